@@ -1,0 +1,1 @@
+"""Rank things by popularity, explainably."""

@@ -1,0 +1,1 @@
+"""Reading: every format and shape becomes one checked `Log`."""

@@ -1,0 +1,69 @@
+"""Events as columns of numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hotrank.arrays import Floats, Ints, Mask
+
+ANONYMOUS = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """One entry per row of the log, in the log's order. A column the log lacks is None.
+
+    A counts table is held the same way: an entry per item and action, with a `count`.
+    """
+
+    item: Ints
+    action: Ints
+    viewer: Ints | None = None  # ANONYMOUS where the row names nobody
+    time: Floats | None = None
+    rating: Floats | None = None  # NaN where the row is not a rating
+    position: NDArray[np.float32] | None = None  # NaN where blank
+    round: Ints | None = None
+    count: Floats | None = None
+    # When a later vote replaced or withdrew this one: it stands while time <= now < until.
+    until: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def __getitem__(self, rows: Ints | Mask | slice) -> Self:
+        return type(self)(**{name: column[rows] for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """The columns that exist, by name."""
+        held = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return {name: column for name, column in held if column is not None}
+
+    def standing(self, now: float) -> Self:
+        """The events that have happened by `now`, and have not been replaced by then."""
+        if self.time is None:
+            return self
+        stands = self.time <= now
+        if self.until is not None:
+            stands &= self.until > now
+        return self if stands.all() else self[stands]
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        """Join one or more runs of events that have the same columns."""
+        runs = [part.columns() for part in parts]
+        return cls(**{name: np.concatenate([run[name] for run in runs]) for name in runs[0]})
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Items to be scored for viewers, with where the site first showed them if that is known."""
+
+    viewer: Ints
+    item: Ints
+    position: NDArray[np.float32] | None = None
+
+    def __len__(self) -> int:
+        return len(self.item)

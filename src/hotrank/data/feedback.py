@@ -1,0 +1,106 @@
+"""What viewers can do to an item, and what each action means."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints, Mask
+
+
+class Repeat(StrEnum):
+    """What happens when one named viewer repeats an action on one item."""
+
+    ALL = "all"
+    ONCE = "once"
+    # Votes of every kind, ratings included, replace one another.
+    LATEST = "latest"
+
+
+@dataclass(frozen=True)
+class Action:
+    """A grade above 0 is approval, 0 is shown only, and below 0 is disapproval."""
+
+    name: str
+    grade: float
+    repeat: Repeat = Repeat.ALL
+
+
+# A row with a rating: its grade comes from the scale, not from here.
+RATING = Action("rating", 0, Repeat.LATEST)
+UNVOTE = Action("unvote", 0, Repeat.LATEST)
+# A row of a log that has no feedback column.
+BARE_ROW = Action("approval", 1)
+
+STOCK_ACTIONS = (
+    Action("rec", 0),
+    Action("view", 0),
+    Action("impression", 0),
+    Action("click", 1),
+    Action("msg", 2),
+    Action("comment", 1, Repeat.ONCE),
+    *(Action(name, 1, Repeat.LATEST) for name in ("up", "upvote", "like")),
+    *(Action(name, -1, Repeat.LATEST) for name in ("down", "downvote", "dislike")),
+    BARE_ROW,
+    RATING,
+    UNVOTE,
+)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Ratings run from `low` to `high` in steps of `step`; `like` and above is approval."""
+
+    low: float
+    high: float
+    like: float
+    step: float = 1.0
+
+    @property
+    def levels(self) -> list[float]:
+        steps = round((self.high - self.low) / self.step)
+        return [self.low + index * self.step for index in range(steps + 1)]
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """The meaning of a log's action codes. A code is an index into `actions`.
+
+    `actions` holds every action that could occur, so codes do not depend on the data. `present`
+    names those that do occur (never `unvote`), and `scale` is set where ratings are among them.
+    """
+
+    actions: tuple[Action, ...] = STOCK_ACTIONS
+    present: frozenset[str] = frozenset()
+    scale: Scale | None = None
+    ignored: frozenset[str] = frozenset()
+
+    @cached_property
+    def codes(self) -> Mapping[str, int]:
+        return {action.name: code for code, action in enumerate(self.actions)}
+
+    @property
+    def used(self) -> list[Action]:
+        """The actions that occur, ratings aside."""
+        return [a for a in self.actions if a.name in self.present and a != RATING]
+
+    @property
+    def two_valued(self) -> bool:
+        """Whether there is just one kind of yes and one kind of no."""
+        grades = {action.grade for action in self.used} | ({1, -1} if self.scale else set())
+        approving = {grade for grade in grades if grade > 0}
+        return len(approving) <= 1 and len(grades - approving) <= 1
+
+    def grades(self, action: Ints, rating: Floats | None) -> Floats:
+        """The grade of each event."""
+        grades: Floats = np.array([each.grade for each in self.actions], dtype=float)[action]
+        if rating is not None and self.scale is not None:
+            rated = action == self.codes[RATING.name]
+            grades[rated] = np.where(rating[rated] >= self.scale.like, 1, -1)
+        return grades
+
+    def is_among(self, action: Ints, names: Iterable[str]) -> Mask:
+        """Which events have one of the named actions."""
+        return np.isin(action, [self.codes[name] for name in names])

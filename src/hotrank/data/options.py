@@ -1,0 +1,36 @@
+"""The options that say how to read a site's data."""
+
+import os
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+
+
+class ArrowTable(Protocol):
+    """A Polars, pandas or Arrow table, or anything else that speaks Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Source: TypeAlias = str | os.PathLike[str] | ArrowTable
+Instant: TypeAlias = str | float | datetime
+# "item=post,time=at" or a mapping renames; "viewer,item,_,time" or a list names every column.
+Columns: TypeAlias = str | Mapping[str, str] | Sequence[str]
+
+
+class ReadOptions(TypedDict, total=False):
+    """Each is the command line's option of the same name. None means the default."""
+
+    columns: Columns | None
+    actions: str | Mapping[str, float | Literal["ignore"]] | None
+    once: str | Sequence[str] | None
+    like: float | None
+    scale: str | tuple[float, float] | None
+    items: Source | Sequence[Source] | None
+    item_columns: Columns | None
+    viewers: Source | Sequence[Source] | None
+    viewer_columns: Columns | None
+    people: bool | None
+    encoding: str | None
+    date_order: Literal["dmy", "mdy"] | None
+    sheet: str | None
