@@ -1,7 +1,7 @@
 """Events as columns of numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +49,11 @@ class Events:
         if self.until is not None:
             stands &= self.until > now
         return self if stands.all() else self[stands]
+
+    def recoded(self, items: Ints, viewers: Ints) -> Self:
+        """The same events with each code replaced by its entry in `items` or `viewers`."""
+        viewer = None if self.viewer is None else viewers.take(self.viewer)
+        return replace(self, item=items.take(self.item), viewer=viewer)
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:

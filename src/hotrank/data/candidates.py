@@ -1,0 +1,104 @@
+"""The items to be ranked for each viewer."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats, Ints
+from hotrank.data import cells
+from hotrank.data.batch import counted
+from hotrank.data.codes import Codebook, sorted_ids, translation
+from hotrank.data.columns import Naming, Roles
+from hotrank.data.events import Pairs
+from hotrank.data.log import Catalog, Log
+from hotrank.data.options import ReadOptions, Source
+from hotrank.data.profiles import merged
+from hotrank.data.sources import open_table
+from hotrank.errors import InputError
+
+MAX_CROSSED_PAIRS = 200_000_000
+
+
+def with_candidates(log: Log, source: Source, options: ReadOptions) -> Log:
+    """The log with these candidates, by viewer and then item, and any new ids in its catalogs."""
+    naming = Naming("--candidates", ("item",))
+    table = open_table(source, naming, {"encoding": options.get("encoding")})
+    roles = Roles(table.name, table.headers, naming)
+    if not roles.take("item"):
+        raise InputError(f"{table.name} has no item column. Give it the header viewer,item.")
+    roles.take("viewer")
+    roles.take("position")
+    books = {"item": Codebook(), "viewer": Codebook()}
+    chunks = [
+        {
+            role: books[role].encode(cells.required_ids(batch, header))
+            if role in books
+            else cells.whole_numbers(batch, header).astype(np.float32)
+            for role, header in roles.taken.items()
+        }
+        for batch in table.batches()
+    ]
+    if not chunks:
+        raise InputError(f"{table.name} has a header but no rows. List the candidates below it.")
+    column = {role: np.concatenate([chunk[role] for chunk in chunks]) for role in roles.taken}
+    log = _widened(log, books["item"].texts, books["viewer"].texts)
+    item = translation(books["item"].texts, log.items.ids)[column["item"]]
+    if "viewer" in column:
+        viewer = translation(books["viewer"].texts, log.viewers.ids)[column["viewer"]]
+        pairs = _distinct(Pairs(viewer, item, column.get("position")))
+    else:
+        pairs = _for_everyone(np.unique(item), log, table.name)
+    note = f"Read {table.name} as {counted(len(pairs), 'distinct pair')} of viewer and candidate."
+    return replace(log, candidates=pairs, notes=(*log.notes, note))
+
+
+def _distinct(pairs: Pairs) -> Pairs:
+    packed = pairs.viewer.astype(np.int64) << 32 | pairs.item
+    if pairs.position is None:
+        packed.sort()
+        packed, position = packed[np.diff(packed, prepend=-1) != 0], None
+    else:
+        packed, first = np.unique(packed, return_index=True)
+        position = pairs.position[first]
+    return Pairs((packed >> 32).astype(np.int32), packed.astype(np.int32), position)
+
+
+def _for_everyone(items: Ints, log: Log, source: str) -> Pairs:
+    viewers = np.arange(len(log.viewers), dtype=np.int32)
+    if not 0 < len(viewers) * len(items) <= MAX_CROSSED_PAIRS:
+        raise InputError(
+            f"{source} lists {counted(len(items), 'item')} for every viewer, and {log.source} has "
+            f"{counted(len(viewers), 'viewer')}. Add a viewer column to the candidates."
+        )
+    return Pairs(np.repeat(viewers, len(items)), np.tile(items, len(viewers)))
+
+
+def _widened(log: Log, item_ids: pl.Series, viewer_ids: pl.Series) -> Log:
+    items, viewers = _extended(log.items, item_ids), _extended(log.viewers, viewer_ids)
+    if items is log.items and viewers is log.viewers:
+        return log
+    codes = translation(log.items.ids, items.ids), translation(log.viewers.ids, viewers.ids)
+
+    def spread(values: Floats) -> Floats:
+        wider = np.full(len(items), np.nan)
+        wider[codes[0][:-1]] = values
+        return wider
+
+    return replace(
+        log,
+        events=log.events.recoded(*codes),
+        answers=None if log.answers is None else log.answers.recoded(*codes),
+        answer_votes=None if log.answer_votes is None else log.answer_votes.recoded(*codes),
+        items=items,
+        viewers=viewers,
+        created=spread(log.created),
+        totals={name: spread(total) for name, total in log.totals.items()},
+    )
+
+
+def _extended(catalog: Catalog, more: pl.Series) -> Catalog:
+    ids = sorted_ids(catalog.ids, more)
+    if len(ids) == len(catalog):
+        return catalog
+    return replace(catalog, ids=ids, attributes=merged(ids, [(catalog.ids, catalog.attributes)]))

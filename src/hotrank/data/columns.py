@@ -1,0 +1,168 @@
+"""What a column's header says that it holds."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from hotrank.data.feedback import STOCK_ACTIONS
+from hotrank.data.options import Columns
+from hotrank.errors import InputError, suggest
+
+SKIP = "_"
+_THINGS = "item post movie product article story question video book song track listing content"
+_CREATED = "created createdat createdutc createdon creationdate createtime datecreated"
+_SPELLINGS = {
+    "item": f"item useridb {'id '.join(_THINGS.split())}id sku asin tconst 商品id 商品编号 id "
+    f"{_THINGS} 编号 商品",
+    "viewer": "viewer userida viewerid userid user uid voterid voter visitorid visitor customerid "
+    "customer memberid member username 用户id 用户",
+    "action": "action event eventtype actiontype votetype vote 行为",
+    "rating": "rating stars 评分",
+    "time": f"time timestamp ts datetime eventtime votedat ratedat {_CREATED} date 时间 日期",
+    "position": "position pos",
+    "round": "round",
+    "created": f"{_CREATED} published publishedat posted postedat 创建时间 发布时间",
+    "updated": "updated updatedat lastactivity lastactivitydate 更新时间",
+    "votes": "votes numvotes votecount ratings numratings ratingcount ratingscount reviews",
+    "mean": "mean average avg meanrating averagerating avgrating voteaverage rating",
+    "views": "views viewcount 浏览量",
+    "answers": "answers answercount",
+    "answer_score": "answerscore",
+    "parent": "parent parentid",
+    "rank": "rank",
+}
+# Each role's spellings, the likeliest first.
+SPELLINGS = {role: words.split() for role, words in _SPELLINGS.items()}
+_LABELS = ("title", "name")
+_STAR = re.compile(r"(?:(?:stars?|ratings?)[ _-]*)?(\d{1,2}(?:\.[05])?)[ _-]*(?:stars?|星级?|★)?")
+
+
+def key(header: str) -> str:
+    """A header without its letter case and punctuation; a star's count is `5 star`."""
+    folded = unicodedata.normalize("NFKC", header).casefold().strip()
+    if star := _STAR.fullmatch(folded):
+        return f"{float(star[1]):g} star"
+    return re.sub(r"[\W_]+", "", folded)
+
+
+def stars(name: str) -> float | None:
+    """The rating that the column with this key counts."""
+    return float(name.removesuffix(" star")) if name.endswith(" star") else None
+
+
+def plural(action: str) -> str:
+    return key(action) + ("es" if action.endswith(("s", "x", "ch", "sh")) else "s")
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What the user said of a source's columns, in the option called `option`."""
+
+    option: str
+    id_roles: tuple[str, ...]  # the roles that can identify a row
+    every: tuple[str, ...] = ()  # a name for each column of a file with no header
+    chosen: Mapping[str, str] = field(default_factory=dict)  # role by header
+
+    @classmethod
+    def parse(cls, columns: Columns | None, option: str, *id_roles: str) -> Self:
+        if isinstance(columns, Mapping):
+            return cls(option, id_roles, chosen={name: role for role, name in columns.items()})
+        parts = columns.split(",") if isinstance(columns, str) else list(columns or ())
+        pairs = [[side.strip() for side in part.split("=", 1)] for part in parts]
+        if all(len(pair) == 1 and pair[0] for pair in pairs):
+            return cls(option, id_roles, every=tuple(name for (name,) in pairs))
+        chosen = {pair[-1]: pair[0] for pair in pairs if len(pair) == 2 and all(pair)}
+        if len(chosen) < len(pairs):
+            raise InputError(
+                f"{option}: cannot read {columns!r}. Give some columns one role each, as in "
+                "item=post,time=at, or name them all in order, as in viewer,item,_,time."
+            )
+        return cls(option, id_roles, chosen=chosen)
+
+    def is_header(self, cells: Iterable[str]) -> bool:
+        """Whether a row names a column that could hold the ids."""
+        known = {word for role in self.id_roles for word in SPELLINGS[role]}
+        known.update(key(name) for name in (*self.chosen, *self.every) if name != SKIP)
+        return any(key(cell) in known for cell in cells if not cell.strip().isdigit())
+
+
+class Roles:
+    """Hands out a table's columns by role, each at most once."""
+
+    def __init__(
+        self, source: str, headers: Sequence[str], naming: Naming, actions: Iterable[str] = ()
+    ) -> None:
+        self.source, self.headers, self.naming = source, headers, naming
+        self.taken: dict[str, str] = {}  # header by role
+        self.renamed: dict[str, str] = {}
+        self.keys = {header: key(header) for header in headers}  # of the columns still free
+        if naming.every:
+            self.keys = {header: self.keys[header] for header in headers if header[0] != SKIP}
+        names = [*(action.name for action in STOCK_ACTIONS), *actions]
+        known = [*SPELLINGS, "id", *_LABELS, *names, *map(plural, names)]
+        self._chosen = {self._choose(name, role, known) for name, role in naming.chosen.items()}
+
+    def _choose(self, name: str, role: str, known: Sequence[str]) -> str:
+        option = self.naming.option
+        alike = (header for header in self.headers if key(header) == key(name))
+        header = name if name in self.headers else next(alike, None)
+        if header is None:
+            raise InputError(
+                f"{self.source} has no column {name!r}, which {option} names. "
+                + suggest(name, self.headers)
+            )
+        if role == SKIP:
+            self.keys.pop(header, None)
+        elif key(role) in map(key, known) or stars(key(role)) is not None:
+            self.keys[header] = key(role)
+        else:
+            raise InputError(
+                f"{option}: {role!r} is not a role; write ROLE=HEADER. {suggest(role, known)}"
+            )
+        if role in _LABELS and role not in self.headers:
+            self.renamed[header] = role
+        return header
+
+    def find(self, role: str, spellings: Sequence[str] = ()) -> str | None:
+        """The free column that fits a role best; the user's own choice comes first."""
+        words = spellings or SPELLINGS[role]
+        ranked = sorted(
+            (header not in self._chosen, words.index(name), header)
+            for header, name in self.keys.items()
+            if name in words
+        )
+        if len(ranked) > 1 and ranked[0][:2] == ranked[1][:2]:
+            raise InputError(
+                f"{self.source}: the columns {ranked[0][2]!r} and {ranked[1][2]!r} could both be "
+                f"{role}. Choose one with {self.naming.option} {role}=HEADER."
+            )
+        return ranked[0][2] if ranked else None
+
+    def take(self, role: str, spellings: Sequence[str] = ()) -> str | None:
+        header = self.find(role, spellings)
+        if header is not None:
+            self.taken[role] = header
+            del self.keys[header]
+        return header
+
+    def take_id(self) -> str:
+        role = self.naming.id_roles[0]
+        words = [word for each in self.naming.id_roles for word in SPELLINGS[each]]
+        header = self.take(role, words)
+        if header is None:
+            option, shown = self.naming.option, ", ".join(map(repr, self.headers[:20]))
+            raise InputError(
+                f"{self.source} has no {role} column: its columns are {shown}. Say which it is "
+                f"with {option} {role}=HEADER or, if the file has no header, name every column in "
+                f"order, as in {option} {'viewer,item,_,time' if option == '--columns' else 'id,name,_'}."
+            )
+        return header
+
+    def describe(self) -> str:
+        """The columns that were taken, as `--columns` would name them."""
+        pairs = sorted(self.taken.items(), key=lambda pair: self.headers.index(pair[1]))
+        return ", ".join(
+            name if key(name) == key(role) else f"{role}={name}" for role, name in pairs
+        )

@@ -1,0 +1,130 @@
+"""Counts tables: a row per item, and a column per action or star."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hotrank.arrays import Floats
+from hotrank.data import cells
+from hotrank.data.actions import outside_scale
+from hotrank.data.batch import Batch, Table, counted
+from hotrank.data.columns import SPELLINGS, Roles, key, plural, stars
+from hotrank.data.events import Events
+from hotrank.data.feedback import RATING, UNVOTE, Feedback, Repeat
+from hotrank.errors import InputError
+
+
+def action_columns(roles: Roles, feedback: Feedback, sample: Batch) -> dict[str, str]:
+    """The free columns named for an action, by action. One full of words is an attribute."""
+    found = {}
+    for action in feedback.actions:
+        if action in (RATING, UNVOTE) or action.name in feedback.ignored:
+            continue
+        header = roles.find(action.name, [plural(action.name), key(action.name)])
+        is_text = header and sample[header].count() and not cells.truth(sample, header).count()
+        if header and (
+            not is_text or action.name != "comment" and roles.keys[header] != key(action.name)
+        ):
+            found[action.name] = header
+    return found
+
+
+def star_columns(roles: Roles) -> dict[float, str]:
+    """The columns that count one rating each. A lone number as a header is not one."""
+    names = {name for name in roles.keys.values() if stars(name) is not None}
+    found = {stars(name) or 0.0: roles.find(name, [name]) or "" for name in names}
+    return dict(sorted(found.items())) if len(found) > 1 else {}
+
+
+def is_counts(roles: Roles, feedback: Feedback, sample: Batch) -> bool:
+    """Whether a table has a row per item, as against a row per event."""
+    if roles.find("action") or (roles.find("viewer") and roles.find("rating")):
+        return False
+    if star_columns(roles) or (roles.find("votes") and roles.find("mean")):
+        return True
+    actions = action_columns(roles, feedback, sample)
+    if any(roles.keys[header] != key(action) for action, header in actions.items()):
+        # `item,rating,views` and `viewer,item,click,views` only mention a total in passing.
+        if set(actions) - {"view"} or not (roles.find("rating") or roles.find("viewer")):
+            return not roles.find("viewer") or sample[roles.taken["item"]].is_unique().all()
+    if roles.find("viewer") or not sample[roles.taken["item"]].is_unique().all():
+        return False
+    return any((cells.truth(sample, header) > 1).any() for header in actions.values())
+
+
+@dataclass(frozen=True, eq=False)
+class _Tally:
+    action: str
+    count: Floats
+    rating: Floats | float = np.nan
+
+
+def read_counts(
+    table: Table,
+    batches: Sequence[Batch],
+    roles: Roles,
+    feedback: Feedback,
+    ends: tuple[float, float] | None,
+) -> Events:
+    """An entry for each row and count, zeros included; an item's code is its row."""
+
+    def count(role: str, header: str) -> Floats:
+        roles.take(role, [roles.keys[header]])
+        values = np.concatenate([cells.whole_numbers(batch, header) for batch in batches])
+        if blanks := int(np.isnan(values).sum()):
+            table.remarks[f"blanks {header}"] = f"{counted(blanks, 'blank')} in {header} read as 0"
+        return np.nan_to_num(values)
+
+    actions = action_columns(roles, feedback, batches[0])
+    tallies = [
+        _Tally(RATING.name, count(f"{level:g} star", header), level)
+        for level, header in star_columns(roles).items()
+    ]
+    if tallies:
+        outside, complaint = outside_scale(np.array([each.rating for each in tallies]), ends)
+        if outside.any():
+            level = tallies[int(outside.argmax())].rating
+            raise InputError(f"{table.name}: the column for {level:g} stars {complaint}")
+    elif (header := roles.find("votes")) and roles.find("mean"):
+        votes = count("votes", header)
+        tallies.append(_Tally(RATING.name, votes, _means(batches, roles, votes, ends)))
+    # Beside votes or stars, views are a total: few who look vote, so they must not count against.
+    voted = any(feedback.actions[feedback.codes[name]].repeat == Repeat.LATEST for name in actions)
+    if (tallies or voted) and roles.keys.get(actions.get("view", "")) == "views":
+        del actions["view"]
+    for name, header in actions.items():
+        tallies.append(_Tally(name, count(plural(name), header)))
+    if not roles.take("created"):
+        roles.take("created", SPELLINGS["time"])
+    return _events(tallies, feedback)
+
+
+def _means(
+    batches: Sequence[Batch], roles: Roles, votes: Floats, ends: tuple[float, float] | None
+) -> Floats:
+    """Each row's mean rating. With no votes it means nothing, and is often written as 0."""
+    header = roles.take("mean") or ""
+    means = []
+    bounds = np.cumsum([len(batch) for batch in batches[:-1]], dtype=int)
+    for batch, voted in zip(batches, np.split(votes > 0, bounds), strict=True):
+        mean = np.where(voted, cells.numbers(batch, header), np.nan)
+        batch.refuse(
+            voted & np.isnan(mean), header, "is no mean, and the row has votes. Fill it in."
+        )
+        outside, complaint = outside_scale(mean, ends)
+        batch.refuse(outside, header, complaint)
+        means.append(mean)
+    return np.concatenate(means)
+
+
+def _events(tallies: Sequence[_Tally], feedback: Feedback) -> Events:
+    rows = len(tallies[0].count)
+    codes = np.array([feedback.codes[tally.action] for tally in tallies], dtype=np.uint8)
+    ratings = np.column_stack([np.broadcast_to(tally.rating, rows) for tally in tallies])
+    return Events(
+        item=np.repeat(np.arange(rows, dtype=np.int32), len(tallies)),
+        action=np.tile(codes, rows),
+        rating=ratings.ravel() if feedback.codes[RATING.name] in codes else None,
+        count=np.column_stack([tally.count for tally in tallies]).ravel(),
+    )

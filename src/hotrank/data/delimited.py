@@ -1,0 +1,156 @@
+"""Delimited text. Polars parses the regular blocks, and `csv` those that need line by line care."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from hotrank.data.batch import Batch, Table, counted, quoted, trimmed
+from hotrank.data.columns import Naming
+from hotrank.data.header import HEAD_ROWS, Rows, find_header, locate, usual_width
+from hotrank.data.text import count
+from hotrank.errors import InputError
+
+Blocks = Callable[[], Iterator[tuple[range, bytes]]]
+_SEPARATORS = ("\t", "::", ";", ",", "|", " ")
+# Parsers split on one character, so this one stands in for "::".
+_UNIT = "\x1f"
+
+
+def delimited_table(source: str, blocks: Blocks, naming: Naming) -> Table:
+    head = _head(blocks())
+    declared = head[0].strip('"\n') if head else ""
+    if len(declared) == 5 and declared.lower().startswith("sep=") and declared.isascii():
+        separator, head[0] = declared[4], "\n"
+    else:
+        separator = max(_SEPARATORS, key=lambda each: _fit(_split(head, each), each, naming))
+    records = list(_records(head, separator))
+    header = find_header(source, _split(head, separator), naming)
+    first_line = records[header.start - 1][0].stop + 1 if header.start else 1
+
+    def batches() -> Iterator[Batch]:
+        for lines, block in blocks():
+            if (skip := first_line - lines.start) > 0:
+                lines, block = lines[skip:], block.split(b"\n", skip)[-1]
+            if lines:
+                yield _parse(block, lines, f"{source}, line", header.names, separator)
+
+    return Table(source, header.names, batches, header.remarks)
+
+
+def _head(blocks: Iterator[tuple[range, bytes]]) -> list[str]:
+    lines = (line for _, block in blocks for line in io.BytesIO(block))
+    return [line.decode() for line in islice(lines, HEAD_ROWS)]
+
+
+def _split(lines: Sequence[str], separator: str) -> Rows:
+    return [[cell.strip() for cell in cells] for _, cells in _records(lines, separator)]
+
+
+def _fit(rows: Rows, separator: str, naming: Naming) -> tuple[float, ...]:
+    """How well a separator splits the first rows. Spaces occur in any text, so they come last."""
+    found = locate(rows, naming)
+    width, share = usual_width(rows[found or 0 :])
+    if naming.every:
+        return width == len(naming.every), width > 1, separator != " ", share
+    if found is None:
+        return False, False, width > 1 and share > 0.5, separator != " ", share
+    named = len(rows[found])
+    if separator == " " and named != width:
+        return False, False, True
+    return True, named > 1, separator != " ", share, named
+
+
+def _records(lines: Sequence[str], separator: str) -> Iterator[tuple[range, list[str]]]:
+    """Each row's cells, with the indices of the lines that it takes up."""
+    if separator == "::":
+        yield from ((range(at, at + 1), line.split("::")) for at, line in enumerate(lines))
+        return
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+    with suppress(csv.Error):  # a cell too long for `csv` ends the rows early
+        for cells in reader:
+            yield range(start, reader.line_num), cells
+            start = reader.line_num
+
+
+def _parse(block: bytes, lines: range, place: str, names: list[str], separator: str) -> Batch:
+    frame = _parse_regular(block, len(lines), names, separator)
+    if frame is not None:
+        return Batch(frame, place, lines, separator == ";")
+    text = block.decode().split("\n")[:-1]
+    rows, numbers, done = [], [], 0
+    for span, cells in _records([f"{line}\n" for line in text], separator):
+        if (len(span) > 1 or span.stop == len(text)) and not _is_closed(text, span, separator):
+            break
+        done = span.stop
+        if len(cells) < len(names) or any(map(str.strip, cells[len(names) :])):
+            if not any(map(str.strip, cells)):
+                continue
+            raise InputError(
+                f"{place} {lines[span.start]}: {quoted(text[span.start])} has "
+                f"{counted(len(cells), 'cell')}, but the table has {counted(len(names), 'column')}. "
+                f"Mend or remove the row, and put quotes round any text that holds {separator!r}."
+            )
+        rows.append(cells[: len(names)])
+        numbers.append(lines[span.start])
+    if done < len(text):
+        raise InputError(
+            f"{place} {lines[done]}: a quote is not closed, or a cell is over 128 KB. "
+            'Close the quote, and write any quote inside it twice ("").'
+        )
+    frame = pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
+    return Batch(trimmed(frame), place, np.array(numbers, dtype=int), separator == ";")
+
+
+def _is_closed(text: Sequence[str], span: range, separator: str) -> bool:
+    """Whether a row's quotes are sound. If not, it may have swallowed the rows below it."""
+    if separator == "::":
+        return True
+    row = [f"{line.rstrip(' ')}\n" for line in text[span.start : span.stop]]
+    strict = len(row) > 1
+    try:
+        *_, last = csv.reader(
+            [*row, "\n"], delimiter=separator, skipinitialspace=True, strict=strict
+        )
+    except csv.Error:
+        return False
+    return not last
+
+
+def _parse_regular(
+    block: bytes, height: int, names: list[str], separator: str
+) -> pl.DataFrame | None:
+    """The block's cells, if each line is one full row. Polars would pad a short one unseen."""
+    has_quotes = separator != "::" and b'"' in block
+    if separator == "::":
+        block, separator = block.replace(b"::", _UNIT.encode()), _UNIT
+    elif separator == " " and b"\t" in block:
+        block = block.replace(b"\t", b" ")
+    try:
+        frame = pl.read_csv(
+            block,
+            has_header=False,
+            separator=separator,
+            quote_char='"' if has_quotes else None,
+            schema=dict.fromkeys(names, pl.String),
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    separators = height * (len(names) - 1)
+    if has_quotes:
+        if b' "' in block and f'{separator} "'.encode() in block:
+            return None
+        inside = frame.select(pl.all().str.count_matches(separator, literal=True).sum())
+        separators += sum(inside.row(0))
+    if frame.height != height or count(block, separator) != separators:
+        return None
+    if separator == " " and any(frame.null_count().row(0)):
+        return None
+    padded = any(pad in block for pad in {b" ", b"\t"} - {separator.encode()})
+    return trimmed(frame) if padded or has_quotes or not block.isascii() else frame

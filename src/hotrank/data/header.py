@@ -1,0 +1,71 @@
+"""Finding the header among the first rows of a sheet or a text file."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hotrank.data import contest
+from hotrank.data.batch import counted
+from hotrank.data.columns import SKIP, Naming
+from hotrank.errors import InputError
+
+HEAD_ROWS = 60
+Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    start: int  # the index of the first row of data
+    remarks: dict[str, str]
+
+
+def usual_width(rows: Rows) -> tuple[int, float]:
+    """The commonest number of cells in a row that is not blank, and the share that have it."""
+    widths = Counter(len(row) for row in rows if any(row))
+    width, times = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
+    return width, times / max(widths.total(), 1)
+
+
+def locate(rows: Rows, naming: Naming) -> int | None:
+    """The first row that names the ids and, unlike a title, spans most of the table."""
+    named = [index for index, row in enumerate(rows) if naming.is_header(row)]
+    return next((index for index in named if _spans(rows, index)), None)
+
+
+def _spans(rows: Rows, index: int) -> bool:
+    below = [sum(map(bool, row)) for row in rows[index + 1 :] if any(row)]
+    return not below or 2 * sum(map(bool, rows[index])) > sorted(below)[len(below) // 2]
+
+
+def find_header(source: str, rows: Rows, naming: Naming) -> Header:
+    filled = [index for index, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise InputError(f"{source} is empty. Give a file with a header and at least one row.")
+    first, found = filled[0], locate(rows, naming)
+    top = next((index for index in filled if _spans(rows, index)), first)
+    if found is None or (found > top and naming.every):
+        if names := naming.every or contest.headers_for(source, rows[first]):
+            return Header(named(source, names, len(rows[first]), naming), first, {})
+        found = top
+    titles = filled.index(found)
+    remark = f"{counted(titles, 'title row')} above the header of {source} passed over"
+    names = named(source, naming.every or rows[found], len(rows[found]), naming)
+    return Header(names, found + 1, {f"titles {source}": remark} if titles else {})
+
+
+def named(source: str, names: Sequence[str], width: int, naming: Naming) -> list[str]:
+    """A distinct header for each of `width` columns."""
+    if len(names) != width:
+        raise InputError(
+            f"{source} has {counted(width, 'column')}, but {naming.option} names {len(names)}. "
+            "Name each one, with _ for any to skip, or give only some, as in item=HEADER."
+        )
+    headers: dict[str, None] = {}
+    for number, name in enumerate(names, 1):
+        header = f"{SKIP}{number}" if name in ("", SKIP) else name
+        # A repeat differs only by punctuation, so that it is seen to compete for the same role.
+        while header in headers:
+            header += "_"
+        headers[header] = None
+    return list(headers)

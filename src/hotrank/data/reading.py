@@ -1,0 +1,212 @@
+"""From files and frames to one checked `Log`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats
+from hotrank.data.batch import Table, counted
+from hotrank.data.candidates import with_candidates
+from hotrank.data.codes import positions, sorted_ids, translation
+from hotrank.data.columns import Naming, Roles
+from hotrank.data.contest import is_contest_file
+from hotrank.data.events import Events
+from hotrank.data.log import Catalog, Log
+from hotrank.data.options import ReadOptions, Source
+from hotrank.data.profiles import (
+    TOTALS,
+    Profiles,
+    merged,
+    read_profiles,
+    refuse_repeats,
+    without_copies,
+    without_facts,
+)
+from hotrank.data.resolve import resolve
+from hotrank.data.shapes import Evidence, describe, first_batch, read_evidence
+from hotrank.data.sources import open_table
+from hotrank.data.threads import fold_answers
+from hotrank.errors import InputError, suggest
+
+
+def read(
+    data: Source | Log, *, candidates: Source | None = None, **options: Unpack[ReadOptions]
+) -> Log:
+    """Read an event log or a counts table, with its item and viewer tables.
+
+    `data` is a path, a glob, `-`, a Stack Exchange dump's folder, or a Polars, pandas or Arrow
+    table. A `Log` is returned as it is. `candidates` lists the items to rank for each viewer.
+    """
+    _check(options, already_read=isinstance(data, Log))
+    log = data if isinstance(data, Log) else _read(data, options)
+    return log if candidates is None else with_candidates(log, candidates, options)
+
+
+def _check(options: ReadOptions, *, already_read: bool) -> None:
+    for name, value in options.items():
+        if name not in (known := ReadOptions.__annotations__):
+            raise InputError(f"{name!r} is not an option. {suggest(name, known)}")
+        is_given = not (
+            value is None or value is False or (isinstance(value, tuple | list) and not value)
+        )
+        if already_read and is_given:
+            raise InputError(f"A Log has been read already. Give {name}= to read() instead.")
+    if (order := options.get("date_order")) not in (None, "dmy", "mdy"):
+        raise InputError(f"--date-order: {order!r} is not an order. Choose dmy or mdy.")
+
+
+@dataclass(frozen=True, eq=False)
+class _Listing:
+    """An item or viewer table, read."""
+
+    profiles: Profiles
+    note: str
+    of_contest: bool
+
+
+def _read(data: Source, options: ReadOptions) -> Log:
+    item_sources, viewer_sources = _each(options.get("items")), _each(options.get("viewers"))
+    shared = [each for each in viewer_sources if any(_same(each, other) for other in item_sources)]
+    item_columns = options.get("item_columns") or (
+        options.get("viewer_columns") if shared else None
+    )
+    item_naming = Naming.parse(item_columns, "--item-columns", "item", "viewer")
+    viewer_naming = Naming.parse(
+        options.get("viewer_columns"), "--viewer-columns", "viewer", "item"
+    )
+
+    table, naming, items = _open(data, options)
+    evidence = read_evidence(table, naming, options)
+    # --sheet is the data's, and another workbook may have other sheets.
+    others: ReadOptions = {**options, "sheet": None}
+    items += [
+        _listing(open_table(source, item_naming, others), item_naming, options)
+        for source in item_sources
+    ]
+    viewers = [
+        _listing(open_table(source, viewer_naming, others), viewer_naming, options)
+        for source in viewer_sources
+        if not any(source is each for each in shared)
+    ]
+    people = options.get("people") or bool(shared) or is_contest_file(table.headers)
+    people = people or any(listing.of_contest for listing in items + viewers)
+    notes = (evidence.note, *(listing.note for listing in items + viewers))
+    if people:
+        items = viewers = items + viewers
+    log = _join(evidence, [each.profiles for each in items], [each.profiles for each in viewers])
+    return replace(log, people=people, source=table.name, notes=notes + log.notes)
+
+
+def _open(data: Source, options: ReadOptions) -> tuple[Table, Naming, list[_Listing]]:
+    """The main table, what is known of its columns, and any item table that comes with it."""
+    if not (isinstance(data, str | os.PathLike) and os.fspath(data) and os.path.isdir(data)):  # noqa: PTH112
+        naming = Naming.parse(options.get("columns"), "--columns", "item")
+        return open_table(data, naming, options), naming, []
+    from hotrank.data.stackexchange import open_dump
+
+    votes, posts = open_dump(Path(data), options)
+    listing = _listing(posts, Naming("--item-columns", ("item",)), options)
+    # The answers themselves say how many there were and when, at any instant.
+    listing = replace(listing, profiles=without_facts(listing.profiles, "answers", "updated"))
+    return votes, Naming.parse("action=VoteTypeId", "--columns", "item"), [listing]
+
+
+def _each(sources: Source | Sequence[Source] | None) -> list[Source]:
+    if sources is None:
+        return []
+    return (
+        list(sources)
+        if isinstance(sources, Sequence) and not isinstance(sources, str)
+        else [sources]
+    )
+
+
+def _same(one: Source, other: Source) -> bool:
+    if isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike):
+        return Path(one).resolve() == Path(other).resolve()
+    return one is other
+
+
+def _listing(table: Table, naming: Naming, options: ReadOptions) -> _Listing:
+    role = naming.id_roles[0]
+    roles = Roles(table.name, table.headers, naming)
+    header = roles.take_id()
+    batches = table.whole() or [first_batch(table)]
+    if any(batch[header].n_unique() < len(batch) for batch in batches):
+        batches = without_copies(table, batches)
+    profiles = read_profiles(table, batches, roles, options.get("date_order"), facts=role == "item")
+    refuse_repeats(profiles.ids, batches, "Keep one of them.")
+    note = describe(table, f"a table of {role}s", roles, [counted(len(profiles.ids), "row")])
+    return _Listing(profiles, note, is_contest_file(table.headers))
+
+
+def _join(evidence: Evidence, items: Sequence[Profiles], viewers: Sequence[Profiles]) -> Log:
+    """Give every id its final code, attach what the tables say of it, and settle the votes."""
+    is_counts = evidence.events.count is not None
+    listed = {name for each in items for name in each.attributes.columns}
+    own, lifted = evidence.profiles, frozenset[str]()
+    if not is_counts:
+        own = replace(own, attributes=own.attributes.drop(listed, strict=False))
+        lifted = frozenset(own.attributes.columns)
+    profiles = [own, *items] if is_counts else [*items, own]
+    item_catalog = replace(_catalog(evidence.item_ids, profiles), from_rows=lifted)
+    viewer_catalog = _catalog(evidence.viewer_ids, viewers)
+    events = evidence.events.recoded(
+        translation(evidence.item_ids, item_catalog.ids),
+        translation(evidence.viewer_ids, viewer_catalog.ids),
+    )
+    facts = merged(item_catalog.ids, [(each.ids, each.facts) for each in profiles])
+    log = Log(
+        events=resolve(events, evidence.feedback),
+        feedback=evidence.feedback,
+        items=item_catalog,
+        viewers=viewer_catalog,
+        created=_created(events, facts, len(item_catalog)),
+        totals={name: facts[name].to_numpy() for name in TOTALS if name in facts.columns},
+        means_only=evidence.means_only,
+    )
+    notes = _unlisted(evidence.item_ids, items, "item") + _unlisted(
+        evidence.viewer_ids, viewers, "viewer"
+    )
+    if settled := len(events) - len(log.events.standing(np.finfo(float).max)):
+        notes.append(f"Of the rows, {settled:,} were repeats, unvotes or votes since replaced.")
+    if is_counts:
+        log = replace(log, untimed="it is a table of counts")
+    elif evidence.first_untimed:
+        log = replace(log, untimed=f"{evidence.first_untimed} has no time")
+        notes.append(f"{log.untimed}, so no times are used, and the later row's vote stands.")
+    log = replace(log, notes=tuple(notes))
+    has_parents = "parent" in facts.columns and facts["parent"].count()
+    return fold_answers(log, facts["parent"]) if has_parents else log
+
+
+def _catalog(seen: pl.Series, profiles: Sequence[Profiles]) -> Catalog:
+    ids = sorted_ids(seen, *(each.ids for each in profiles))
+    return Catalog(ids, merged(ids, [(each.ids, each.attributes) for each in profiles]))
+
+
+def _created(events: Events, facts: pl.DataFrame, size: int) -> Floats:
+    first = np.full(size, np.inf)
+    if events.time is not None:
+        np.minimum.at(first, events.item, events.time)
+    first[np.isinf(first)] = np.nan
+    if "created" not in facts.columns:
+        return first
+    given = facts["created"].to_numpy()
+    return np.where(np.isnan(given), first, given)
+
+
+def _unlisted(seen: pl.Series, profiles: Sequence[Profiles], noun: str) -> list[str]:
+    """A note on the ids that no table lists, which is how lost leading zeros come to light."""
+    if not profiles:
+        return []
+    listed = sorted_ids(*(each.ids for each in profiles))
+    missing = seen.filter(positions(seen, listed) < 0).sort()
+    if missing.is_empty():
+        return []
+    return [f"No table lists {counted(len(missing), noun)} of the data, such as {missing[0]!r}."]

@@ -1,0 +1,151 @@
+"""Any source as a `Table`. A new kind of source is one more case of `_open`."""
+
+import glob
+import gzip
+import os
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+
+from hotrank.data import formats, text
+from hotrank.data.batch import BATCH_ROWS, Batch, Table
+from hotrank.data.columns import Naming, key
+from hotrank.data.delimited import delimited_table
+from hotrank.data.options import ReadOptions, Source
+from hotrank.data.tidy import tidy
+from hotrank.errors import InputError
+
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def open_table(source: Source, naming: Naming, options: ReadOptions) -> Table:
+    """The rows of a file, a glob of files or a frame, less those that are not data."""
+    parts = _open(source, naming, options)
+    first = parts[0]
+    name = (
+        os.fspath(source)
+        if len(parts) > 1 and isinstance(source, str | os.PathLike)
+        else first.name
+    )
+    renames = [_matched(part, first) for part in parts]
+    remarks: dict[str, str] = {}
+
+    def batches() -> Iterator[Batch]:
+        for part, rename in zip(parts, renames, strict=True):
+            with reporting(part.name):
+                for batch in tidy(part):
+                    yield replace(batch, frame=batch.frame.rename(rename)[list(first.headers)])
+            remarks.update(part.remarks)
+
+    return Table(name, first.headers, batches, remarks)
+
+
+def _open(source: Source, naming: Naming, options: ReadOptions) -> list[Table]:
+    if not isinstance(source, str | os.PathLike):
+        frame = _as_frame(source)
+        slices = lambda: frame.iter_slices(4 * BATCH_ROWS)  # noqa: E731
+        return [formats.frames_table("the table", frame.columns, slices, naming)]
+    name = os.fspath(source)
+    paths = [name]
+    if name != "-" and not os.path.lexists(name):
+        paths = sorted(glob.glob(os.path.expanduser(name), recursive=True)) or paths  # noqa: PTH111, PTH207
+    return [_file_table(File(path), naming, options) for path in paths]
+
+
+def _as_frame(source: object) -> pl.DataFrame:
+    if isinstance(source, pl.LazyFrame):
+        return source.collect()
+    if not hasattr(source, "__arrow_c_stream__"):
+        raise InputError(
+            f"Cannot read a {type(source).__name__}. Give a path, or a Polars, pandas or Arrow table."
+        )
+    try:
+        return pl.DataFrame(source)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"Cannot read the table ({error}). Give each column one type.") from error
+
+
+class File:
+    """A file that can be opened again and again; a pipe is first copied to a scratch file."""
+
+    def __init__(self, name: str) -> None:
+        self.name = "standard input" if name == "-" else name
+        self.path = Path(name)
+        with reporting(self.name):
+            if name == "-":
+                self._copy(sys.stdin.buffer)
+            elif not self.path.is_file():
+                with self.path.open("rb") as pipe:
+                    self._copy(pipe)
+
+    def _copy(self, stream: IO[bytes]) -> None:
+        self._scratch = tempfile.NamedTemporaryFile()  # noqa: SIM115 (removed with this object)
+        shutil.copyfileobj(stream, self._scratch)
+        self._scratch.flush()
+        self.path = Path(self._scratch.name)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The file's bytes, unzipped."""
+        with reporting(self.name), self.path.open("rb") as stream:
+            zipped = stream.peek(2).startswith(b"\x1f\x8b")
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if zipped else stream
+
+
+def _file_table(file: File, naming: Naming, options: ReadOptions) -> Table:
+    """Formats are told by their first bytes, since a pipe has no extension and a name can lie."""
+    with file.open() as stream:
+        magic = stream.read(4)
+        if magic == b"PAR1":
+            # The table reads the path later, so it has to keep a pipe's copy alive.
+            table = formats.parquet_table(file.name, file.path, naming)
+            return replace(table, batches=lambda: table.batches() if file else iter(()))
+        if magic in _WORKBOOK_MAGIC:
+            content = magic + stream.read()
+            return formats.workbook_table(file.name, content, naming, options.get("sheet"))
+        remarks: dict[str, str] = {}
+
+        def blocks() -> Iterator[tuple[range, bytes]]:
+            with file.open() as stream:
+                pieces = text.decoded(stream, file.name, options.get("encoding"), remarks)
+                yield from text.blocks(pieces, file.name)
+
+        _, start = next(blocks(), (None, b""))
+        is_json = start[:1000].lstrip().startswith((b'{"', b"{ ", b"{\n", b"[{", b"[\n"))
+        table = (formats.json_lines_table if is_json else delimited_table)(
+            file.name, blocks, naming
+        )
+        remarks.update(table.remarks)
+        return replace(table, remarks=remarks)
+
+
+def _matched(part: Table, first: Table) -> dict[str, str]:
+    """The headers of one file of a glob, as the first file spells them."""
+    if set(part.headers) == set(first.headers):
+        return {}
+    if sorted(map(key, part.headers)) != sorted(map(key, first.headers)):
+        raise InputError(
+            f"{part.name} has the columns {', '.join(part.headers)}, but {first.name} has "
+            f"{', '.join(first.headers)}. Files that are read together need the same columns."
+        )
+    return dict(zip(sorted(part.headers, key=key), sorted(first.headers, key=key), strict=True))
+
+
+@contextmanager
+def reporting(source: str) -> Iterator[None]:
+    """Turn a missing or damaged file into a message."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(
+            f"{source}: cannot read it ({cause}). Check the path, and that the file is whole."
+        ) from error

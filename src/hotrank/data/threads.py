@@ -1,0 +1,69 @@
+"""Items with a parent become answers to it."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Ints
+from hotrank.data.batch import counted, quoted
+from hotrank.data.codes import positions
+from hotrank.data.events import Events
+from hotrank.data.feedback import BARE_ROW
+from hotrank.data.log import Log
+from hotrank.errors import InputError
+
+# What databases write for "no parent".
+_NO_PARENT = ["0", "-1", "NULL", "null", "\\N", "NA"]
+
+
+def fold_answers(log: Log, parents: pl.Series) -> Log:
+    """Take the items that have a parent out of the catalog, and credit them to their thread."""
+    root = _roots(log, parents)
+    is_top = root == np.arange(len(root))
+    thread = (np.cumsum(is_top, dtype=np.int32) - 1)[root]
+    events = replace(log.events, item=thread[log.events.item])
+    on_top = is_top[log.events.item]
+    posted = log.created[~is_top]
+    answers = Events(
+        item=thread[~is_top],
+        action=np.full(len(posted), log.feedback.codes[BARE_ROW.name], np.uint8),
+        time=None if np.isnan(posted).any() else posted,
+    )
+    items = replace(
+        log.items, ids=log.items.ids.filter(is_top), attributes=log.items.attributes.filter(is_top)
+    )
+    note = f"{counted(len(answers), 'item')} with a parent counted as answers, and not ranked."
+    return replace(
+        log,
+        events=events[on_top],
+        items=items,
+        created=log.created[is_top],
+        answers=answers,
+        answer_votes=events[~on_top],
+        totals={name: total[is_top] for name, total in log.totals.items()},
+        notes=(*log.notes, note),
+    )
+
+
+def _roots(log: Log, parents: pl.Series) -> Ints:
+    """The code of the item at the top of each item's thread."""
+    ids = log.items.ids
+    parent = positions(parents, ids)
+    orphans = (parent < 0) & ~parents.is_in(_NO_PARENT).fill_null(True).to_numpy()
+    if orphans.any():
+        orphan = int(orphans.argmax())
+        raise InputError(
+            f"Item {quoted(ids[orphan])} has the parent {quoted(parents[orphan])}, which is not an "
+            f"item. Add it, or skip the column with _={parents.name} in --item-columns or --columns."
+        )
+    own = np.arange(len(ids))
+    parent = root = np.where(parent < 0, own, parent)
+    for _ in range(len(ids).bit_length()):  # each turn doubles the distance climbed
+        root = root[root]
+    if (looped := parent[root] != root).any():
+        raise InputError(
+            f"The parents of item {quoted(ids[int(looped.argmax())])} go round in a circle. "
+            "Leave the parent of a thread's first post blank."
+        )
+    return root
