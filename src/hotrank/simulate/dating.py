@@ -18,6 +18,7 @@ from hotrank.simulate.showings import Recommender, react
 FILES = ("train.txt", "test.txt", "profile_m.txt", "profile_f.txt")
 PAIRS_PER_BLOCK = 400_000  # what is in memory at once
 SHORTEST_LIST = 5
+LONGEST_LIST = 5_000
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def _test_blocks(site: Site, recommender: Recommender, sizes: Sizes) -> Iterator
 
 def _list_lengths(activity: Floats, pairs: int, recommender: Recommender) -> Integers:
     """Share `pairs` out by activity. What a viewer has no candidates left for goes to the rest."""
-    longest = recommender.longest_list
+    longest = min(LONGEST_LIST, recommender.smaller_pool)
     lengths = np.full(len(activity), SHORTEST_LIST)
     # Even on a small site, viewers see on average no more than half of the other sex.
     pairs = min(pairs, len(activity) * longest // 2)

@@ -43,9 +43,11 @@ def apportion(total: int, weights: Floats | Integers) -> Integers:
 
 def starts(sizes: Integers) -> Integers:
     """Where each run begins, when runs of these sizes lie end to end."""
-    return np.cumsum(sizes) - sizes
+    ends: Integers = np.cumsum(sizes)
+    return ends - sizes
 
 
 def places(sizes: Integers) -> Integers:
     """Each element's place in its run: sizes (2, 3) give 0, 1, 0, 1, 2."""
-    return np.arange(sizes.sum()) - np.repeat(starts(sizes), sizes)
+    first: Integers = np.repeat(starts(sizes), sizes)
+    return np.arange(len(first), dtype=np.int64) - first

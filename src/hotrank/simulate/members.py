@@ -17,12 +17,12 @@ EXPORTED = 1_300_000_000  # 13 March 2011, when the profiles were taken
 REGIONS = 30
 DISTRICTS = 12
 
-# The spread of each hidden trait, on a log scale. These set the level of the published table.
-CHARM_SPREAD = 0.6
-KEENNESS_SPREAD = 1.0
-BOLDNESS_SPREAD = 1.0
-ACTIVITY_SPREAD = 1.0
-EXPOSURE_SPREAD = 1.2
+# The spread of each hidden trait, on a log scale, fitted to the published table of scores.
+CHARM_SPREAD = 0.92
+KEENNESS_SPREAD = 1.35
+BOLDNESS_SPREAD = 2.0
+ACTIVITY_SPREAD = 1.45
+EXPOSURE_SPREAD = 1.0
 EXPOSURE_PER_APPEAL = 0.1
 
 Profiles = dict[str, NDArray[np.int32]]
@@ -56,7 +56,7 @@ class Members:
 
         def differs(name: str) -> NDArray[np.bool_]:
             wished = wish(name)
-            return np.logical_and(wished != 0, wished != fact(name))
+            return np.asarray((wished != 0) & (wished != fact(name)))
 
         age, height = YEAR - fact("birth_year"), fact("height")
         above = (wish("edu_more_than") == 1) & (fact("education") > wish("education"))
@@ -69,7 +69,7 @@ class Members:
             differs("avatar"),
             fact("level") < wish("certified"),
         ]
-        return np.add.reduce(failures, dtype=np.int8).astype(np.float64)
+        return np.asarray(np.sum(failures, axis=0, dtype=np.int8), dtype=np.float64)
 
 
 def enrol(rng: np.random.Generator, male: NDArray[np.bool_]) -> Members:

@@ -75,7 +75,7 @@ def forum(
 def _publish(rng: np.random.Generator, count: int, days: int) -> Posts:
     quality = rng.normal(size=count)
     luck = rng.normal(size=count)
-    approval_odds = np.exp(rng.normal(1.4 + 0.8 * quality, 0.5))
+    approval_odds = np.exp(rng.normal(1.7 + 0.8 * quality, 0.5))
     approval = approval_odds / (1 + approval_odds)
     return Posts(
         created=np.sort(rng.uniform(0, 24 * days, count)),

@@ -21,7 +21,7 @@ TASTE_SPREAD = 0.5
 REPEAT_FATIGUE = 0.5
 # The published scores leave room for few viewers with no click at all, yet for many with just one
 # or two: the mark of a log sampled mostly from members who had clicked.
-SAMPLED_FOR_A_CLICK = 0.88
+SAMPLED_FOR_A_CLICK = 0.95
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class Recommender:
         self._unshown = np.ones(len(candidates), dtype=np.bool_)
 
     @property
-    def longest_list(self) -> int:
-        """The most candidates that every viewer could be shown."""
+    def smaller_pool(self) -> int:
+        """How many candidates the scarcer sex has."""
         return int(self._sizes.min())
 
     def show(self, viewers: Integers, lengths: Integers, showings: int, *, last: bool) -> Pairs:
@@ -131,7 +131,8 @@ def react(
 
 def _deal_rounds(lengths: Integers, times: Integers) -> Integers:
     """Deal each viewer's showings into rounds like cards, so that no round repeats a candidate."""
-    rounds = np.maximum(-(-lengths // ROUND_SIZE), np.maximum.reduceat(times, starts(lengths)))
+    most_repeated = np.maximum.reduceat(times, starts(lengths))
+    rounds: Integers = np.maximum(-(-lengths // ROUND_SIZE), most_repeated)
     return places(lengths) % np.repeat(rounds, lengths)
 
 
