@@ -38,13 +38,13 @@ def pick(rng: np.random.Generator, weights: Floats | list[float], count: int) ->
 def apportion(total: int, weights: Floats | Integers) -> Integers:
     """Whole shares that add up to `total`, each within 1 of its due."""
     running = np.cumsum(weights)
-    return np.diff(np.rint(running / running[-1] * total).astype(np.int64), prepend=0)
+    ends = np.rint(running / running[-1] * total)
+    return np.asarray(np.diff(ends, prepend=0), dtype=np.int64)
 
 
 def starts(sizes: Integers) -> Integers:
     """Where each run begins, when runs of these sizes lie end to end."""
-    ends: Integers = np.cumsum(sizes)
-    return ends - sizes
+    return np.cumsum(sizes) - sizes
 
 
 def places(sizes: Integers) -> Integers:
