@@ -1,7 +1,9 @@
 """Rows on their way in, which remember where they came from."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +12,7 @@ import polars as pl
 from hotrank.arrays import Ints, Mask
 from hotrank.errors import InputError
 
-BATCH_ROWS = 250_000
+BATCH_ROWS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,23 @@ class Table:
     # What was inferred or passed over, by topic, so that a second reading repeats nothing.
     remarks: dict[str, str] = field(default_factory=dict)
 
+    @cached_property
+    def sample(self) -> Batch:
+        """The first batch, which is what the columns' roles are judged by."""
+        for batch in self.batches():
+            if len(batch):
+                return batch
+        raise InputError(f"{self.name} has no rows of data. Give a file with at least one.")
+
+    def read_ahead(self) -> Iterator[Batch]:
+        """The batches, each parsed on a second thread while the one before it is in use."""
+        batches = self.batches()
+        with ThreadPoolExecutor(1) as thread:
+            coming = thread.submit(next, batches, None)
+            while (batch := coming.result()) is not None:
+                coming = thread.submit(next, batches, None)
+                yield batch
+
     def whole(self) -> list[Batch]:
         """Every row, in one batch for each file."""
         files: dict[str, list[Batch]] = {}
@@ -68,7 +87,7 @@ class Table:
                 lines=np.concatenate([batch.lines for batch in run]),
             )
             for run in files.values()
-        ]
+        ] or [self.sample]
 
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
@@ -81,6 +100,11 @@ def quoted(cell: object) -> str:
     """A cell as a message shows it."""
     text = str(cell)
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + more
 
 
 def counted(number: int, noun: str) -> str:

@@ -7,7 +7,7 @@ import polars as pl
 
 from hotrank.arrays import Floats, Ints
 from hotrank.data import cells
-from hotrank.data.batch import counted
+from hotrank.data.batch import Table, counted
 from hotrank.data.codes import Codebook, sorted_ids, translation
 from hotrank.data.columns import Naming, Roles
 from hotrank.data.events import Pairs
@@ -29,28 +29,34 @@ def with_candidates(log: Log, source: Source, options: ReadOptions) -> Log:
         raise InputError(f"{table.name} has no item column. Give it the header viewer,item.")
     roles.take("viewer")
     roles.take("position")
-    books = {"item": Codebook(), "viewer": Codebook()}
-    chunks = [
-        {
-            role: books[role].encode(cells.required_ids(batch, header))
-            if role in books
-            else cells.whole_numbers(batch, header).astype(np.float32)
-            for role, header in roles.taken.items()
-        }
-        for batch in table.batches()
-    ]
-    if not chunks:
-        raise InputError(f"{table.name} has a header but no rows. List the candidates below it.")
-    column = {role: np.concatenate([chunk[role] for chunk in chunks]) for role in roles.taken}
-    log = _widened(log, books["item"].texts, books["viewer"].texts)
-    item = translation(books["item"].texts, log.items.ids)[column["item"]]
-    if "viewer" in column:
-        viewer = translation(books["viewer"].texts, log.viewers.ids)[column["viewer"]]
-        pairs = _distinct(Pairs(viewer, item, column.get("position")))
+    items, viewers = Codebook(), Codebook()
+    pairs = _encoded(table, roles.taken, items, viewers)
+    log = _widened(log, items.texts, viewers.texts)
+    item = translation(items.texts, log.items.ids)[pairs.item]
+    if "viewer" in roles.taken:
+        viewer = translation(viewers.texts, log.viewers.ids)[pairs.viewer]
+        pairs = _distinct(Pairs(viewer, item, pairs.position))
     else:
         pairs = _for_everyone(np.unique(item), log, table.name)
     note = f"Read {table.name} as {counted(len(pairs), 'distinct pair')} of viewer and candidate."
     return replace(log, candidates=pairs, notes=(*log.notes, note))
+
+
+def _encoded(table: Table, header: dict[str, str], items: Codebook, viewers: Codebook) -> Pairs:
+    item, viewer, position = [], [], []
+    for batch in table.read_ahead():
+        item.append(items.encode(cells.required_ids(batch, header["item"])))
+        if "viewer" in header:
+            viewer.append(viewers.encode(cells.required_ids(batch, header["viewer"])))
+        if "position" in header:
+            position.append(cells.whole_numbers(batch, header["position"]).astype(np.float32))
+    if not item:
+        raise InputError(f"{table.name} has a header but no rows. List the candidates below it.")
+    return Pairs(
+        np.concatenate(viewer or [np.empty(0, np.int32)]),
+        np.concatenate(item),
+        np.concatenate(position) if position else None,
+    )
 
 
 def _distinct(pairs: Pairs) -> Pairs:

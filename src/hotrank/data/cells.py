@@ -62,7 +62,9 @@ def decimal_mark(cells: pl.Series) -> str | None:
 
 def to_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """Text as floats; null where it is not a number with this decimal mark."""
-    plain = cells.str.replace_all(f"{_SPACERS}|[{',' if decimal == '.' else '.'}]", "")
+    plain = cells.str.normalize("NFKC").str.replace_all(
+        f"{_SPACERS}|[{',' if decimal == '.' else '.'}]", ""
+    )
     values = plain.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64, strict=False)
     return pl.select(pl.when(cells.str.contains(_pattern(decimal))).then(values)).to_series()
 

@@ -6,18 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from hotrank.data.batch import listed
 from hotrank.data.feedback import STOCK_ACTIONS
 from hotrank.data.options import Columns
 from hotrank.errors import InputError, suggest
 
 SKIP = "_"
-_THINGS = "item post movie product article story question video book song track listing content"
 _CREATED = "created createdat createdutc createdon creationdate createtime datecreated"
 _SPELLINGS = {
-    "item": f"item useridb {'id '.join(_THINGS.split())}id sku asin tconst 商品id 商品编号 id "
-    f"{_THINGS} 编号 商品",
-    "viewer": "viewer userida viewerid userid user uid voterid voter visitorid visitor customerid "
-    "customer memberid member username 用户id 用户",
+    "item": "item useridb itemid postid movieid productid articleid storyid questionid videoid "
+    "bookid songid trackid listingid contentid sku asin tconst 商品id 商品编号 post movie product "
+    "article id 编号 商品",
+    "viewer": "viewer userida viewerid userid uid voterid visitorid customerid memberid 用户id "
+    "user voter visitor customer member username 用户",
     "action": "action event eventtype actiontype votetype vote 行为",
     "rating": "rating stars 评分",
     "time": f"time timestamp ts datetime eventtime votedat ratedat {_CREATED} date 时间 日期",
@@ -25,8 +26,9 @@ _SPELLINGS = {
     "round": "round",
     "created": f"{_CREATED} published publishedat posted postedat 创建时间 发布时间",
     "updated": "updated updatedat lastactivity lastactivitydate 更新时间",
-    "votes": "votes numvotes votecount ratings numratings ratingcount ratingscount reviews",
-    "mean": "mean average avg meanrating averagerating avgrating voteaverage rating",
+    "votes": "votes numvotes votecount ratings numratings ratingcount ratingscount reviews "
+    "reviewcount 评价数",
+    "mean": "mean average avg meanrating averagerating avgrating voteaverage rating stars 评分",
     "views": "views viewcount 浏览量",
     "answers": "answers answercount",
     "answer_score": "answerscore",
@@ -36,14 +38,22 @@ _SPELLINGS = {
 # Each role's spellings, the likeliest first.
 SPELLINGS = {role: words.split() for role, words in _SPELLINGS.items()}
 _LABELS = ("title", "name")
-_STAR = re.compile(r"(?:(?:stars?|ratings?)[ _-]*)?(\d{1,2}(?:\.[05])?)[ _-]*(?:stars?|星级?|★)?")
+_STAR = re.compile(
+    r"(?:(?:stars?|ratings?)[ _-]*)?(\d{1,2}(?:\.[05])?|one|two|three|four|five|[一二三四五])"
+    r"(?:[ _-]*(?:stars?|[星★*]级?)(?:[ _-]*(?:count|ratings|reviews|votes|数))?)?"
+)
+_NUMERALS = {
+    word: str(number)
+    for words in (("one", "two", "three", "four", "five"), "一二三四五")
+    for number, word in enumerate(words, 1)
+}
 
 
 def key(header: str) -> str:
     """A header without its letter case and punctuation; a star's count is `5 star`."""
     folded = unicodedata.normalize("NFKC", header).casefold().strip()
     if star := _STAR.fullmatch(folded):
-        return f"{float(star[1]):g} star"
+        return f"{float(_NUMERALS.get(star[1], star[1])):g} star"
     return re.sub(r"[\W_]+", "", folded)
 
 
@@ -81,11 +91,28 @@ class Naming:
             )
         return cls(option, id_roles, chosen=chosen)
 
-    def is_header(self, cells: Iterable[str]) -> bool:
-        """Whether a row names a column that could hold the ids."""
-        known = {word for role in self.id_roles for word in SPELLINGS[role]}
-        known.update(key(name) for name in (*self.chosen, *self.every) if name != SKIP)
-        return any(key(cell) in known for cell in cells if not cell.strip().isdigit())
+    @property
+    def id_words(self) -> list[str]:
+        """The spellings of the id column, the likeliest first."""
+        words = [word for role in self.id_roles for word in SPELLINGS[role]]
+        if len(self.id_roles) == 1:
+            return words
+        # In a log, `id` may number the rows. In a table of items or viewers it beats a name.
+        return sorted(words, key=lambda word: word != words[0] and not word.endswith("id"))
+
+    def is_header(self, row: Sequence[str]) -> bool:
+        """Whether a row names the id column or, where every name is given, repeats most of them."""
+        keys = [key(cell) for cell in row if cell]
+        if not self.every:
+            return not {*self.id_words, *map(key, self.chosen)}.isdisjoint(keys)
+        known = {*map(key, self.every), *(word for words in SPELLINGS.values() for word in words)}
+        return 2 * sum(name in known for name in keys) >= len(keys) > 0 and not has_numbers(row)
+
+
+def has_numbers(row: Sequence[str]) -> bool:
+    """Whether a row looks like data: a header holds no numbers, unless they name stars."""
+    numbers = [cell for cell in row if re.fullmatch(r"-?[\d.,]+", cell)]
+    return len(numbers) == 1 or not all(map(_STAR.fullmatch, numbers))
 
 
 class Roles:
@@ -131,7 +158,7 @@ class Roles:
         ranked = sorted(
             (header not in self._chosen, words.index(name), header)
             for header, name in self.keys.items()
-            if name in words
+            if name in words and (spellings or header not in self._chosen or name == words[0])
         )
         if len(ranked) > 1 and ranked[0][:2] == ranked[1][:2]:
             raise InputError(
@@ -148,21 +175,20 @@ class Roles:
         return header
 
     def take_id(self) -> str:
-        role = self.naming.id_roles[0]
-        words = [word for each in self.naming.id_roles for word in SPELLINGS[each]]
-        header = self.take(role, words)
-        if header is None:
-            option, shown = self.naming.option, ", ".join(map(repr, self.headers[:20]))
-            raise InputError(
-                f"{self.source} has no {role} column: its columns are {shown}. Say which it is "
-                f"with {option} {role}=HEADER or, if the file has no header, name every column in "
-                f"order, as in {option} {'viewer,item,_,time' if option == '--columns' else 'id,name,_'}."
-            )
-        return header
+        role, option = self.naming.id_roles[0], self.naming.option
+        if header := self.take(role, self.naming.id_words):
+            return header
+        example = "viewer,item,_,time" if len(self.naming.id_roles) == 1 else "id,name,_"
+        raise InputError(
+            f"{self.source} has no {role} column: its columns are {listed(self.headers)}. Say "
+            f"which it is with {option} {role}=HEADER or, if the file has no header, name every "
+            f"column in order, as in {option} {example}."
+        )
 
     def describe(self) -> str:
-        """The columns that were taken, as `--columns` would name them."""
+        """The columns that were taken, as `--columns` would name them, and those left free."""
         pairs = sorted(self.taken.items(), key=lambda pair: self.headers.index(pair[1]))
-        return ", ".join(
-            name if key(name) == key(role) else f"{role}={name}" for role, name in pairs
+        taken = (name if key(name) == key(role) else f"{role}={name}" for role, name in pairs)
+        return ", ".join(taken) + (
+            f"; attributes {listed(list(self.keys), 6)}" if self.keys else ""
         )

@@ -11,46 +11,55 @@ from hotrank.data.actions import outside_scale
 from hotrank.data.batch import Batch, Table, counted
 from hotrank.data.columns import SPELLINGS, Roles, key, plural, stars
 from hotrank.data.events import Events
-from hotrank.data.feedback import RATING, UNVOTE, Feedback, Repeat
+from hotrank.data.feedback import RATING, STOCK_ACTIONS, UNVOTE, Feedback, Repeat
 from hotrank.errors import InputError
+
+_MAY_BE_PROSE = ("comment", "msg")
 
 
 def action_columns(roles: Roles, feedback: Feedback, sample: Batch) -> dict[str, str]:
-    """The free columns named for an action, by action. One full of words is an attribute."""
+    """The free columns named for an action, by action."""
     found = {}
     for action in feedback.actions:
         if action in (RATING, UNVOTE) or action.name in feedback.ignored:
             continue
         header = roles.find(action.name, [plural(action.name), key(action.name)])
-        is_text = header and sample[header].count() and not cells.truth(sample, header).count()
-        if header and (
-            not is_text or action.name != "comment" and roles.keys[header] != key(action.name)
-        ):
+        if header and (action.name not in _MAY_BE_PROSE or cells.truth(sample, header).count()):
             found[action.name] = header
     return found
 
 
+def exceeds_one(sample: Batch, header: str) -> bool:
+    """Whether a column holds counts, and so cannot be flags."""
+    return (cells.truth(sample, header) > 1).any()
+
+
 def star_columns(roles: Roles) -> dict[float, str]:
     """The columns that count one rating each. A lone number as a header is not one."""
-    names = {name for name in roles.keys.values() if stars(name) is not None}
-    found = {stars(name) or 0.0: roles.find(name, [name]) or "" for name in names}
-    return dict(sorted(found.items())) if len(found) > 1 else {}
+    levels = sorted({level for name in roles.keys.values() if (level := stars(name)) is not None})
+    names = {level: f"{level:g} star" for level in levels if len(levels) > 1}
+    return {level: header for level, name in names.items() if (header := roles.find(name, [name]))}
 
 
 def is_counts(roles: Roles, feedback: Feedback, sample: Batch) -> bool:
     """Whether a table has a row per item, as against a row per event."""
-    if roles.find("action") or (roles.find("viewer") and roles.find("rating")):
+    viewer, rating = roles.find("viewer"), roles.find("rating")
+    if roles.find("action") or (viewer and rating):
         return False
     if star_columns(roles) or (roles.find("votes") and roles.find("mean")):
         return True
     actions = action_columns(roles, feedback, sample)
-    if any(roles.keys[header] != key(action) for action, header in actions.items()):
-        # `item,rating,views` and `viewer,item,click,views` only mention a total in passing.
-        if set(actions) - {"view"} or not (roles.find("rating") or roles.find("viewer")):
-            return not roles.find("viewer") or sample[roles.taken["item"]].is_unique().all()
-    if roles.find("viewer") or not sample[roles.taken["item"]].is_unique().all():
+    if not actions or (rating and set(actions) == {"view"}):
         return False
-    return any((cells.truth(sample, header) > 1).any() for header in actions.values())
+    items = sample[roles.taken["item"]]
+    distinct = items.n_unique() == len(items)
+    large = any(exceeds_one(sample, header) for header in actions.values())
+    if all(roles.keys[header] == key(action) for action, header in actions.items()):
+        return large and distinct and not viewer
+    # Plurals are counts, unless something says that rows are events. A viewer may be an author.
+    if viewer or rating:
+        return large and distinct
+    return large or distinct or not (roles.find("time") or roles.find("position"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,22 +91,34 @@ def read_counts(
         for level, header in star_columns(roles).items()
     ]
     if tallies:
-        outside, complaint = outside_scale(np.array([each.rating for each in tallies]), ends)
-        if outside.any():
-            level = tallies[int(outside.argmax())].rating
-            raise InputError(f"{table.name}: the column for {level:g} stars {complaint}")
+        _check_stars(table.name, np.array([tally.rating for tally in tallies]), ends)
     elif (header := roles.find("votes")) and roles.find("mean"):
         votes = count("votes", header)
         tallies.append(_Tally(RATING.name, votes, _means(batches, roles, votes, ends)))
-    # Beside votes or stars, views are a total: few who look vote, so they must not count against.
+    if tallies:  # beside ratings, only the site's own actions count: `likes` is an attribute
+        actions = {n: h for n, h in actions.items() if feedback.codes[n] >= len(STOCK_ACTIONS)}
+    # Beside votes, views are a total. Few who look vote, so they must not count against.
     voted = any(feedback.actions[feedback.codes[name]].repeat == Repeat.LATEST for name in actions)
-    if (tallies or voted) and roles.keys.get(actions.get("view", "")) == "views":
+    if voted and roles.keys.get(actions.get("view", "")) == "views":
         del actions["view"]
     for name, header in actions.items():
         tallies.append(_Tally(name, count(plural(name), header)))
     if not roles.take("created"):
         roles.take("created", SPELLINGS["time"])
     return _events(tallies, feedback)
+
+
+def _check_stars(source: str, levels: Floats, ends: tuple[float, float] | None) -> None:
+    outside, complaint = outside_scale(levels, ends)
+    if outside.any():
+        raise InputError(f"{source}: the column for {levels[outside][0]:g} stars {complaint}")
+    gaps = np.diff(levels)
+    if gaps.min() < gaps.max():
+        missing = levels[gaps.argmax()] + gaps.min()
+        raise InputError(
+            f"{source} counts stars, but has no column for {missing:g}. "
+            f"Add one, or name it with --columns {missing:g}=HEADER."
+        )
 
 
 def _means(

@@ -94,7 +94,7 @@ def _parse(block: bytes, lines: range, place: str, names: list[str], separator: 
                 continue
             raise InputError(
                 f"{place} {lines[span.start]}: {quoted(text[span.start])} has "
-                f"{counted(len(cells), 'cell')}, but the table has {counted(len(names), 'column')}. "
+                f"{counted(len(cells), 'cell')}, but the table has {len(names)}. "
                 f"Mend or remove the row, and put quotes round any text that holds {separator!r}."
             )
         rows.append(cells[: len(names)])
@@ -144,7 +144,7 @@ def _parse_regular(
         return None
     separators = height * (len(names) - 1)
     if has_quotes:
-        if b' "' in block and f'{separator} "'.encode() in block:
+        if f'{separator} "'.encode() in block:  # Polars would keep the quotes as text
             return None
         inside = frame.select(pl.all().str.count_matches(separator, literal=True).sum())
         separators += sum(inside.row(0))

@@ -9,10 +9,10 @@ import polars as pl
 from hotrank.arrays import Floats, Ints
 from hotrank.data import cells
 from hotrank.data.actions import outside_scale, parse_scale
-from hotrank.data.batch import Batch, Table, counted, quoted
+from hotrank.data.batch import Batch, Table, counted, listed
 from hotrank.data.codes import Codebook
-from hotrank.data.columns import Roles
-from hotrank.data.counts import action_columns
+from hotrank.data.columns import Roles, plural
+from hotrank.data.counts import action_columns, exceeds_one
 from hotrank.data.events import ANONYMOUS, Events
 from hotrank.data.feedback import BARE_ROW, RATING, UNVOTE, Feedback
 from hotrank.data.options import ReadOptions
@@ -31,7 +31,7 @@ class EventLog:
     """
 
     def __init__(
-        self, table: Table, sample: Batch, roles: Roles, feedback: Feedback, options: ReadOptions
+        self, table: Table, roles: Roles, feedback: Feedback, options: ReadOptions
     ) -> None:
         self.items, self.viewers = Codebook(), Codebook()
         self.rows = 0
@@ -40,13 +40,13 @@ class EventLog:
         self._ends = parse_scale(options.get("scale"))
         self._words = Codebook()
         self._lifted: list[pl.DataFrame] = []
-        self._decimal_comma = sample.decimal_comma
+        sample = table.sample
         for role in ("viewer", "action", "rating", "time", "position", "round"):
             roles.take(role)
         self._flags = {} if "action" in roles.taken else action_columns(roles, feedback, sample)
-        # A plural beside a rating is the item's total, and not this row's flag.
         for action, header in list(self._flags.items()):
-            if "rating" in roles.taken and (cells.truth(sample, header) > 1).any():
+            # `views` that run above 1 are the item's total, and not this row's flag.
+            if roles.keys[header] == plural(action) and exceeds_one(sample, header):
                 del self._flags[action]
             else:
                 roles.take(action, [roles.keys[header]])
@@ -65,28 +65,26 @@ class EventLog:
             first = left_over[0]
             raise InputError(
                 f"{self._table.name} has no action, rating or counts, and these columns were not "
-                f"understood: {', '.join(map(repr, left_over))}. Give one its role, as in "
+                f"understood: {listed(left_over)}. Give one its role, as in "
                 f"--columns rating={first} (or action=, ups=), or skip each with --columns "
                 f"_={first} to count every row as one approval."
             )
 
     def __iter__(self) -> Iterator[Events]:
-        ignored_codes = [self._feedback.codes[name] for name in self._feedback.ignored]
+        codes = self._feedback.codes
         ignored: Counter[str] = Counter()
-        for batch in self._table.batches():
+        for batch in self._table.read_ahead():
             self.rows += len(batch)
             events = self._encode(batch)
             self._lift(batch, events.item)
-            kept = np.arange(len(batch))
-            if ignored_codes:
-                for name in self._feedback.ignored:
-                    ignored[name] += int((events.action == self._feedback.codes[name]).sum())
-                kept = np.flatnonzero(~np.isin(events.action, ignored_codes))
-                events = events[kept]
+            for name in sorted(self._feedback.ignored):
+                if (rows := events.action == codes[name]).any():
+                    ignored[name] += int(rows.sum())
+                    events, batch = events[~rows], batch.filter(pl.Series(~rows))
             if events.time is not None and not self.first_untimed and np.isnan(events.time).any():
-                self.first_untimed = batch.where(int(kept[np.isnan(events.time).argmax()]))
+                self.first_untimed = batch.where(int(np.isnan(events.time).argmax()))
             yield events
-        for name, number in sorted((+ignored).items()):
+        for name, number in ignored.items():
             self._table.remarks[f"ignored {name}"] = f"{counted(number, f'{name} row')} ignored"
 
     def _encode(self, batch: Batch) -> Events:
@@ -155,15 +153,15 @@ class EventLog:
         known = names.replace_strict(
             dict(self._feedback.codes), default=_UNKNOWN, return_dtype=pl.UInt8
         )
-        action = np.append(known.to_numpy(), np.uint8(_BLANK)).take(word)
+        action = np.append(known.to_numpy(), np.uint8(_BLANK))[word]
         if len(unknown := names.filter(known == _UNKNOWN).unique().sort()):
-            listed = unknown.head(10).to_list()
+            example = ",".join(f"{name[:60]}=1" for name in unknown[:10])
             batch.refuse(
                 action == _UNKNOWN,
                 header,
-                f"is not a known action (unknown here: {', '.join(map(quoted, listed))}). Give each "
+                f"is not a known action (unknown here: {listed(unknown.to_list(), 10)}). Give each "
                 "a grade (above 0 approves, 0 is shown only, below 0 disapproves) or ignore, as in "
-                f"--actions {','.join(f'{name[:60]}=1' for name in listed)}.",
+                f"--actions {example}.",
             )
         return action
 
@@ -204,4 +202,4 @@ class EventLog:
         others = pl.DataFrame([rows[str(index)].rename(name) for index, name in enumerate(names)])
         facts = rows.select("created") if "created" in self._times else pl.DataFrame()
         ids = self.items.texts.gather(rows["item"])
-        return Profiles(ids, typed_attributes(others, self._decimal_comma), facts)
+        return Profiles(ids, typed_attributes(others, self._table.sample.decimal_comma), facts)

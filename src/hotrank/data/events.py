@@ -52,8 +52,8 @@ class Events:
 
     def recoded(self, items: Ints, viewers: Ints) -> Self:
         """The same events with each code replaced by its entry in `items` or `viewers`."""
-        viewer = None if self.viewer is None else viewers.take(self.viewer)
-        return replace(self, item=items.take(self.item), viewer=viewer)
+        viewer = None if self.viewer is None else viewers[self.viewer]
+        return replace(self, item=items[self.item], viewer=viewer)
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -34,15 +33,13 @@ def frames_table(
     return Table(source, names, batches)
 
 
-def parquet_table(source: str, path: Path, naming: Naming) -> Table:
-    scan = pl.scan_parquet(path, glob=False)
-    height = scan.select(pl.len()).collect().item()
+def parquet_table(source: str, scan: Callable[[], pl.LazyFrame], naming: Naming) -> Table:
+    starts = range(0, scan().select(pl.len()).collect().item(), BATCH_ROWS)
 
     def frames() -> Iterator[pl.DataFrame]:
-        step = 4 * BATCH_ROWS
-        return (scan.slice(start, step).collect() for start in range(0, height, step))
+        return (scan().slice(start, BATCH_ROWS).collect() for start in starts)
 
-    return frames_table(source, scan.collect_schema().names(), frames, naming)
+    return frames_table(source, scan().collect_schema().names(), frames, naming)
 
 
 def json_lines_table(source: str, blocks: Blocks, naming: Naming) -> Table:
@@ -116,8 +113,16 @@ def workbook_table(source: str, content: bytes, naming: Naming, sheet: str | Non
     if len(grids) > 1:
         header.remarks[f"sheet {source}"] = f"only the sheet {chosen!r} of {source} (see --sheet)"
     rows = range(header.start + 1, grid.height + 1)
-    batch = Batch(grid[header.start :], f"{source}, row", rows)
+    batch = Batch(pl.DataFrame(list(map(_dated, grid[header.start :]))), f"{source}, row", rows)
     return Table(source, header.names, lambda: iter([batch]), header.remarks)
+
+
+def _dated(cells: pl.Series) -> pl.Series:
+    """A column of date cells as dates again, so that it can be written back as it was."""
+    moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
+    if not 0 < moments.count() == cells.count() or not cells.str.contains(r"^\d{4}-").all():
+        return cells
+    return moments.dt.date() if (moments.dt.truncate("1d") == moments).all() else moments
 
 
 def _top(grid: pl.DataFrame) -> Rows:

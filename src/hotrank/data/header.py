@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
 from hotrank.data import contest
 from hotrank.data.batch import counted
-from hotrank.data.columns import SKIP, Naming
+from hotrank.data.columns import SKIP, Naming, has_numbers
 from hotrank.errors import InputError
 
 HEAD_ROWS = 60
@@ -29,13 +30,17 @@ def usual_width(rows: Rows) -> tuple[int, float]:
 
 def locate(rows: Rows, naming: Naming) -> int | None:
     """The first row that names the ids and, unlike a title, spans most of the table."""
-    named = [index for index, row in enumerate(rows) if naming.is_header(row)]
-    return next((index for index in named if _spans(rows, index)), None)
+    spanning = [index for index in range(len(rows)) if _spans(rows, index)]
+    for index in spanning:
+        # Further down, a word such as "movie" in a row of numbers is data.
+        if naming.is_header(rows[index]) and not (index > spanning[0] and has_numbers(rows[index])):
+            return index
+    return None
 
 
 def _spans(rows: Rows, index: int) -> bool:
     below = [sum(map(bool, row)) for row in rows[index + 1 :] if any(row)]
-    return not below or 2 * sum(map(bool, rows[index])) > sorted(below)[len(below) // 2]
+    return 2 * sum(map(bool, rows[index])) > median_low(below or [0])
 
 
 def find_header(source: str, rows: Rows, naming: Naming) -> Header:
@@ -43,15 +48,17 @@ def find_header(source: str, rows: Rows, naming: Naming) -> Header:
     if not filled:
         raise InputError(f"{source} is empty. Give a file with a header and at least one row.")
     first, found = filled[0], locate(rows, naming)
-    top = next((index for index in filled if _spans(rows, index)), first)
+    top = next(index for index in filled if _spans(rows, index))
     if found is None or (found > top and naming.every):
         if names := naming.every or contest.headers_for(source, rows[first]):
-            return Header(named(source, names, len(rows[first]), naming), first, {})
+            return Header(named(source, names, len(rows[top]), naming), first, {})
         found = top
-    titles = filled.index(found)
-    remark = f"{counted(titles, 'title row')} above the header of {source} passed over"
+    remarks = {}
+    if above := filled.index(found) + bool(naming.every):
+        kind = "heading row" if naming.every else "title row"
+        remarks[f"titles {source}"] = f"{counted(above, kind)} passed over"
     names = named(source, naming.every or rows[found], len(rows[found]), naming)
-    return Header(names, found + 1, {f"titles {source}": remark} if titles else {})
+    return Header(names, found + 1, remarks)
 
 
 def named(source: str, names: Sequence[str], width: int, naming: Naming) -> list[str]:

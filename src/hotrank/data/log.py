@@ -104,4 +104,5 @@ class Log:
 
     def __repr__(self) -> str:
         size = "counts" if self.is_counts else f"{len(self.events):,} events"
-        return f"<Log of {self.source}: {size}, {len(self.items):,} items, {len(self.viewers):,} viewers>"
+        catalogs = f"{len(self.items):,} items, {len(self.viewers):,} viewers"
+        return f"<Log of {self.source}: {size}, {catalogs}>"

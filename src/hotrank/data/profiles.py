@@ -1,7 +1,7 @@
 """Tables with a row for each item or viewer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from hotrank.data.times import TimeColumn
 from hotrank.errors import InputError
 
 TOTALS = ("views", "answers", "answer_score", "updated", "position")
+FACTS = ("created", "parent", *TOTALS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,28 +24,37 @@ class Profiles:
 
     ids: pl.Series
     attributes: pl.DataFrame
-    # Under their own names: `created`, `parent` and any of TOTALS.
-    facts: pl.DataFrame = field(default_factory=pl.DataFrame)
+    facts: pl.DataFrame = field(default_factory=pl.DataFrame)  # any of FACTS, by those names
 
 
 def read_profiles(
-    table: Table, batches: Sequence[Batch], roles: Roles, date_order: str | None, *, facts: bool
+    table: Table,
+    batches: Sequence[Batch],
+    roles: Roles,
+    date_order: str | None,
+    facts: Sequence[str] = FACTS,
+    count_headers: Sequence[str] = (),
 ) -> Profiles:
     """Read a table whose id column has been taken from `roles`. All others are attributes."""
     id_header = roles.taken[roles.naming.id_roles[0]]
-    kept = [
-        h
-        for h in table.headers
-        if h != id_header and (h in roles.keys or h in roles.taken.values())
-    ]
     ids = pl.concat([cells.required_ids(batch, id_header) for batch in batches])
-    rows = pl.concat([batch.frame.select(kept) for batch in batches], how="vertical_relaxed")
-    attributes = typed_attributes(rows, batches[0].decimal_comma).rename(
-        roles.renamed, strict=False
-    )
-    return Profiles(
-        ids, attributes, _facts(table, batches, roles, date_order) if facts else pl.DataFrame()
-    )
+    found = {
+        role: _fact(role, header, batches, TimeColumn(table, header, date_order))
+        for role in facts
+        if (header := _take(role, roles, batches[0]))
+    }
+    kept = {*roles.keys, *roles.taken.values()} - {id_header}
+    headers = [header for header in table.headers if header in kept]
+    rows = pl.concat([batch.frame.select(headers) for batch in batches], how="vertical_relaxed")
+    # A count is known to be whole, which settles what 1.200 means.
+    counts = [
+        _joined([cells.whole_numbers(batch, header) for batch in batches])
+        .cast(pl.Int64)
+        .alias(header)
+        for header in count_headers
+    ]
+    attributes = typed_attributes(rows.with_columns(counts), batches[0].decimal_comma)
+    return Profiles(ids, attributes.rename(roles.renamed, strict=False), pl.DataFrame(found))
 
 
 def typed_attributes(rows: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
@@ -53,34 +63,31 @@ def typed_attributes(rows: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
     return pl.DataFrame([cells.typed(column, decimal_comma) for column in used])
 
 
-def _facts(
-    table: Table, batches: Sequence[Batch], roles: Roles, date_order: str | None
-) -> pl.DataFrame:
-    facts: dict[str, Floats | pl.Series] = {}
-    for role in ("created", "updated"):
-        if header := roles.taken.get(role) or roles.take(role):
-            column = TimeColumn(table, header, date_order)
-            facts[role] = np.concatenate([column.read(batch) for batch in batches])
-    for role in ("views", "answers", "answer_score", "position"):
-        header = roles.taken.get(role) or roles.take(role)
-        if role == "position" and not header and _holds_numbers(batches, roles.find("rank")):
-            header = roles.take("position", ["rank"])
-        if header and (role != "position" or _holds_numbers(batches, header)):
-            read = (
-                cells.numbers(batch, header)
-                if role == "position"
-                else cells.whole_numbers(batch, header, signed=role == "answer_score")
-                for batch in batches
-            )
-            facts[role] = np.concatenate(list(read))
-    if header := roles.take("parent"):
-        facts["parent"] = pl.concat([cells.ids(batch, header) for batch in batches])
-    return pl.DataFrame(facts, nan_to_null=True)
+def _take(role: str, roles: Roles, sample: Batch) -> str | None:
+    if role == "position":
+        # Only numbers will do, since a position or a rank may be a person's job.
+        for name in ("position", "rank"):
+            if (header := roles.find(name)) and cells.typed(
+                sample[header], False
+            ).dtype.is_numeric():
+                return roles.take(role, [roles.keys[header]])
+        return None
+    return roles.taken.get(role) or roles.take(role)
 
 
-def _holds_numbers(batches: Sequence[Batch], header: str | None) -> bool:
-    """A position or a rank may also be a person's job."""
-    return header is not None and cells.typed(batches[0][header], False).dtype.is_numeric()
+def _fact(role: str, header: str, batches: Sequence[Batch], times: TimeColumn) -> pl.Series:
+    if role == "parent":
+        return pl.concat([cells.ids(batch, header) for batch in batches])
+    if role in ("created", "updated"):
+        return _joined([times.read(batch) for batch in batches])
+    if role == "position":
+        return _joined([cells.numbers(batch, header) for batch in batches])
+    signed = role == "answer_score"
+    return _joined([cells.whole_numbers(batch, header, signed=signed) for batch in batches])
+
+
+def _joined(runs: Sequence[Floats]) -> pl.Series:
+    return pl.Series(np.concatenate(runs), nan_to_null=True)
 
 
 def refuse_repeats(ids: pl.Series, batches: Sequence[Batch], cure: str) -> None:
@@ -102,16 +109,10 @@ def refuse_repeats(ids: pl.Series, batches: Sequence[Batch], cure: str) -> None:
 
 def without_copies(table: Table, batches: Sequence[Batch]) -> list[Batch]:
     """An item listed twice in just the same way is listed once."""
-    distinct = [
-        batch.filter(batch.frame.is_duplicated().not_() | _is_first(batch)) for batch in batches
-    ]
+    distinct = [batch.filter(batch.frame.to_struct().is_first_distinct()) for batch in batches]
     if copies := sum(map(len, batches)) - sum(map(len, distinct)):
         table.remarks["copies"] = f"{counted(copies, 'repeated row')} passed over"
     return distinct
-
-
-def _is_first(batch: Batch) -> pl.Series:
-    return batch.frame.to_struct().is_first_distinct()
 
 
 def merged(ids: pl.Series, parts: Sequence[tuple[pl.Series, pl.DataFrame]]) -> pl.DataFrame:
@@ -127,7 +128,3 @@ def merged(ids: pl.Series, parts: Sequence[tuple[pl.Series, pl.DataFrame]]) -> p
                 values = pl.select(pl.coalesce(earlier, values)).to_series()
             columns[column.name] = values
     return pl.DataFrame(columns)
-
-
-def without_facts(profiles: Profiles, *names: str) -> Profiles:
-    return replace(profiles, facts=profiles.facts.drop(names, strict=False))

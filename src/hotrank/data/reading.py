@@ -1,7 +1,7 @@
 """From files and frames to one checked `Log`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -19,16 +19,16 @@ from hotrank.data.events import Events
 from hotrank.data.log import Catalog, Log
 from hotrank.data.options import ReadOptions, Source
 from hotrank.data.profiles import (
+    FACTS,
     TOTALS,
     Profiles,
     merged,
     read_profiles,
     refuse_repeats,
     without_copies,
-    without_facts,
 )
 from hotrank.data.resolve import resolve
-from hotrank.data.shapes import Evidence, describe, first_batch, read_evidence
+from hotrank.data.shapes import Evidence, describe, read_evidence
 from hotrank.data.sources import open_table
 from hotrank.data.threads import fold_answers
 from hotrank.errors import InputError, suggest
@@ -82,14 +82,14 @@ def _read(data: Source, options: ReadOptions) -> Log:
 
     table, naming, items = _open(data, options)
     evidence = read_evidence(table, naming, options)
-    # --sheet is the data's, and another workbook may have other sheets.
-    others: ReadOptions = {**options, "sheet": None}
+    # --sheet is for the data if that is a workbook, and otherwise for the other tables.
+    others: ReadOptions = {**options, "sheet": None} if ".xls" in table.name.lower() else options
     items += [
-        _listing(open_table(source, item_naming, others), item_naming, options)
+        _listing(open_table(source, item_naming, others), item_naming, options, FACTS)
         for source in item_sources
     ]
     viewers = [
-        _listing(open_table(source, viewer_naming, others), viewer_naming, options)
+        _listing(open_table(source, viewer_naming, others), viewer_naming, options, ())
         for source in viewer_sources
         if not any(source is each for each in shared)
     ]
@@ -107,12 +107,12 @@ def _open(data: Source, options: ReadOptions) -> tuple[Table, Naming, list[_List
     if not (isinstance(data, str | os.PathLike) and os.fspath(data) and os.path.isdir(data)):  # noqa: PTH112
         naming = Naming.parse(options.get("columns"), "--columns", "item")
         return open_table(data, naming, options), naming, []
-    from hotrank.data.stackexchange import open_dump
+    from hotrank.data.stackexchange import POST_FACTS, open_dump
 
     votes, posts = open_dump(Path(data), options)
-    listing = _listing(posts, Naming("--item-columns", ("item",)), options)
-    # The answers themselves say how many there were and when, at any instant.
-    listing = replace(listing, profiles=without_facts(listing.profiles, "answers", "updated"))
+    listing = _listing(
+        posts, Naming.parse("_=PostTypeId", "--item-columns", "item"), options, POST_FACTS
+    )
     return votes, Naming.parse("action=VoteTypeId", "--columns", "item"), [listing]
 
 
@@ -132,14 +132,14 @@ def _same(one: Source, other: Source) -> bool:
     return one is other
 
 
-def _listing(table: Table, naming: Naming, options: ReadOptions) -> _Listing:
+def _listing(table: Table, naming: Naming, options: ReadOptions, facts: Sequence[str]) -> _Listing:
     role = naming.id_roles[0]
     roles = Roles(table.name, table.headers, naming)
     header = roles.take_id()
-    batches = table.whole() or [first_batch(table)]
+    batches = table.whole()
     if any(batch[header].n_unique() < len(batch) for batch in batches):
         batches = without_copies(table, batches)
-    profiles = read_profiles(table, batches, roles, options.get("date_order"), facts=role == "item")
+    profiles = read_profiles(table, batches, roles, options.get("date_order"), facts)
     refuse_repeats(profiles.ids, batches, "Keep one of them.")
     note = describe(table, f"a table of {role}s", roles, [counted(len(profiles.ids), "row")])
     return _Listing(profiles, note, is_contest_file(table.headers))
@@ -170,11 +170,11 @@ def _join(evidence: Evidence, items: Sequence[Profiles], viewers: Sequence[Profi
         totals={name: facts[name].to_numpy() for name in TOTALS if name in facts.columns},
         means_only=evidence.means_only,
     )
-    notes = _unlisted(evidence.item_ids, items, "item") + _unlisted(
-        evidence.viewer_ids, viewers, "viewer"
-    )
-    if settled := len(events) - len(log.events.standing(np.finfo(float).max)):
-        notes.append(f"Of the rows, {settled:,} were repeats, unvotes or votes since replaced.")
+    notes = [
+        *_id_notes(evidence.item_ids, items, "item"),
+        *_id_notes(evidence.viewer_ids, viewers, "viewer"),
+        *_settled_notes(events, log.events),
+    ]
     if is_counts:
         log = replace(log, untimed="it is a table of counts")
     elif evidence.first_untimed:
@@ -201,12 +201,20 @@ def _created(events: Events, facts: pl.DataFrame, size: int) -> Floats:
     return np.where(np.isnan(given), first, given)
 
 
-def _unlisted(seen: pl.Series, profiles: Sequence[Profiles], noun: str) -> list[str]:
-    """A note on the ids that no table lists, which is how lost leading zeros come to light."""
-    if not profiles:
-        return []
+def _id_notes(seen: pl.Series, profiles: Sequence[Profiles], noun: str) -> Iterator[str]:
+    """Ids are exact, so these notes are how a lost zero or a no-break space comes to light."""
     listed = sorted_ids(*(each.ids for each in profiles))
-    missing = seen.filter(positions(seen, listed) < 0).sort()
-    if missing.is_empty():
-        return []
-    return [f"No table lists {counted(len(missing), noun)} of the data, such as {missing[0]!r}."]
+    if profiles and len(missing := seen.filter(positions(seen, listed) < 0)):
+        yield f"No table lists {counted(len(missing), noun)}, such as {missing.min()!r}."
+    if (seen.str.len_bytes() > seen.str.len_chars()).any():
+        ids = seen.sort()
+        looks = ids.str.normalize("NFKC")
+        if len(repeated := looks.filter(looks.is_duplicated())):
+            one, other, *_ = ids.filter(looks == repeated[0])
+            yield f"The {noun}s {one!a} and {other!a} look alike, but are counted apart."
+
+
+def _settled_notes(before: Events, after: Events) -> Iterator[str]:
+    replaced = 0 if after.until is None else int(np.isfinite(after.until).sum())
+    if settled := len(before) - len(after) + replaced:
+        yield f"Settled {counted(settled, 'row')}: repeats, unvotes, and votes that were replaced."

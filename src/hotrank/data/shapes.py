@@ -7,7 +7,7 @@ import polars as pl
 
 from hotrank.clock import format_instant
 from hotrank.data.actions import declare, infer_scale, parse_scale
-from hotrank.data.batch import Batch, Table, counted
+from hotrank.data.batch import Table, counted
 from hotrank.data.columns import Naming, Roles
 from hotrank.data.counts import is_counts, read_counts
 from hotrank.data.event_log import EventLog
@@ -15,7 +15,6 @@ from hotrank.data.events import Events
 from hotrank.data.feedback import RATING, UNVOTE, Feedback
 from hotrank.data.options import ReadOptions
 from hotrank.data.profiles import Profiles, read_profiles, refuse_repeats
-from hotrank.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,21 +31,13 @@ class Evidence:
     first_untimed: str | None = None
 
 
-def first_batch(table: Table) -> Batch:
-    for batch in table.batches():
-        if len(batch):
-            return batch
-    raise InputError(f"{table.name} has no rows of data. Give a file with at least one.")
-
-
 def read_evidence(table: Table, naming: Naming, options: ReadOptions) -> Evidence:
     feedback = declare(options.get("actions"), options.get("once"))
     roles = Roles(table.name, table.headers, naming, feedback.codes)
     roles.take_id()
-    sample = first_batch(table)
-    if is_counts(roles, feedback, sample):
+    if is_counts(roles, feedback, table.sample):
         return _from_counts(table, roles, feedback, options)
-    log = EventLog(table, sample, roles, feedback, options)
+    log = EventLog(table, roles, feedback, options)
     events = Events.concat(list(log))
     feedback = _observed(events, feedback, options)
     if feedback.scale is None:
@@ -66,7 +57,8 @@ def read_evidence(table: Table, naming: Naming, options: ReadOptions) -> Evidenc
 def _from_counts(table: Table, roles: Roles, feedback: Feedback, options: ReadOptions) -> Evidence:
     batches = table.whole()
     events = read_counts(table, batches, roles, feedback, parse_scale(options.get("scale")))
-    profiles = read_profiles(table, batches, roles, options.get("date_order"), facts=True)
+    counts = [h for role, h in roles.taken.items() if role not in ("item", "mean", "created")]
+    profiles = read_profiles(table, batches, roles, options.get("date_order"), count_headers=counts)
     refuse_repeats(profiles.ids, batches, "A table of counts has one for each item: add them up.")
     means_only = "mean" in roles.taken
     feedback = _observed(events, feedback, options, means=means_only)

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
@@ -51,7 +52,7 @@ def open_table(source: Source, naming: Naming, options: ReadOptions) -> Table:
 def _open(source: Source, naming: Naming, options: ReadOptions) -> list[Table]:
     if not isinstance(source, str | os.PathLike):
         frame = _as_frame(source)
-        slices = lambda: frame.iter_slices(4 * BATCH_ROWS)  # noqa: E731
+        slices = partial(frame.iter_slices, BATCH_ROWS)
         return [formats.frames_table("the table", frame.columns, slices, naming)]
     name = os.fspath(source)
     paths = [name]
@@ -64,9 +65,11 @@ def _as_frame(source: object) -> pl.DataFrame:
     if isinstance(source, pl.LazyFrame):
         return source.collect()
     if not hasattr(source, "__arrow_c_stream__"):
-        raise InputError(
-            f"Cannot read a {type(source).__name__}. Give a path, or a Polars, pandas or Arrow table."
-        )
+        kind = type(source).__name__
+        raise InputError(f"Cannot read a {kind}. Give a path, or a Polars, pandas or Arrow table.")
+    # pandas keeps the keys of a `groupby` in its index.
+    if hasattr(source, "reset_index") and any(getattr(source, "index").names):  # noqa: B009
+        source = source.reset_index()
     try:
         return pl.DataFrame(source)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
@@ -105,9 +108,9 @@ def _file_table(file: File, naming: Naming, options: ReadOptions) -> Table:
     with file.open() as stream:
         magic = stream.read(4)
         if magic == b"PAR1":
-            # The table reads the path later, so it has to keep a pipe's copy alive.
-            table = formats.parquet_table(file.name, file.path, naming)
-            return replace(table, batches=lambda: table.batches() if file else iter(()))
+            return formats.parquet_table(
+                file.name, lambda: pl.scan_parquet(file.path, glob=False), naming
+            )
         if magic in _WORKBOOK_MAGIC:
             content = magic + stream.read()
             return formats.workbook_table(file.name, content, naming, options.get("sheet"))

@@ -10,13 +10,15 @@ import numpy as np
 import polars as pl
 
 from hotrank.data import cells
-from hotrank.data.batch import Batch, Table, trimmed
+from hotrank.data.batch import Batch, Table, counted, trimmed
 from hotrank.data.columns import Naming
 from hotrank.data.options import ReadOptions
 from hotrank.data.sources import File, open_table
 from hotrank.data.text import BLOCK_BYTES
 from hotrank.errors import InputError
 
+# Not AnswerCount or LastActivityDate: the answers themselves tell those, as of any instant.
+POST_FACTS = ("created", "views", "parent")
 _QUESTION, _ANSWER = "1", "2"
 _ACTIONS = {"2": "up", "3": "down"}
 _VOTE_COLUMNS = ("PostId", "VoteTypeId", "CreationDate")
@@ -31,21 +33,35 @@ def open_dump(folder: Path, options: ReadOptions) -> tuple[Table, Table]:
     """The up and down votes on questions and answers, and those posts."""
     posts = _open(folder, "posts", _POST_COLUMNS, _POST_ATTRIBUTES, options)
     votes = _open(folder, "votes", _VOTE_COLUMNS, (), options)
-    threads = [_threads(batch) for batch in posts.whole()]
-    known = pl.concat([pl.Series(dtype=pl.String), *(cells.ids(each, "Id") for each in threads)])
+    everything = posts.whole()
+    threads = [_threads(batch) for batch in everything]
+    posted, kept = (
+        pl.concat([cells.ids(batch, "Id") for batch in batches]).implode()
+        for batches in (everything, threads)
+    )
+    if others := sum(map(len, everything)) - sum(map(len, threads)):
+        posts.remarks["others"] = f"{counted(others, 'post')} in no thread (wikis, mostly) left out"
 
     def batches() -> Iterator[Batch]:
         left_out: Counter[str] = Counter()
         for batch in votes.batches():
-            kind = cells.required_ids(batch, "VoteTypeId")
-            is_vote = kind.is_in(list(_ACTIONS))
-            on_post = cells.ids(batch, "PostId").is_in(known.implode()).fill_null(False)
-            left_out["of other types than up and down"] += int((~is_vote).sum())
-            left_out["on deleted posts or wikis"] += int((is_vote & ~on_post).sum())
-            frame = batch.frame.with_columns(kind.replace(_ACTIONS))
-            yield replace(batch, frame=frame).filter(is_vote & on_post)
+            kind, post = (
+                cells.required_ids(batch, "VoteTypeId"),
+                cells.required_ids(batch, "PostId"),
+            )
+            keep = pl.repeat(True, len(batch), eager=True)
+            for reason, passes in (
+                ("on deleted posts", post.is_in(posted)),
+                ("on posts in no thread", post.is_in(kept)),
+                ("of other types than up and down", kind.is_in(list(_ACTIONS))),
+            ):
+                left_out[reason] += int((keep & ~passes).sum())
+                keep &= passes
+            yield replace(batch, frame=batch.frame.with_columns(kind.replace(_ACTIONS))).filter(
+                keep
+            )
         for reason, number in (+left_out).items():
-            votes.remarks[reason] = f"{number:,} of the votes left out, being {reason}"
+            votes.remarks[reason] = f"{counted(number, 'vote')} {reason} left out"
 
     return (
         replace(votes, name=str(folder), batches=batches),
@@ -78,8 +94,11 @@ def _open(
     if missing := [name for name in needed if name not in table.headers]:
         raise InputError(f"{path} has no column {missing[0]!r}. Export it with the dump's columns.")
     kept = [name for name in (*needed, *wanted) if name in table.headers]
-    narrowed = lambda: (replace(each, frame=each.frame[kept]) for each in table.batches())  # noqa: E731
-    return replace(table, headers=kept, batches=narrowed)
+
+    def batches() -> Iterator[Batch]:
+        return (replace(batch, frame=batch.frame[kept]) for batch in table.batches())
+
+    return replace(table, headers=kept, batches=batches)
 
 
 def _xml_table(file: File, headers: Sequence[str]) -> Table:

@@ -1,6 +1,7 @@
 """A text file as blocks of UTF-8 that end where a row ends."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
 from typing import IO
 
@@ -11,6 +12,7 @@ from hotrank.errors import InputError
 # Small enough that a block's cells stay in the processor's cache, and memory stays flat.
 BLOCK_BYTES = 4 << 20
 MAX_ROW_BYTES = 16 << 20
+_RETURN = re.compile(rb"\r(?!\Z)")
 # What spreadsheets write. With fewer to choose from, a short file is told more surely.
 _ENCODINGS = (
     "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
@@ -65,10 +67,8 @@ def blocks(pieces: Iterable[bytes], source: str) -> Iterator[tuple[range, bytes]
     for piece in pieces:
         held += piece
         if b"\r" in held:
-            # A last return may be half of a pair, so it waits for the next piece.
-            held = held[:-1].replace(b"\r\n", b"\n") + held[-1:]
-            held = held.removesuffix(b"\r\n") + b"\n" if held.endswith(b"\r\n") else held
-            held = held[:-1].replace(b"\r", b"\n") + held[-1:]
+            # A return at the very end may be half of a pair, so it waits for the next piece.
+            held = _RETURN.sub(b"\n", held.replace(b"\r\n", b"\n"))
         end = _last_row_end(held)
         if len(held) - end > MAX_ROW_BYTES:
             raise InputError(f"{source}, line {line}: a row is over 16 MB. Is this a table?")

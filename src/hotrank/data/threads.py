@@ -55,7 +55,7 @@ def _roots(log: Log, parents: pl.Series) -> Ints:
         orphan = int(orphans.argmax())
         raise InputError(
             f"Item {quoted(ids[orphan])} has the parent {quoted(parents[orphan])}, which is not an "
-            f"item. Add it, or skip the column with _={parents.name} in --item-columns or --columns."
+            "item. Add it, or skip the column with _=HEADER in --item-columns or --columns."
         )
     own = np.arange(len(ids))
     parent = root = np.where(parent < 0, own, parent)

@@ -1,10 +1,12 @@
 """Passing over the rows that people add to a table: blank ones, repeated headers and totals."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 
 import polars as pl
+import polars.selectors as cs
 
 from hotrank.data.batch import Batch, Table, counted
 from hotrank.data.cells import to_numbers
@@ -15,25 +17,25 @@ _TOTAL = re.compile(
 
 
 def tidy(table: Table) -> Iterator[Batch]:
-    """The table's batches, none of them empty, with a remark on whatever was left out."""
+    """The table's batches, with a remark on whatever was left out."""
     skipped: Counter[str] = Counter()
-    held: list[Batch] = []
+    last, alone = None, True
     for batch in table.batches():
         for kind, find in (("blank row", _blank_rows), ("repeated header", _repeated_headers)):
             if (rows := find(batch.frame)) is not None and rows.any():
                 skipped[kind] += int(rows.sum())
                 batch = batch.filter(~rows)
         if len(batch):
-            yield from held
-            held = [batch]
-            skipped["batch"] += 1
-    alone = skipped.pop("batch", 0) == 1
-    for last in held:
-        if _ends_in_total(last, alone):
-            table.remarks[f"total {table.name}"] = f"the totals ({last.where(-1)}) passed over"
-            last = last.filter(pl.int_range(len(last), eager=True) < len(last) - 1)
-        if len(last):
-            yield last
+            if last:
+                yield last
+            last, alone = batch, last is None
+    if last:
+        # Totals stand at the foot, perhaps above a footnote or two, or else at the head.
+        ends = [*range(len(last))[:-4:-1], *([0] if alone else [])]
+        if (row := next((row for row in ends if _is_total(last, row, alone)), None)) is not None:
+            table.remarks[f"total {table.name}"] = f"the totals ({last.where(row)}) passed over"
+            last = last.filter(pl.int_range(len(last), eager=True) != row)
+        yield last
     for kind, number in skipped.items():
         table.remarks[f"{kind} {table.name}"] = f"{counted(number, kind)} passed over"
 
@@ -55,17 +57,18 @@ def _repeated_headers(frame: pl.DataFrame) -> pl.Series | None:
     return pl.select(pl.all_horizontal(same)).to_series()
 
 
-def _ends_in_total(batch: Batch, alone: bool) -> bool:
-    """Whether the last row is labelled a total and looks like one: an item may be named Total."""
-    label = next(cell for cell in batch.frame.row(-1) if cell is not None)
-    if not isinstance(label, str) or not _TOTAL.fullmatch(label):
+def _is_total(batch: Batch, row: int, alone: bool) -> bool:
+    """Whether a row is labelled a total and adds up like one: an item may be named Total."""
+    label, *others = (cell for cell in batch.frame.row(row) if cell is not None)
+    if not isinstance(label, str) or not _TOTAL.fullmatch(label) or len(batch) == 1:
         return False
-    for column in batch.frame.select(pl.col(pl.String)):
-        if column[-1] is None and column.null_count() == 1:
-            return True
+    if not others:  # formulas that were never calculated
+        return batch.frame.width > 1
+    for column in batch.frame.select((cs.string() | cs.numeric()).cast(pl.String)):
         numbers = to_numbers(column, "," if batch.decimal_comma else ".")
-        total, above = numbers[-1], float(numbers[:-1].sum())
-        # Only the last batch is in hand, so a longer table's total is more than its sum.
-        if total and (abs(total - above) < 1e-6 * total if alone else total >= above):
-            return True
+        if total := numbers[row]:
+            rest = float(numbers.sum()) - total
+            # Only the last batch is in hand, so a longer table's total is more than its sum.
+            if math.isclose(total, rest) or (not alone and total > rest):
+                return True
     return False

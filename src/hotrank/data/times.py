@@ -1,5 +1,7 @@
 """Times as Unix seconds, however they were written. Without a zone, a time is in UTC."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -11,6 +13,7 @@ from hotrank.data.options import Instant
 from hotrank.errors import InputError
 
 _CURE = "Write it as 2024-01-31, 2024-01-31T09:30:00Z or Unix seconds."
+_WHICH_ORDER = "could have the day or the month first. Say which with --date-order dmy or mdy."
 _YEAR_1000, _YEAR_9999 = -30_610_224_000.0, 253_370_764_800.0
 # Unix time in seconds stays below this until the year 5138; in milliseconds it passed it in 1973.
 _MAX_SECONDS = 1e11
@@ -33,8 +36,11 @@ _DATE = r"^\W*(?P<a>\d{1,4}|[a-z]{3,9})\W+(?P<b>\d{1,2}|[a-z]{3,9})\W+(?P<c>\d{1
 class TimeColumn:
     """Reads one column batch by batch, holding to what it has inferred about the column."""
 
-    def __init__(self, table: Table, header: str, order: str | None) -> None:
+    def __init__(
+        self, table: Table, header: str, order: str | None, *, serials: bool = True
+    ) -> None:
         self._table, self._header, self._order = table, header, order
+        self._serials = serials
         self._unit: str | None = None
 
     def read(self, batch: Batch) -> Floats:
@@ -44,6 +50,7 @@ class TimeColumn:
             seconds = _seconds(cells)
         elif cells.dtype.is_numeric():
             seconds = self._from_numbers(cells.cast(pl.Float64))
+            self._refuse(batch, seconds.is_null() & cells.is_not_null())
         else:
             seconds = self._from_text(batch, as_text(batch, self._header))
         array = seconds.to_numpy()
@@ -56,54 +63,44 @@ class TimeColumn:
     def _from_text(self, batch: Batch, cells: pl.Series) -> pl.Series:
         numbers = cells.cast(pl.Float64, strict=False)
         seconds = self._from_numbers(numbers) if numbers.count() else _from_iso(cells)
-        if seconds.count() < cells.count():
-            rest = cells.filter(seconds.is_null() & ~is_blank(cells)).unique()
-            numbers = to_numbers(rest, decimal_mark(rest) or ("," if batch.decimal_comma else "."))
-            parts = _split(rest)
-            unsure = rest.filter(parts["unsure"])
-            if len(unsure) and not self._settle_order():
-                batch.refuse(
-                    cells.is_in(unsure.implode()),
-                    self._header,
-                    "could have the day or the month first. Say which with --date-order dmy or mdy.",
-                )
-            spelt = _assemble(parts, self._order or self._settle_order(parts))
-            spelt = spelt.fill_null(self._from_numbers(numbers))
-            seconds = seconds.fill_null(cells.replace_strict(rest, spelt, default=None))
-            self._refuse(batch, seconds.is_null() & ~is_blank(cells))
+        if seconds.count() == cells.count():
+            return seconds
+        rest = cells.filter(seconds.is_null() & ~is_blank(cells)).unique(maintain_order=True)
+        numbers = to_numbers(rest, decimal_mark(rest) or ("," if batch.decimal_comma else "."))
+        parts = _split(rest)
+        self._learn_order([parts])
+        if len(unsure := rest.filter(parts["unsure"])):
+            column = (as_text(each, self._header) for each in self._table.batches())
+            self._learn_order(_split(each.unique(maintain_order=True)) for each in column)
+            if not self._order:
+                batch.refuse(cells == unsure[0], self._header, _WHICH_ORDER)
+        spelt = _assemble(parts, self._order).fill_null(self._from_numbers(numbers))
+        seconds = seconds.fill_null(cells.replace_strict(rest, spelt, default=None))
+        self._refuse(batch, seconds.is_null() & ~is_blank(cells))
         return seconds
 
-    def _settle_order(self, parts: pl.DataFrame | None = None) -> str | None:
-        """Learn the order from a day above 12: among `parts`, or else anywhere in the column."""
-        column = (
-            _split(as_text(each, self._header).unique(maintain_order=True))
-            for each in self._table.batches()
-        )
-        for each in () if self._order else column if parts is None else [parts]:
-            if len(shown := each["order"].drop_nulls()):
-                self._order = shown.mode().sort()[0]
+    def _learn_order(self, runs: Iterable[pl.DataFrame]) -> None:
+        """The first day above 12 shows whether days or months come first."""
+        if not self._order:
+            self._order = next((order for run in runs for order in run["order"].drop_nulls()), None)
+            if self._order:
                 self._remark("day first" if self._order == "dmy" else "month first")
-                break
-        return self._order
 
     def _from_numbers(self, numbers: pl.Series) -> pl.Series:
         numbers = numbers.fill_nan(None)
         if self._unit is None and numbers.count():
-            self._unit = _unit(numbers.drop_nulls())
+            self._unit = _unit(numbers.drop_nulls(), self._serials)
             if self._unit != "Unix time":
                 self._remark(f"as {self._unit}")
         if self._unit == "spreadsheet days":
             return ((numbers - _SERIAL_OF_1970) * DAY).round(3)
         if self._unit == "YYYYMMDD":
             return _from_digits(numbers)
+        values = numbers.to_numpy()
         for _ in ("milliseconds", "microseconds", "nanoseconds"):
-            if not (fine := numbers.abs() >= _MAX_SECONDS).any():
-                break
-            numbers = pl.Series(
-                np.where(fine.fill_null(False), numbers.to_numpy() / 1000, numbers),
-                nan_to_null=True,
-            )
-        return numbers
+            if (fine := np.abs(values) >= _MAX_SECONDS).any():
+                values = np.where(fine, values / 1000, values)
+        return pl.Series(values, nan_to_null=True)
 
     def _remark(self, how: str) -> None:
         self._table.remarks[f"dates {self._header}"] = f"dates in {self._header} read {how}"
@@ -113,7 +110,7 @@ def parse_instant(value: Instant, name: str) -> float:
     """One time, written as a cell may be; `name` says in an error whose time it was."""
     cell = value.isoformat() if hasattr(value, "isoformat") else str(value).strip()
     batch = Batch(pl.DataFrame({name: [cell]}), name, range(1))
-    column = TimeColumn(Table(name, [name], lambda: iter([batch])), name, None)
+    column = TimeColumn(Table(name, [name], lambda: iter([batch])), name, None, serials=False)
     try:
         seconds = float(column.read(batch)[0])
     except InputError:
@@ -128,11 +125,11 @@ def _seconds(moments: pl.Series) -> pl.Series:
     return pl.Series(moments.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
 
 
-def _unit(numbers: pl.Series) -> str:
-    if numbers.is_between(*_SERIALS).all():
+def _unit(numbers: pl.Series, serials: bool) -> str:
+    if serials and numbers.is_between(*_SERIALS).all():
         return "spreadsheet days"
     dated = numbers.is_between(19e6, 21e6) | numbers.is_between(19e12, 21e12)
-    return "YYYYMMDD" if dated.all() else "Unix time"
+    return "YYYYMMDD" if dated.all() and _from_digits(numbers).count() else "Unix time"
 
 
 def _from_digits(numbers: pl.Series) -> pl.Series:
