@@ -100,3 +100,11 @@ def test_a_blank_count_is_zero_with_a_note(load):
 )
 def test_bad_input(refusal, content, words):
     assert words in refusal(content)
+
+
+def test_a_row_of_counts_is_not_taken_for_a_header_of_stars(load):
+    assert len(load("a,1,2,3,4,5\nb,5,4,3,2,1\n", columns="item,1,2,3,4,5").items) == 2
+
+
+def test_views_alone_are_no_feedback(refusal):
+    assert "'score', 'views'" in refusal("item,score,views\na,4,100\n")

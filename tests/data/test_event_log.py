@@ -1,6 +1,10 @@
+import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hotrank.data.actions import declare
+from hotrank.data.codes import Codebook
 from hotrank.data.columns import Naming, Roles
 from hotrank.data.event_log import EventLog
 from hotrank.data.feedback import Feedback, Repeat, Scale
@@ -132,3 +136,11 @@ def test_chunks_are_bounded_and_share_their_codes(write, tiny_blocks):
 )
 def test_bad_input(refusal, content, options, words):
     assert words in refusal(content, **options)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["a", "b", "c", None]), st.integers(1, 12))))
+def test_a_codebook_gives_its_texts_back(runs):
+    texts = [text for text, length in runs for _ in range(length)]
+    book = Codebook()
+    codes = book.encode(pl.Series(texts, dtype=pl.String))
+    assert [[*book.texts, None][code] for code in codes] == texts

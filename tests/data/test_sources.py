@@ -226,3 +226,15 @@ def test_a_workbook_names_its_rows_and_sheets(load, refusal):
     assert load(content, sheet="Jan").items.ids.to_list() == ["a"]
     assert "row 4, column 'ups'" in refusal(content, sheet="Feb")
     assert "no sheet 'Mar'" in refusal(content, sheet="Mar")
+
+
+def test_a_workbook_keeps_every_digit_and_drops_its_footnote(load):
+    lines = [["item", "ups", "share"], ["a", 1, 1 / 3], ["b", 2, 0.5], [], ["Exported on Monday"]]
+    log = load(workbook(Sheet=lines))
+    assert log.items.attributes["share"].to_list() == [1 / 3, 0.5]
+    assert "the footnote" in log.notes[0]
+
+
+def test_headers_that_look_like_patterns_and_long_cells(load):
+    log = load(f'item,ups,*,^u.*$,\na,1,2,"{"x" * 200_000}\ny"\n')
+    assert log.items.attributes.row(0) == (1, 2, "x" * 200_000 + "\ny")

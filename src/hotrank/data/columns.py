@@ -102,7 +102,7 @@ class Naming:
 
     def is_header(self, row: Sequence[str]) -> bool:
         """Whether a row names the id column or, where every name is given, repeats most of them."""
-        keys = [key(cell) for cell in row if cell]
+        keys = [key(cell) for cell in row if cell and (not self.every or not cell.isdigit())]
         if not self.every:
             return not {*self.id_words, *map(key, self.chosen)}.isdisjoint(keys)
         known = {*map(key, self.every), *(word for words in SPELLINGS.values() for word in words)}

@@ -49,7 +49,7 @@ def is_counts(roles: Roles, feedback: Feedback, sample: Batch) -> bool:
     if star_columns(roles) or (roles.find("votes") and roles.find("mean")):
         return True
     actions = action_columns(roles, feedback, sample)
-    if not actions or (rating and set(actions) == {"view"}):
+    if not any(feedback.actions[feedback.codes[name]].grade for name in actions):
         return False
     items = sample[roles.taken["item"]]
     distinct = items.n_unique() == len(items)

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -12,7 +11,7 @@ import polars as pl
 from hotrank.data.batch import Batch, Table, counted, quoted, trimmed
 from hotrank.data.columns import Naming
 from hotrank.data.header import HEAD_ROWS, Rows, find_header, locate, usual_width
-from hotrank.data.text import count
+from hotrank.data.text import MAX_ROW_BYTES, count
 from hotrank.errors import InputError
 
 Blocks = Callable[[], Iterator[tuple[range, bytes]]]
@@ -22,10 +21,11 @@ _UNIT = "\x1f"
 
 
 def delimited_table(source: str, blocks: Blocks, naming: Naming) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_ROW_BYTES))
     head = _head(blocks())
     declared = head[0].strip('"\n') if head else ""
-    if len(declared) == 5 and declared.lower().startswith("sep=") and declared.isascii():
-        separator, head[0] = declared[4], "\n"
+    if declared[:4].lower() == "sep=" and declared[4:] in _SEPARATORS:
+        separator, head[0] = declared[4:], "\n"
     else:
         separator = max(_SEPARATORS, key=lambda each: _fit(_split(head, each), each, naming))
     records = list(_records(head, separator))
@@ -73,10 +73,9 @@ def _records(lines: Sequence[str], separator: str) -> Iterator[tuple[range, list
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
-    with suppress(csv.Error):  # a cell too long for `csv` ends the rows early
-        for cells in reader:
-            yield range(start, reader.line_num), cells
-            start = reader.line_num
+    for cells in reader:
+        yield range(start, reader.line_num), cells
+        start = reader.line_num
 
 
 def _parse(block: bytes, lines: range, place: str, names: list[str], separator: str) -> Batch:
@@ -84,11 +83,13 @@ def _parse(block: bytes, lines: range, place: str, names: list[str], separator: 
     if frame is not None:
         return Batch(frame, place, lines, separator == ";")
     text = block.decode().split("\n")[:-1]
-    rows, numbers, done = [], [], 0
+    rows, numbers = [], []
     for span, cells in _records([f"{line}\n" for line in text], separator):
         if (len(span) > 1 or span.stop == len(text)) and not _is_closed(text, span, separator):
-            break
-        done = span.stop
+            raise InputError(
+                f"{place} {lines[span.start]}: a quote is not closed. "
+                'Close it, and write any quote inside it twice ("").'
+            )
         if len(cells) < len(names) or any(map(str.strip, cells[len(names) :])):
             if not any(map(str.strip, cells)):
                 continue
@@ -99,11 +100,6 @@ def _parse(block: bytes, lines: range, place: str, names: list[str], separator: 
             )
         rows.append(cells[: len(names)])
         numbers.append(lines[span.start])
-    if done < len(text):
-        raise InputError(
-            f"{place} {lines[done]}: a quote is not closed, or a cell is over 128 KB. "
-            'Close the quote, and write any quote inside it twice ("").'
-        )
     frame = pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
     return Batch(trimmed(frame), place, np.array(numbers, dtype=int), separator == ";")
 

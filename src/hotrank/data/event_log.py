@@ -155,7 +155,9 @@ class EventLog:
         )
         action = np.append(known.to_numpy(), np.uint8(_BLANK))[word]
         if len(unknown := names.filter(known == _UNKNOWN).unique().sort()):
-            example = ",".join(f"{name[:60]}=1" for name in unknown[:10])
+            example = ",".join(
+                f"{name[:60]}={-1 if name[0] == '-' else 1}" for name in unknown[:10]
+            )
             batch.refuse(
                 action == _UNKNOWN,
                 header,

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,9 @@ from hotrank.data.columns import Naming
 from hotrank.data.delimited import Blocks
 from hotrank.data.header import HEAD_ROWS, Rows, find_header, locate, named
 from hotrank.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
 
 
 def frames_table(
@@ -22,15 +27,21 @@ def frames_table(
     def batches() -> Iterator[Batch]:
         row = 1
         for frame in frames():
-            plain = frame.rename(dict(zip(headers, names, strict=True))).with_columns(
-                pl.col(pl.Categorical, pl.Enum, pl.Null).cast(pl.String),
-                pl.col(pl.Float32, pl.Float64).fill_nan(None),
-                pl.col(pl.Decimal).cast(pl.String),
-            )
+            renamed = frame.rename(dict(zip(headers, names, strict=True)))
+            plain = pl.DataFrame(list(map(_plain, renamed)))
             yield Batch(trimmed(plain), f"{source}, row", range(row, row + frame.height))
             row += frame.height
 
     return Table(source, names, batches)
+
+
+def _plain(cells: pl.Series) -> pl.Series:
+    """A column in one of the few types that the rest of reading knows."""
+    if isinstance(cells.dtype, pl.Decimal):
+        return cells.cast(pl.Float64 if cells.dtype.scale else pl.String)
+    if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
+        return cells.cast(pl.String)
+    return cells.fill_nan(None) if cells.dtype.is_float() else cells
 
 
 def parquet_table(source: str, scan: Callable[[], pl.LazyFrame], naming: Naming) -> Table:
@@ -94,12 +105,7 @@ def workbook_table(source: str, content: bytes, naming: Naming, sheet: str | Non
         book = fastexcel.read_excel(content)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{source} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
-        grids = {
-            name: trimmed(
-                book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            )
-            for name in ([sheet] if sheet else book.sheet_names)
-        }
+        grids = {name: _grid(book, name) for name in ([sheet] if sheet else book.sheet_names)}
     except fastexcel.FastExcelError as error:
         raise InputError(
             f"{source} cannot be opened as a workbook ({str(error).splitlines()[0]}). "
@@ -115,6 +121,20 @@ def workbook_table(source: str, content: bytes, naming: Naming, sheet: str | Non
     rows = range(header.start + 1, grid.height + 1)
     batch = Batch(pl.DataFrame(list(map(_dated, grid[header.start :]))), f"{source}, row", rows)
     return Table(source, header.names, lambda: iter([batch]), header.remarks)
+
+
+def _grid(book: "ExcelReader", sheet: str) -> pl.DataFrame:
+    """Every cell as text, since a title or an id can make any column a mixed one."""
+    load = partial(book.load_sheet, sheet, header_row=None, skip_rows=0)
+    grid = load(dtypes="string").to_polars()
+    rounded = {column.name: column.str.contains(r"^-?\d+\.\d{6,}$") for column in grid}
+    if any(cells.any() for cells in rounded.values()):  # text has nine decimals at most
+        exact = load(dtypes="float").to_polars().cast(pl.String)
+        grid = grid.with_columns(
+            pl.when(cells).then(exact[name]).fill_null(grid[name])
+            for name, cells in rounded.items()
+        )
+    return trimmed(grid)
 
 
 def _dated(cells: pl.Series) -> pl.Series:

@@ -1,5 +1,6 @@
 """Finding the header among the first rows of a sheet or a text file."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from hotrank.data.columns import SKIP, Naming, has_numbers
 from hotrank.errors import InputError
 
 HEAD_ROWS = 60
+# Polars would take such a header to stand for many columns.
+_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
 Rows = Sequence[Sequence[str]]
 
 
@@ -57,7 +60,10 @@ def find_header(source: str, rows: Rows, naming: Naming) -> Header:
     if above := filled.index(found) + bool(naming.every):
         kind = "heading row" if naming.every else "title row"
         remarks[f"titles {source}"] = f"{counted(above, kind)} passed over"
-    names = named(source, naming.every or rows[found], len(rows[found]), naming)
+    cells, (width, _) = rows[found], usual_width(rows[found + 1 :])
+    if width and not any(cells[width:]):  # a separator after the last header
+        cells = cells[:width]
+    names = named(source, naming.every or cells, len(cells), naming)
     return Header(names, found + 1, remarks)
 
 
@@ -72,7 +78,7 @@ def named(source: str, names: Sequence[str], width: int, naming: Naming) -> list
     for number, name in enumerate(names, 1):
         header = f"{SKIP}{number}" if name in ("", SKIP) else name
         # A repeat differs only by punctuation, so that it is seen to compete for the same role.
-        while header in headers:
+        while header in headers or _PATTERN.fullmatch(header):
             header += "_"
         headers[header] = None
     return list(headers)

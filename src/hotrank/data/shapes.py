@@ -1,5 +1,7 @@
 """The main data, in either shape, before item and viewer tables are joined to it."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -38,7 +40,7 @@ def read_evidence(table: Table, naming: Naming, options: ReadOptions) -> Evidenc
     if is_counts(roles, feedback, table.sample):
         return _from_counts(table, roles, feedback, options)
     log = EventLog(table, roles, feedback, options)
-    events = Events.concat(list(log))
+    events = _collected(log)
     feedback = _observed(events, feedback, options)
     if feedback.scale is None:
         events = replace(events, rating=None)
@@ -52,6 +54,17 @@ def read_evidence(table: Table, naming: Naming, options: ReadOptions) -> Evidenc
         log.viewers.texts,
         first_untimed=log.first_untimed,
     )
+
+
+def _collected(chunks: Iterable[Events]) -> Events:
+    """The chunks end to end. Buffers that grow in place need half the memory of a concatenation."""
+    buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
+    types = {}
+    for chunk in chunks:
+        for name, column in chunk.columns().items():
+            buffers[name] += np.ascontiguousarray(column).data
+            types[name] = column.dtype
+    return Events(**{name: np.frombuffer(buffers[name], kind) for name, kind in types.items()})
 
 
 def _from_counts(table: Table, roles: Roles, feedback: Feedback, options: ReadOptions) -> Evidence:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -30,14 +31,31 @@ def tidy(table: Table) -> Iterator[Batch]:
                 yield last
             last, alone = batch, last is None
     if last:
-        # Totals stand at the foot, perhaps above a footnote or two, or else at the head.
-        ends = [*range(len(last))[:-4:-1], *([0] if alone else [])]
-        if (row := next((row for row in ends if _is_total(last, row, alone)), None)) is not None:
-            table.remarks[f"total {table.name}"] = f"the totals ({last.where(row)}) passed over"
-            last = last.filter(pl.int_range(len(last), eager=True) != row)
-        yield last
+        yield _without_summary(last, table, alone)
     for kind, number in skipped.items():
         table.remarks[f"{kind} {table.name}"] = f"{counted(number, kind)} passed over"
+
+
+def _without_summary(batch: Batch, table: Table, alone: bool) -> Batch:
+    """The last batch, less a footnote, and less totals at its foot or at the table's head."""
+    ends = [*range(len(batch))[:-4:-1], *([0] if alone else [])]
+    found = {
+        "totals": next((row for row in ends if _is_total(batch, row, alone)), None),
+        "footnote": ends[0] if _ends_in_footnote(batch) else None,
+    }
+    rows = {row: kind for kind, row in found.items() if row is not None}
+    for row, kind in rows.items():
+        table.remarks[f"{kind} {table.name}"] = f"the {kind} ({batch.where(row)}) passed over"
+    return batch.filter(~pl.int_range(len(batch), eager=True).is_in(list(rows))) if rows else batch
+
+
+def _ends_in_footnote(batch: Batch) -> bool:
+    """Whether the last row is a lone phrase, set apart by a blank row from rows that are not."""
+    text, *others = (cell for cell in batch.frame.row(-1) if cell is not None)
+    if others or batch.frame.width == 1 or not re.search(r"[ :：]", str(text)):
+        return False
+    gaps = np.diff(batch.lines[-3:]) > 1
+    return np.array_equal(gaps, [False, True])
 
 
 def _blank_rows(frame: pl.DataFrame) -> pl.Series | None:
