@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from hotrank.arrays import Ints, Mask
 from hotrank.errors import InputError
 
 BATCH_ROWS = 1_000_000
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +67,6 @@ class Table:
                 return batch
         raise InputError(f"{self.name} has no rows of data. Give a file with at least one.")
 
-    def read_ahead(self) -> Iterator[Batch]:
-        """The batches, each parsed on a second thread while the one before it is in use."""
-        batches = self.batches()
-        with ThreadPoolExecutor(1) as thread:
-            coming = thread.submit(next, batches, None)
-            while (batch := coming.result()) is not None:
-                coming = thread.submit(next, batches, None)
-                yield batch
-
     def whole(self) -> list[Batch]:
         """Every row, in one batch for each file."""
         files: dict[str, list[Batch]] = {}
@@ -88,6 +80,15 @@ class Table:
             )
             for run in files.values()
         ] or [self.sample]
+
+
+def ahead(steps: Iterator[T]) -> Iterator[T]:
+    """The same steps, each made on a second thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, steps, None)
+        while (step := coming.result()) is not None:
+            coming = thread.submit(next, steps, None)
+            yield step
 
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from hotrank.arrays import Floats, Ints
 from hotrank.data import cells
-from hotrank.data.batch import Table, counted
+from hotrank.data.batch import Table, ahead, counted
 from hotrank.data.codes import Codebook, sorted_ids, translation
 from hotrank.data.columns import Naming, Roles
 from hotrank.data.events import Pairs
@@ -44,7 +44,7 @@ def with_candidates(log: Log, source: Source, options: ReadOptions) -> Log:
 
 def _encoded(table: Table, header: dict[str, str], items: Codebook, viewers: Codebook) -> Pairs:
     item, viewer, position = [], [], []
-    for batch in table.read_ahead():
+    for batch in ahead(table.batches()):
         item.append(items.encode(cells.required_ids(batch, header["item"])))
         if "viewer" in header:
             viewer.append(viewers.encode(cells.required_ids(batch, header["viewer"])))

@@ -17,14 +17,6 @@ class Codebook:
 
     def encode(self, texts: pl.Series) -> Ints:
         """The code of each text; a blank is ANONYMOUS."""
-        changes = texts[1:].ne_missing(texts[:-1])
-        if 4 * changes.sum() > len(texts) or texts.is_empty():
-            return self._look_up(texts)
-        # Logs come in runs of one viewer or action, and comparing is far cheaper than looking up.
-        starts = np.append(0, changes.arg_true().to_numpy() + 1)
-        return np.repeat(self._look_up(texts.gather(starts)), np.diff(starts, append=len(texts)))
-
-    def _look_up(self, texts: pl.Series) -> Ints:
         codes = texts.cast(self._anchor.dtype).to_physical().reinterpret(signed=True)
         return codes.fill_null(ANONYMOUS).to_numpy()
 

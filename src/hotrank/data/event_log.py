@@ -9,7 +9,7 @@ import polars as pl
 from hotrank.arrays import Floats, Ints
 from hotrank.data import cells
 from hotrank.data.actions import outside_scale, parse_scale
-from hotrank.data.batch import Batch, Table, counted, listed
+from hotrank.data.batch import Batch, Table, ahead, counted, listed
 from hotrank.data.codes import Codebook
 from hotrank.data.columns import Roles, plural
 from hotrank.data.counts import action_columns, exceeds_one
@@ -73,9 +73,9 @@ class EventLog:
     def __iter__(self) -> Iterator[Events]:
         codes = self._feedback.codes
         ignored: Counter[str] = Counter()
-        for batch in self._table.read_ahead():
+        for batch, item in ahead(self._with_items()):
             self.rows += len(batch)
-            events = self._encode(batch)
+            events = self._encode(batch, item)
             self._lift(batch, events.item)
             for name in sorted(self._feedback.ignored):
                 if (rows := events.action == codes[name]).any():
@@ -87,10 +87,14 @@ class EventLog:
         for name, number in ignored.items():
             self._table.remarks[f"ignored {name}"] = f"{counted(number, f'{name} row')} ignored"
 
-    def _encode(self, batch: Batch) -> Events:
+    def _with_items(self) -> Iterator[tuple[Batch, Ints]]:
+        """About half of the work: parsing, and the column that is dearest to encode."""
+        for batch in self._table.batches():
+            yield batch, self.items.encode(cells.required_ids(batch, self._roles.taken["item"]))
+
+    def _encode(self, batch: Batch, item: Ints) -> Events:
         header = self._roles.taken
         viewer = rating = position = round_ = None
-        item = self.items.encode(cells.required_ids(batch, header["item"]))
         if "viewer" in header:
             viewer = self.viewers.encode(cells.ids(batch, header["viewer"]))
         if "rating" in header:

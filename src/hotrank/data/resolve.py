@@ -50,9 +50,11 @@ def _successions(events: Events, among: Mask) -> tuple[Ints, Ints]:
     if events.viewer is None or not len(rows):
         return rows, rows
     pair = events.viewer[rows].astype(np.int64) << 32 | events.item[rows]
-    # Few pairs repeat, so they are found with a plain sort before the slow stable one.
-    ordered = np.sort(pair)
-    repeated = np.isin(pair, ordered[1:][ordered[1:] == ordered[:-1]])
+    # Few pairs repeat, and finding them first spares most rows the slow, stable sort.
+    order = np.argsort(pair)
+    same = np.flatnonzero(np.diff(pair[order]) == 0)
+    repeated = np.zeros(len(pair), dtype=bool)
+    repeated[order[same]] = repeated[order[same + 1]] = True
     rows, pair = rows[repeated], pair[repeated]
     order = np.lexsort((pair,) if events.time is None else (events.time[rows], pair))
     rows, follows = rows[order], np.diff(pair[order]) == 0

@@ -10,7 +10,7 @@ import numpy as np
 from hotrank.errors import InputError
 
 # Small enough that a block's cells stay in the processor's cache, and memory stays flat.
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 MAX_ROW_BYTES = 16 << 20
 _RETURN = re.compile(rb"\r(?!\Z)")
 # What spreadsheets write. With fewer to choose from, a short file is told more surely.
