@@ -76,6 +76,7 @@ class Log:
             source=self.source,
             untimed=self.untimed if self.events.time is None else None,
             has_created=not np.isnan(self.created).all(),
+            has_positions=self.events.position is not None or "position" in self.totals,
             has_answers=self.answers is not None,
             means_only=self.means_only,
             totals=frozenset(self.totals),

@@ -14,6 +14,7 @@ class Schema:
     # Why votes have no times, or None where they have.
     untimed: str | None = None
     has_created: bool = True
+    has_positions: bool = False
     has_answers: bool = False
     means_only: bool = False
     totals: frozenset[str] = frozenset()

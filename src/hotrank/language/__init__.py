@@ -1,0 +1,1 @@
+"""The formula language: text is parsed, bound to a data set, and evaluated."""
