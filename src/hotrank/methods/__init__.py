@@ -1,0 +1,1 @@
+"""Ranking methods: formulas, baselines and learners behind one interface."""

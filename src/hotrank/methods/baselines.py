@@ -1,0 +1,109 @@
+"""What any method should beat: chance, recency, and the order that the site has today."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hotrank.data.events import Pairs
+from hotrank.data.log import Catalog
+from hotrank.data.schema import Schema
+from hotrank.draws import fingerprints, mix, uniform
+from hotrank.errors import InputError, suggest
+from hotrank.methods.base import Method, Reason, Scores
+from hotrank.methods.formula import Formula
+from hotrank.methods.params import SEED
+from hotrank.tally.tallies import Tallies
+
+_FINGERPRINTS: WeakKeyDictionary[Catalog, dict[int, NDArray[np.uint64]]] = WeakKeyDictionary()
+
+
+def item_bits(tallies: Tallies, seed: int) -> NDArray[np.uint64]:
+    """The items' fingerprints, kept with their catalog because a backtest asks at every cut."""
+    by_seed = _FINGERPRINTS.setdefault(tallies.log.items, {})
+    if seed not in by_seed:
+        by_seed[seed] = fingerprints(tallies.log.items.ids, seed)
+    return by_seed[seed][tallies.items]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Random(Method):
+    def scores(self, tallies: Tallies) -> Scores:
+        return Scores.plain(uniform(item_bits(tallies, int(self.values["seed"]))))
+
+    def pair_scores(self, tallies: Tallies, pairs: Pairs) -> Scores:
+        """Each viewer gets an order of their own, or one lucky shuffle would look like skill."""
+        seed = int(self.values["seed"])
+        viewers = mix(pairs.viewer.astype(np.uint64))
+        return Scores.plain(uniform(mix(item_bits(tallies, seed)[pairs.item] ^ viewers)))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Logged(Method):
+    """The score is minus the position, and an item that has none comes last."""
+
+    def check(self, schema: Schema) -> None:
+        if not schema.has_positions:
+            raise InputError(
+                f"{self} cannot rank {schema.source}: it needs a `position` column. "
+                "Name one with --columns position=NAME."
+            )
+
+    def scores(self, tallies: Tallies) -> Scores:
+        self.check(tallies.schema)
+        events, size = tallies.events, len(tallies.log.items)
+        if events.position is None:
+            return _first_to_last(tallies.log.totals["position"][tallies.items])
+        known = ~np.isnan(events.position)
+        sums = np.bincount(events.item[known], events.position[known], size)
+        counts = np.bincount(events.item[known], minlength=size)
+        means = np.divide(sums, counts, np.full(size, np.nan), where=counts > 0)
+        return _first_to_last(means[tallies.items])
+
+    def pair_scores(self, tallies: Tallies, pairs: Pairs) -> Scores:
+        if pairs.position is None:
+            return super().pair_scores(tallies, pairs)
+        return _first_to_last(pairs.position.astype(float))
+
+    def reasons(self, tallies: Tallies, index: int, viewer: int | None = None) -> list[Reason]:
+        position = -float(self.scores(tallies).score[index])
+        return [Reason("position", position, meaning="where the site showed it, on average")]
+
+
+def _first_to_last(positions: NDArray[np.float64]) -> Scores:
+    last = np.fmax.reduce(positions, initial=0.0) + 1
+    return Scores.plain(0.0 - np.nan_to_num(positions, nan=last))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Column(Formula):
+    """A formula that is just one attribute."""
+
+    def of(self, header: str) -> "Column":
+        text = f"attribute({header!r})"
+        return Column(name="column", text=text, summary=self.summary, label=f"column:{header}")
+
+    def check(self, schema: Schema) -> None:
+        header = self.label.partition(":")[2]
+        if not self.fitted and header.lower() not in map(str.lower, schema.attributes):
+            raise InputError(
+                f"{self}: {schema.source} has no numeric attribute {header!r}. "
+                f"{suggest(header, schema.attributes)}"
+            )
+        super().check(schema)
+
+
+RANDOM = Random(name="random", summary="A seeded shuffle.", needs="nothing", params=(SEED,))
+NEWEST = Formula(
+    name="newest", summary="Newest first.", needs="creation times", hot=True, text="score = created"
+)
+LOGGED = Logged(name="logged", summary="The order that the site showed.", needs="positions")
+COLUMN = Column(
+    name="column",
+    summary="column:NAME ranks by a score that the site already has.",
+    needs="a numeric attribute",
+    text="0",
+)
+
+BASELINES = (RANDOM, NEWEST, LOGGED, COLUMN)

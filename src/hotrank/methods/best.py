@@ -1,0 +1,95 @@
+"""Formulas for the best of all time."""
+
+from statistics import NormalDist
+
+from hotrank.methods.formula import Formula
+from hotrank.methods.params import Param
+
+# What `average` and `bayes` take the mean of: ratings, else 1s and 0s, else graded weights.
+_POINTS = """
+    graded = 1 + grade / 2 if grade >= 0 else 0
+    weight = rating if has_ratings else grade > 0 if two_valued else graded
+    points = total(weight)  # the votes' weights, summed
+    votes = total(rated if has_ratings else 1)  # how many votes"""
+
+_Z = "standard deviations of caution"
+
+VOTES = Formula(
+    name="votes",
+    summary="Sum of votes, each weighing 10^grade. Favours whatever was shown most.",
+    text="""
+    weight = 10 ^ grade if grade >= 0 else 0
+    points = total(weight)  # the votes' weights, summed
+    score = points
+    """,
+)
+
+AVERAGE = Formula(
+    name="average",
+    summary="Mean vote or rating. One lucky vote beats a hundred good ones.",
+    text=f"""{_POINTS}
+    score = points / votes
+    """,
+)
+
+NET = Formula(name="net", summary="Approvals less disapprovals.", text="score = net")
+
+WILSON = Formula(
+    name="wilson",
+    summary="A lower bound on the share of approvals, so little evidence ranks low.",
+    params=(
+        Param("z", 1.96, _Z, low=0, high=100, search=(0.1, 6)),
+        Param(
+            "confidence",
+            None,
+            "z as a two-sided level, such as 0.95",
+            low=0,
+            high=1 - 1e-12,
+            sets=("z", lambda level: NormalDist().inv_cdf((1 + level) / 2)),
+        ),
+    ),
+    lightest=0,
+    text="""
+    weight = 1 if two_valued or grade < 0 else 1 + grade / 2
+    n = total(weight)  # the weight of all votes
+    p = ups / n  # the approvals' share
+    centre = p + z ^ 2 / (2 * n)
+    margin = z * sqrt(p * (1 - p) / n + z ^ 2 / (4 * n ^ 2))  # doubt, which votes shrink
+    score = (centre - margin) / (1 + z ^ 2 / n) if ups > 0 else 0
+    """,
+)
+
+BAYES = Formula(
+    name="bayes",
+    summary="Mean vote or rating, pulled towards the site's mean until votes add up.",
+    params=(
+        Param("prior", None, "the score of an item with no votes"),
+        Param("strength", None, "how many votes the prior is worth", low=0, search=(0.5, 5000)),
+    ),
+    text=f"""{_POINTS}
+    prior = overall(points) / overall(votes)  # the mean of all votes
+    strength = overall(votes) / overall(votes > 0)  # votes per item that has any
+    score = (strength * prior + points) / (strength + votes) if votes > 0 else prior
+    """,
+)
+
+DIRICHLET = Formula(
+    name="dirichlet",
+    summary="A cautious mean of star ratings, which allows for how much raters disagree.",
+    needs="ratings or graded votes",
+    params=(
+        Param("pseudo", 1.0, "imagined votes at each level", low=0, search=(0.05, 50)),
+        Param("z", 1.65, _Z, low=0, high=100, search=(0.05, 5)),
+    ),
+    text="""
+    weight = rating if has_ratings else grade
+    counted = rated if has_ratings else 1
+    n = total(counted) + over_levels(pseudo)  # votes, with the imagined ones
+    mean = (total(counted * weight) + over_levels(pseudo * weight)) / n
+    squares = (total(counted * weight ^ 2) + over_levels(pseudo * weight ^ 2)) / n
+    margin = z * sqrt((squares - mean ^ 2) / (n + 1))  # doubt, which votes and agreement shrink
+    score = mean - margin
+    """,
+)
+
+BEST = (VOTES, AVERAGE, NET, WILSON, BAYES, DIRICHLET)

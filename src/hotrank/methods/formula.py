@@ -1,0 +1,187 @@
+"""A method that is a formula, whether built in, written by a user or fitted."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+from hotrank.data.feedback import STOCK_ACTIONS
+from hotrank.data.schema import Schema
+from hotrank.errors import InputError, suggest
+from hotrank.language.binding import bind
+from hotrank.language.expression import (
+    Bound,
+    Given,
+    Latest,
+    Number,
+    Overall,
+    Rating,
+    Sum,
+    Term,
+    walk,
+)
+from hotrank.language.syntax import Program, parse
+from hotrank.language.vocabulary import CLOCK_NAMES
+from hotrank.methods.base import Method, Reason, Scores
+from hotrank.methods.params import Param, Setting
+from hotrank.tally.tallies import Tallies
+
+_DURATION = re.compile(r"[\d.]+\s*[smhdw]")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Formula(Method):
+    """An expression over tallies, parameters and `now`.
+
+    Scores, explanations, SQL and live boards all come from `text`. A parameter whose default is
+    None is also a term of the text, which derives it from the data.
+    """
+
+    text: str
+    # The least weight that makes sense for an action.
+    lightest: float = -1e12
+    _bound: dict[Schema, Bound] = field(default_factory=dict, init=False, compare=False)
+
+    weighs_actions: ClassVar[bool] = True
+
+    @classmethod
+    def parse(cls, text: str, params: Mapping[str, Setting] | None = None) -> Self:
+        """A user's own formula.
+
+        A parameter is a number, a duration such as "24h" (hours, to the formula), or either with
+        the range that `fit` should search, as in "1.8:0.5..3". An action's name sets its weight.
+
+        >>> Formula.parse("net / (age + 2) ^ gravity", {"gravity": 1.8})
+        <Formula formula:gravity=1.8>
+        """
+        program = parse(text)
+        if "score" not in program.terms:
+            raise InputError("The formula has no score. End it with an expression, such as `net`.")
+        given = dict(params or {})
+        own = (program.names - {action.name for action in STOCK_ACTIONS}) & given.keys()
+        declared = tuple(_declare(name, given[name]) for name in given if name in own)
+        formula = cls(
+            name="formula",
+            summary="Your own formula.",
+            text=text,
+            params=declared,
+            hot=bool(program.names & CLOCK_NAMES),
+        )
+        return formula.configure(given | {p.name: p.default or 0.0 for p in declared})
+
+    @cached_property
+    def program(self) -> Program:
+        return parse(self.text)
+
+    def bound(self, schema: Schema) -> Bound:
+        """The formula as an expression over the tallies of data with this schema."""
+        if schema not in self._bound:
+            bound = bind(self.program, schema, self._numbers)
+            self._check_inputs(bound, schema)
+            if not self.fitted:
+                self._check_settings(bound, schema)
+            self._bound[schema] = bound
+        return self._bound[schema]
+
+    def check(self, schema: Schema) -> None:
+        self.bound(schema)
+
+    def scores(self, tallies: Tallies) -> Scores:
+        bound, evaluate = self.bound(tallies.schema), tallies.evaluator()
+        score = evaluate.column(bound.score)
+        return Scores(score, score if bound.key is bound.score else evaluate.column(bound.key))
+
+    def reasons(self, tallies: Tallies, index: int, viewer: int | None = None) -> list[Reason]:
+        score, evaluate = self.bound(tallies.schema).score, tallies.evaluator()
+        terms = {node.name: node for node in walk(score) if isinstance(node, Term)}
+        return [
+            Reason(term.name, float(evaluate.column(term)[index]), term.formula, term.meaning)
+            for term in terms.values()
+        ]
+
+    def freeze(self, tallies: Tallies) -> Self:
+        derived = {param.name for param in self.params if param.default is None}
+        evaluate = tallies.evaluator()
+        frozen = {
+            node.name: float(evaluate(node))
+            for node in walk(self.bound(tallies.schema).score)
+            if isinstance(node, Term) and node.name in derived
+        }
+        return replace(self, settings={**self.settings, **frozen}, fitted=True)
+
+    def model(self) -> dict[str, Any]:
+        """The text is stored, so that a ranker scores alike whatever later releases change."""
+        return {"formula": self.text}
+
+    def with_model(self, model: Mapping[str, Any]) -> Self:
+        return replace(self, text=Formula.parse(model["formula"]).text)
+
+    @property
+    def _numbers(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self.values.items()}
+
+    def _check_inputs(self, bound: Bound, schema: Schema) -> None:
+        lacking = f"{self} cannot rank {schema.source}: it needs"
+        nodes = list(walk(bound.score, bound.key))
+        for tally in bound.tallies:
+            timed = isinstance(tally, Latest) or tally.window or tally.rate
+            if timed and schema.untimed and tally.stream != "answers":
+                raise InputError(
+                    f"{lacking} the time of every vote, and {schema.untimed}. Give a log with "
+                    "times (--columns time=NAME), or use hackernews, reddit or wilson."
+                )
+            if schema.means_only and not isinstance(tally.measure.rating, Number | Rating):
+                raise InputError(
+                    f"{lacking} single ratings, and there are only `votes` and `mean`. "
+                    "Give a count per star, or use bayes."
+                )
+        if not schema.has_created and Given("created", "created") in nodes:
+            raise InputError(
+                f"{lacking} to know when items were created. Add a `created` or `time` column "
+                "(--columns created=NAME, or --items FILE), or use a method such as wilson."
+            )
+
+    def _check_settings(self, bound: Bound, schema: Schema) -> None:
+        """Refuse a key that names nothing, or that would change nothing."""
+        feedback = schema.feedback
+        levels = [action.name for action in feedback.used]
+        levels += [f"{level:g}" for level in feedback.scale.levels] if feedback.scale else []
+        params = [param.name for param in self.params]
+        for key in self.settings:
+            value = self._numbers[key]
+            param, _, level = key.partition("_")
+            if key not in [*params, *levels] and not (param in params and level in levels):
+                raise InputError(
+                    f"{self}: {key!r} is neither a parameter of {self.name} nor an action in "
+                    f"{schema.source}. {suggest(key, [*params, *levels])}"
+                )
+            if key in params:
+                continue
+            if value < self.lightest:
+                raise InputError(f"{self}: {key} cannot weigh less than {self.lightest:g}.")
+            if bind(self.program, schema, self._numbers | {key: value * 2 + 1.25}) == bound:
+                raise InputError(f"{self}: {self.name} would ignore {key!r}. Leave it out.")
+
+    def depends_on_all_items(self, schema: Schema) -> bool:
+        """Whether one item's events can change another's score."""
+        bound = self.bound(schema)
+        return any(isinstance(node, Overall) for node in walk(bound.score, bound.key))
+
+    def needs_vote_times(self, schema: Schema) -> bool:
+        tallies = self.bound(schema).tallies
+        return any(not isinstance(each, Sum) or each.window or each.rate for each in tallies)
+
+
+def _declare(name: str, given: Setting) -> Param:
+    """A user's parameter. Without a range, `fit` searches a factor of 4 either way, or ±1."""
+    start, _, span = str(given).partition(":")
+    param = Param(name, None, duration=bool(_DURATION.fullmatch(start)))
+    default = float(param.read(start, "formula"))
+    if not span:
+        ends = sorted((default / 4, default * 4)) if default else [-1.0, 1.0]
+    else:
+        ends = [float(param.read(end, "formula")) for end in span.split("..")]
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise InputError(f"--param {name}: write a range from low to high, as in {name}=2:0.5..4.")
+    return replace(param, default=default, search=(ends[0], ends[1]))

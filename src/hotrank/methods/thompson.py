@@ -1,0 +1,78 @@
+"""Thompson sampling: rank by a draw from what each item's approval rate might be."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hotrank.arrays import Floats
+from hotrank.data.schema import Schema
+from hotrank.draws import uniform
+from hotrank.methods.base import Method, Reason, Scores
+from hotrank.methods.baselines import item_bits
+from hotrank.methods.formula import Formula
+from hotrank.methods.params import SEED, Param
+from hotrank.tally.tallies import Tallies
+
+_APPROVALS = Formula(name="thompson", text="ups")
+_TRIALS = Formula(name="thompson", text="count")
+# A prior worth more than this many votes would leave nothing to learn; less, nothing to trust.
+_STRENGTHS = (1.0, 1000.0)
+
+
+def fit_beta(approvals: Floats, trials: Floats) -> tuple[float, float]:
+    """The Beta prior whose mean and spread match the items' rates, less their sampling noise."""
+    approvals, trials = approvals[trials > 0], trials[trials > 0]
+    total = trials.sum()
+    mean = float((approvals.sum() + 1) / (total + 2))
+    room = total - (trials @ trials) / max(total, 1) - (len(trials) - 1)
+    if len(trials) < 2 or room <= 0:
+        return 2 * mean, 2 * (1 - mean)
+    scatter = trials @ (approvals / trials - mean) ** 2 / (mean * (1 - mean))
+    correlation = max((scatter - (len(trials) - 1)) / room, 1e-9)
+    strength = float(np.clip(1 / correlation - 1, *_STRENGTHS))
+    return strength * mean, strength * (1 - mean)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Thompson(Method):
+    def check(self, schema: Schema) -> None:
+        _APPROVALS.check(schema)
+
+    def freeze(self, tallies: Tallies) -> Self:
+        fitted = fit_beta(_APPROVALS.scores(tallies).score, _TRIALS.scores(tallies).score)
+        prior = dict(zip(("alpha", "beta"), fitted, strict=True))
+        return replace(self, settings={**prior, **self.settings}, fitted=True)
+
+    def scores(self, tallies: Tallies) -> Scores:
+        from scipy.special import betaincinv
+
+        luck = uniform(item_bits(tallies, int(self.values["seed"])))
+        return Scores.plain(np.asarray(betaincinv(*self._posterior(tallies), luck), float))
+
+    def reasons(self, tallies: Tallies, index: int, viewer: int | None = None) -> list[Reason]:
+        alpha, beta = (float(side[index]) for side in self._posterior(tallies))
+        mean = alpha / (alpha + beta)
+        luck = float(self.scores(tallies).score[index]) - mean
+        return [
+            Reason("alpha", alpha, meaning="approvals, with the prior's"),
+            Reason("beta", beta, meaning="other votes, with the prior's"),
+            Reason("mean", mean, "alpha / (alpha + beta)", "its likely approval rate"),
+            Reason("luck", luck, "score - mean", "how far this seed's draw fell from that"),
+        ]
+
+    def _posterior(self, tallies: Tallies) -> tuple[Floats, Floats]:
+        prior = self.freeze(tallies).values
+        approvals, trials = _APPROVALS.scores(tallies).score, _TRIALS.scores(tallies).score
+        return float(prior["alpha"]) + approvals, float(prior["beta"]) + trials - approvals
+
+
+THOMPSON = Thompson(
+    name="thompson",
+    summary="A draw from each item's likely approval rate, so that new items get a chance.",
+    params=(
+        SEED,
+        Param("alpha", None, "the prior's approvals", low=1e-6),
+        Param("beta", None, "the prior's other votes", low=1e-6),
+    ),
+)

@@ -1,0 +1,1 @@
+"""Metrics, which see only scores, grades and groups."""

@@ -1,0 +1,64 @@
+"""Many ranked lists laid end to end in one array, and their heads."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints
+
+
+class Lists:
+    """List i holds the entries from `bounds[i]` up to `bounds[i + 1]`. None is empty."""
+
+    def __init__(self, bounds: Ints) -> None:
+        self.bounds = bounds
+        self.starts = bounds[:-1]
+        self.lengths = np.diff(bounds)
+
+    @classmethod
+    def of_runs(cls, groups: Ints) -> Self:
+        """A list for each run of equal values."""
+        if not len(groups):
+            return cls(np.zeros(1, np.intp))
+        changes = np.flatnonzero(groups[1:] != groups[:-1]) + 1
+        return cls(np.concatenate([[0], changes, [len(groups)]]))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def owners(self, entries: Ints) -> Ints:
+        """The list that each of some entries, in ascending order, belongs to."""
+        return np.repeat(np.arange(len(self)), np.diff(np.searchsorted(entries, self.bounds)))
+
+    @cached_property
+    def places(self) -> Ints:
+        """Each entry's place in its own list, from 0."""
+        return np.arange(self.bounds[-1]) - np.repeat(self.starts, self.lengths)
+
+    def floors(self, scores: Floats, depth: int) -> Floats:
+        """For each list, a score that its best `depth` entries all reach.
+
+        Cut a list into `depth` pieces: that many entries reach the least of the pieces' maxima.
+        This rules out most of a long list in one pass, so that little is left to sort.
+        """
+        floors = np.full(len(self), -np.inf)
+        long = np.flatnonzero(self.lengths > 2 * depth)
+        if len(long):
+            edges = self.lengths[long, None] * np.arange(depth + 1) // depth
+            edges = np.minimum(self.starts[long, None] + edges, len(scores) - 1)
+            maxima = np.maximum.reduceat(scores, edges.ravel()).reshape(edges.shape)
+            floors[long] = maxima[:, :depth].min(axis=1)
+        return floors
+
+    def reaching(self, scores: Floats, floors: Floats) -> Ints:
+        """The entries that score at least their list's floor."""
+        return np.flatnonzero(scores >= np.repeat(floors, self.lengths))
+
+    def top(self, scores: Floats, depth: int, ties: Floats | None = None) -> Ints:
+        """Each list's best entries in order. Ties go to the higher of `ties`, then the earlier."""
+        entries = self.reaching(scores, self.floors(scores, depth))
+        owners = self.owners(entries)
+        keys = [-scores[entries], owners.astype(np.min_scalar_type(len(self)))]
+        order = np.lexsort(keys if ties is None else [-ties[entries], *keys])
+        return entries[order[Lists.of_runs(owners).places < depth]]

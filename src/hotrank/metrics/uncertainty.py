@@ -1,0 +1,76 @@
+"""How sure a mean is, when the values behind it are not independent."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints
+
+CONFIDENCE = 0.95
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean and its standard error, judged by Student's t with `freedom` degrees."""
+
+    mean: float
+    error: float
+    freedom: int
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the 95% interval."""
+        from scipy.special import stdtrit
+
+        if self.freedom < 1:
+            return math.inf
+        return float(stdtrit(self.freedom, (1 + CONFIDENCE) / 2)) * self.error
+
+    def interval(self, lowest: float, highest: float) -> tuple[float, float]:
+        """The 95% interval, held to the values that are possible."""
+        return float(max(self.mean - self.margin, lowest)), float(
+            min(self.mean + self.margin, highest)
+        )
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, against a true mean of 0."""
+        from scipy.special import stdtr
+
+        if self.freedom < 1 or abs(self.mean) < 1e-12:
+            return 1.0
+        return 2 * float(stdtr(self.freedom, -abs(self.mean) / self.error)) if self.error else 0.0
+
+
+def clustered(values: Floats, clusters: Ints) -> Estimate:
+    """Values of one cluster, such as one viewer's lists, may be correlated."""
+    mean = float(values.mean())
+    residuals = np.bincount(clusters, values - mean)
+    count = int(np.count_nonzero(np.bincount(clusters)))
+    variance = float(residuals @ residuals) * count / max(count - 1, 1)
+    return Estimate(mean, math.sqrt(variance) / len(values), count - 1)
+
+
+def serial(values: Floats, overlap: int = 1) -> Estimate:
+    """A circular block bootstrap, for values in time order of which `overlap` share events."""
+    count = len(values)
+    length = min(count, max(2 * overlap, round(1.5 * count ** (1 / 3))))
+    blocks = count // length
+    wrapped = np.cumsum(np.concatenate([[0.0], values, values[: length - 1]]))
+    block_means = (wrapped[length:] - wrapped[:-length]) / length
+    drawn = np.random.default_rng(0).integers(count, size=(_RESAMPLES, blocks))
+    # Few blocks understate the spread, just as a small sample does.
+    error = block_means[drawn].mean(axis=1).std() * math.sqrt(blocks / max(blocks - 1, 1))
+    return Estimate(float(values.mean()), float(error), blocks - 1)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """P-values corrected for how many were tested, by Holm's step-down rule."""
+    order = np.argsort(p_values, kind="stable")
+    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
+    corrected = np.empty(len(order))
+    corrected[order] = np.minimum(np.maximum.accumulate(scaled), 1.0)
+    return [float(each) for each in corrected]

@@ -1,0 +1,1 @@
+"""Tallies: the per-item sums that methods score from."""

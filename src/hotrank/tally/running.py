@@ -1,0 +1,65 @@
+"""The one place where events become a tally. Scans, backtests and live boards all add to it."""
+
+from copy import deepcopy
+from typing import Self
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints
+from hotrank.data.events import Events
+from hotrank.language.arithmetic import OPERATIONS, Evaluator
+from hotrank.language.expression import Latest, Measure, Number, Sum, Tally
+
+
+def amounts(measure: Measure, events: Events) -> Floats:
+    """What each event adds to a sum of the measure."""
+    added: Floats = np.array(measure.actions)[events.action]
+    if events.rating is not None and measure.rating != Number(0.0):
+        rated = ~np.isnan(events.rating)
+        ratings = events.rating[rated]
+        added[rated] = Evaluator(lambda _: ratings)(measure.rating)
+    return added if events.count is None else added * events.count
+
+
+class Running:
+    """One tally for every item, to which events can be added in any order and any batches.
+
+    Nothing is ever subtracted, because rounding would leave a trace of a withdrawn vote. To
+    withdraw one, `clear` its item and add the events that still stand. The caller also chooses
+    the events that fall in a window.
+    """
+
+    def __init__(self, tally: Tally, size: int) -> None:
+        self.tally = tally
+        self._timed = isinstance(tally, Latest) or tally.rate is not None
+        self._sums = np.zeros(size)
+        self._latest = np.full(size if self._timed else 0, -np.inf)
+
+    def values(self, items: Ints | slice = slice(None)) -> Floats:
+        if isinstance(self.tally, Sum):
+            return self._sums[items]
+        latest = self._latest[items]
+        return np.where(latest > -np.inf, latest, 0.0)
+
+    def add(self, events: Events) -> Self:
+        added = amounts(self.tally.measure, events)
+        if not self._timed or events.time is None:
+            np.add.at(self._sums, events.item, added)
+            return self
+        counted = np.flatnonzero(added)
+        item, time = events.item[counted], events.time[counted]
+        before = self._latest[item]
+        np.maximum.at(self._latest, item, time)
+        if isinstance(self.tally, Sum) and (rate := self.tally.rate):
+            latest, exp = self._latest[item], OPERATIONS["exp"]
+            self._sums[item] *= exp(rate * (before - latest))
+            np.add.at(self._sums, item, added[counted] * exp(rate * (time - latest)))
+        return self
+
+    def clear(self, items: Ints) -> None:
+        self._sums[items] = 0.0
+        if self._timed:
+            self._latest[items] = -np.inf
+
+    def copy(self) -> Self:
+        return deepcopy(self, {id(self.tally): self.tally})

@@ -1,0 +1,166 @@
+"""What a method may know at one instant."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats, Ints
+from hotrank.data.events import Events
+from hotrank.data.log import Log
+from hotrank.data.schema import Schema
+from hotrank.language.arithmetic import Evaluator, Value
+from hotrank.language.expression import Given, Input, Latest, Now, Stream, Sum, Tally
+from hotrank.tally.running import Running
+
+NO_EVENTS = Events(np.empty(0, np.int32), np.empty(0, np.uint8), time=np.empty(0))
+
+
+def stream_of(log: Log, stream: Stream) -> Events:
+    events = {"events": log.events, "answers": log.answers, "answer_votes": log.answer_votes}[
+        stream
+    ]
+    return NO_EVENTS if events is None else events
+
+
+def in_window(events: Events, tally: Tally, now: float) -> Events:
+    if isinstance(tally, Latest) or tally.window is None or events.time is None:
+        return events
+    return events[events.time > now - tally.window]
+
+
+def count_actions(events: Events, size: int) -> Events:
+    """Events without ratings, condensed to one entry per item and action."""
+    kinds = int(events.action.max(initial=0)) + 1
+    cells = events.item.astype(np.intp) * kinds
+    cells += events.action
+    counts = np.bincount(cells, events.count, minlength=size * kinds)
+    filled = np.flatnonzero(counts)
+    return Events(filled // kinds, filled % kinds, count=counts[filled].astype(float))
+
+
+class Tallies:
+    """The inputs of formulas for some or all of a log's items at `now`, each computed on demand.
+
+    Every array is aligned with `items`. This class scans the log; folds, backtests, streams and
+    live boards have quicker ways to the same numbers, and override `running`.
+    """
+
+    def __init__(self, log: Log, now: float, items: Ints | None = None) -> None:
+        self.log = log
+        self.now = now
+        self.items: Ints = np.arange(len(log.items)) if items is None else items
+        self._values: dict[Input, Value] = {Now(): now}
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, node: Input) -> Value:
+        if node not in self._values:
+            if isinstance(node, Sum | Latest):
+                self._values[node] = self.running(node).values(self.items)
+            elif isinstance(node, Given):
+                given = self._given(node)[self.items]
+                self._values[node] = np.where(np.isfinite(given), given, 0.0)
+        return self._values[node]
+
+    @property
+    def schema(self) -> Schema:
+        return self.log.schema
+
+    @property
+    def created(self) -> Floats:
+        """Creation times, with an unknown one as 0: older than anything."""
+        return np.asarray(self[Given("created", "created")])
+
+    @cached_property
+    def events(self) -> Events:
+        """The events that stand at `now`. Whatever learns must learn from these alone."""
+        return self.log.events.standing(self.now)
+
+    def past(self) -> Log:
+        """The log as it stood at `now`, for whatever learns from the order of events."""
+        log = self.log
+        return replace(
+            log,
+            events=_known(log.events, self.now),
+            answers=log.answers and _known(log.answers, self.now),
+            answer_votes=log.answer_votes and _known(log.answer_votes, self.now),
+            created=np.where(log.created <= self.now, log.created, np.nan),
+        )
+
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.__getitem__, len(self))
+
+    def running(self, tally: Tally) -> Running:
+        """A tally for every item of the log."""
+        if tally.stream != "events":
+            events = stream_of(self.log, tally.stream).standing(self.now)
+        elif needs_only_counts(tally, self.log):
+            events = self.counts
+        else:
+            events = self.events
+        return Running(tally, len(self.log.items)).add(in_window(events, tally, self.now))
+
+    @cached_property
+    def counts(self) -> Events:
+        """Standing events per item and action, which is all that most tallies need."""
+        return count_actions(self.events, len(self.log.items))
+
+    def _given(self, node: Given) -> Floats:
+        if node.kind == "attribute":
+            return self.log.items.attributes[node.name].cast(pl.Float64).to_numpy()
+        return self.log.created if node.kind == "created" else self.log.totals[node.name]
+
+
+def _known(events: Events, now: float) -> Events:
+    past = events if events.time is None else events[events.time <= now]
+    if past.until is None:
+        return past
+    return replace(past, until=np.where(past.until <= now, past.until, np.inf))
+
+
+def needs_only_counts(tally: Tally, log: Log) -> bool:
+    timeless = isinstance(tally, Sum) and tally.window is None and tally.rate is None
+    return timeless and log.events.rating is None
+
+
+class Without(Tallies):
+    """Other tallies, less some of their events. Counts are subtracted, not taken again."""
+
+    def __init__(self, whole: Tallies, rows: Ints) -> None:
+        super().__init__(whole.log, whole.now, whole.items)
+        self._whole, self._rows = whole, rows
+
+    @cached_property
+    def events(self) -> Events:
+        kept = np.ones(len(self._whole.events), bool)
+        kept[self._rows] = False
+        return self._whole.events[kept]
+
+    def past(self) -> Log:
+        return replace(super().past(), events=self.events)
+
+    @cached_property
+    def counts(self) -> Events:
+        events = self._whole.events
+        removed = Events(events.item[self._rows], events.action[self._rows])
+        removed = count_actions(removed, len(self.log.items))
+        negated = replace(removed, count=None if removed.count is None else -removed.count)
+        return count_actions(Events.concat([self._whole.counts, negated]), len(self.log.items))
+
+
+class Supposing(Tallies):
+    """Other tallies, as they would be after some more events."""
+
+    def __init__(self, actual: Tallies, extra: Events, kept: dict[Tally, Running]) -> None:
+        """`kept` holds the actual tallies from one supposition to the next."""
+        super().__init__(actual.log, actual.now, actual.items)
+        self._actual, self._extra, self._kept = actual, extra, kept
+
+    def running(self, tally: Tally) -> Running:
+        if tally not in self._kept:
+            self._kept[tally] = self._actual.running(tally)
+        running = self._kept[tally]
+        return running.copy().add(self._extra) if tally.stream == "events" else running
