@@ -1,0 +1,1 @@
+"""Protocols that score methods on data they have not seen."""

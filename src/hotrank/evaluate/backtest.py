@@ -1,0 +1,129 @@
+"""Which method best foresees the votes that came next."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints
+from hotrank.clock import HOUR, format_duration, format_instant, just_before
+from hotrank.errors import InputError
+from hotrank.evaluate.cuts import Schedule
+from hotrank.evaluate.standings import DEPTHS, HEADLINE, Comparison, Outcome, stand
+from hotrank.methods.base import Method, Task
+from hotrank.metrics.lists import Lists
+from hotrank.metrics.ndcg import Judge
+from hotrank.progress import track
+from hotrank.tally.tallies import Tallies
+
+# A hit is among this share of the items born during the test, by the votes that they gained.
+HIT_SHARE = 0.05
+AGE_BANDS = {"under 6h": 6, "6-24h": 24, "1-3d": 72, "3-7d": 168, "7-30d": 720, "older": np.inf}
+
+_SHAPED = (
+    "The log was shaped by the ranking that the site ran at the time: what it showed got the "
+    "votes, which favours methods that resemble it."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """The candidates' tallies just before `time`, and all the items that then gained votes."""
+
+    time: float
+    tallies: Tallies
+    gainers: Ints
+    gains: Floats
+
+    def candidates_gains(self) -> tuple[Ints, Floats]:
+        """The places among the candidates of those that gained, and their gains."""
+        items = self.tallies.items
+        places = np.searchsorted(items, self.gainers)
+        seen = places < len(items)
+        seen[seen] = items[places[seen]] == self.gainers[seen]
+        return places[seen], self.gains[seen]
+
+
+def replay_cuts(
+    times: Iterable[float],
+    tallies_at: Callable[[float], Tallies],
+    gains_after: Callable[[float], tuple[Ints, Floats]],
+) -> Iterable[Cut]:
+    return (Cut(time, tallies_at(just_before(time)), *gains_after(time)) for time in times)
+
+
+def backtest_methods(
+    methods: Sequence[Method],
+    fitted: Sequence[Method],
+    cuts: Iterable[Cut],
+    plan: Schedule,
+    task: Task,
+    created: Floats,
+    baseline: Method | None = None,
+) -> Comparison:
+    """Score each fitted method at every cut that has a gain."""
+    marks: list[list[Floats]] = [[] for _ in methods]
+    tops: list[list[Ints]] = [[] for _ in methods]
+    times, gained, foreseeable = [], np.zeros(len(created)), 0.0
+    for cut in track(cuts, "Backtesting", len(plan.cuts)):
+        gained[cut.gainers] += cut.gains
+        places, gains = cut.candidates_gains()
+        if not len(places):
+            continue
+        times.append(cut.time)
+        foreseeable += float(gains.sum())
+        lists = Lists(np.array([0, len(cut.tallies)]))
+        judge = Judge(lists, places, gains, DEPTHS)
+        for index, method in enumerate(fitted):
+            key = method.scores(cut.tallies).key
+            marks[index].append(judge(key))
+            best = lists.top(key, HEADLINE, cut.tallies.created if method.hot else None)
+            tops[index].append(cut.tallies.items[best])
+    if not times:
+        raise InputError(
+            "At no cut did an item that already existed go on to gain votes. "
+            "Give a longer --horizon, or another --from or --target."
+        )
+    hits = _hits(gained, created, times[0])
+    outcomes = [
+        Outcome(method, final, np.concatenate(ndcg), *_editorial(top, times, created, hits))
+        for method, final, ndcg, top in zip(methods, fitted, marks, tops, strict=True)
+    ]
+    unseen = 1 - foreseeable / float(gained.sum())
+    return Comparison(
+        stand(outcomes, plan.estimate, baseline),
+        f"{len(plan.cuts):,} cuts, every {format_duration(plan.every)} from "
+        f"{format_instant(plan.cuts[0])}, each scored on the next {format_duration(plan.horizon)} "
+        f"of votes; with no gain, and left out: {len(plan.cuts) - len(times):,}. "
+        f"{unseen:.1%} of the votes fell on items that the cut had not yet seen.",
+        (_SHAPED,),
+        {"cuts": len(times), "left_out": len(plan.cuts) - len(times), "unseen_share": unseen},
+        task,
+        times,
+    )
+
+
+def _hits(gained: Floats, created: Floats, start: float) -> Ints:
+    born = np.flatnonzero((created >= start) & (gained > 0))
+    return born[np.argsort(-gained[born], kind="stable")[: int(np.ceil(HIT_SHARE * len(born)))]]
+
+
+def _editorial(
+    tops: Sequence[Ints], times: Sequence[float], created: Floats, hits: Ints
+) -> tuple[dict[str, float | None], dict[str, float]]:
+    """What an editor would notice of a series of top tens, and their places by age."""
+    listed = np.concatenate(tops)
+    ages = (np.repeat(times, [len(top) for top in tops]) - created[listed]) / HOUR
+    changes = [len({*after} - {*before}) / len(after) for before, after in pairwise(tops)]
+    items, first_listed = np.unique(listed, return_index=True)
+    delays = ages[first_listed[np.isin(items, hits)]]
+    bands = np.searchsorted(list(AGE_BANDS.values()), ages, side="right")
+    shares = np.bincount(bands, minlength=len(AGE_BANDS)) / len(ages)
+    measures = {
+        "median_age_hours": float(np.median(ages)),
+        "turnover": float(np.mean(changes)) if changes else None,
+        "hits_found": len(delays) / len(hits) if len(hits) else None,
+        "hit_delay_hours": float(np.median(delays)) if len(delays) else None,
+    }
+    return measures, dict(zip(AGE_BANDS, shares.tolist(), strict=True))

@@ -1,0 +1,108 @@
+"""Which method best orders the lists of viewers it has never met."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints, Mask
+from hotrank.errors import InputError
+from hotrank.evaluate.showings import Showings
+from hotrank.evaluate.splits import Split
+from hotrank.evaluate.standings import DEPTHS, HEADLINE, Comparison, Outcome, stand
+from hotrank.methods.base import Method, Task
+from hotrank.metrics.uncertainty import clustered
+from hotrank.progress import track
+
+Empty: TypeAlias = Literal["skip", "one", "zero"]
+
+_ONLY_REORDERS = "Any test of a log can only reorder what the site chose to show."
+_NOTHING_TO_ORDER = (
+    "Every list holds a single grade, so all orders tie. To compare methods, log what was shown "
+    "and passed over too, or use backtest."
+)
+
+
+@dataclass
+class Sheet:
+    """The marks of some methods, gathered from one batch of lists after another."""
+
+    methods: int
+    items: int
+    owners: list[Ints] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.ndcg: list[list[Floats]] = [[] for _ in range(self.methods)]
+        self.shown: Mask = np.zeros(self.items, bool)
+        self.topped: Mask = np.zeros((self.methods, self.items), bool)
+
+    def mark(self, test: Showings, keys: Iterable[Floats]) -> None:
+        """Record each method's keys for the same lists."""
+        judge = test.judge(DEPTHS)
+        self.owners.append(test.owner[test.lists.starts])
+        self.shown[test.pairs.item] = True
+        for index, key in enumerate(keys):
+            self.ndcg[index].append(judge(key))
+            self.topped[index, test.pairs.item[test.lists.top(key, HEADLINE)]] = True
+
+
+def compare_methods(
+    methods: Sequence[Method],
+    split: Split,
+    task: Task,
+    *,
+    empty: Empty = "skip",
+    baseline: Method | None = None,
+) -> Comparison:
+    """Fit and score every method on every fold."""
+    sheet, fitted = None, list(methods)
+    for fold in track(split.folds, "Comparing", split.count):
+        sheet = sheet or Sheet(len(methods), len(fold.train.log.items))
+        fitted = [method.fit(fold.train, task) for method in methods]
+        test = fold.test
+        sheet.mark(test, (method.pair_scores(fold.train, test.pairs).key for method in fitted))
+    return conclude(sheet or Sheet(0, 0), methods, fitted, split, task, empty, baseline)
+
+
+def conclude(
+    sheet: Sheet,
+    methods: Sequence[Method],
+    fitted: Sequence[Method],
+    split: Split,
+    task: Task,
+    empty: Empty,
+    baseline: Method | None,
+) -> Comparison:
+    if not sheet.shown.any():
+        raise InputError("No viewer is left to test on. Give more data, or another --split.")
+    marks = [np.concatenate(parts) for parts in sheet.ndcg]
+    without_approval = np.isnan(marks[0][:, 0])
+    counted = ~without_approval if empty == "skip" else np.ones_like(without_approval)
+    if not counted.any():
+        raise InputError(
+            "None of the lists to be tested has an approval, so every order is as good as any "
+            "other. Check --actions and --like, or give more data."
+        )
+    outcomes = [
+        Outcome(
+            method,
+            final,
+            np.nan_to_num(ndcg[counted], nan=float(empty == "one")),
+            {"coverage": float(topped.sum() / sheet.shown.sum())},
+        )
+        for method, final, ndcg, topped in zip(methods, fitted, marks, sheet.topped, strict=True)
+    ]
+    empties, scored = int(without_approval.sum()), int(counted.sum())
+    fate = "left out" if empty == "skip" else f"scored {int(empty == 'one')}"
+    all_tie = len(methods) > 1 and all(np.allclose(each.ndcg, 1) for each in outcomes)
+    clusters = np.concatenate(sheet.owners)[counted]
+    return Comparison(
+        stand(outcomes, partial(clustered, clusters=clusters), baseline),
+        f"{split.description} {split.unit.capitalize()} scored: {scored:,}; "
+        f"with no approval, and {fate}: {empties:,}.",
+        tuple(filter(None, (split.flattery, _NOTHING_TO_ORDER if all_tie else "", _ONLY_REORDERS))),
+        {"lists": scored, "left_out": len(counted) - scored},
+        task,
+    )

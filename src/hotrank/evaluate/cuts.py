@@ -1,0 +1,147 @@
+"""The instants at which a backtest stops the clock, and what happened after each."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats, Ints
+from hotrank.clock import DAY, HOUR, format_duration, format_instant, just_before
+from hotrank.data.events import Events
+from hotrank.data.log import Catalog, Log
+from hotrank.errors import InputError, suggest
+from hotrank.evaluate.splits import TRAINING_SHARE
+from hotrank.methods.base import Task
+from hotrank.metrics.uncertainty import Estimate, serial
+from hotrank.tally.replay import Replay
+
+MAX_CUTS = 20_000
+# Default spans, in hours, are round numbers; and there are at most this many default cuts.
+_ROUND_SPANS = (0.25, 0.5, 1, 2, 3, 6, 12, 24, 48, 72, 168, 336, 720)
+_USUAL_CUTS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """Cuts, as Unix seconds, and the hours between them and after them."""
+
+    cuts: Floats
+    every: float
+    horizon: float
+
+    def estimate(self, values: Floats) -> Estimate:
+        return serial(values, overlap=int(np.ceil(self.horizon / self.every)))
+
+    def task(self, task: Task) -> Task:
+        return replace(task, goal="hot", every=self.every, horizon=self.horizon)
+
+
+def vote_times(log: Log) -> Floats:
+    if log.events.time is None or not len(log.events):
+        raise InputError(
+            f"{log.source} cannot be replayed: {log.untimed}. Give a log with the time of each "
+            "vote; --columns time=NAME names the column."
+        )
+    return log.events.time
+
+
+def schedule(
+    log: Log, task: Task, start: float | None = None, end: float | None = None
+) -> Schedule:
+    """Cuts from `start` while a whole horizon remains before `end`; the defaults suit the site."""
+    times = vote_times(log)
+    end = log.newest if end is None else end
+    if start is None:
+        start = default_start(log, end)
+    horizon = task.horizon or _pace(log, start, end)
+    every = task.every or max(
+        min(horizon, _pace(log, start, end)), _round_up((end - start) / HOUR / _USUAL_CUTS)
+    )
+    count = int((end - start - horizon * HOUR) // (every * HOUR)) + 1
+    if count < 1:
+        raise InputError(
+            f"No whole horizon of {format_duration(horizon)} fits between {format_instant(start)} "
+            f"and the end of {log.source}, which runs from {format_instant(times.min())} to "
+            f"{format_instant(end)}. Give an earlier --from, or a shorter --horizon."
+        )
+    if count > MAX_CUTS:
+        raise InputError(f"That makes {count:,} cuts, over {MAX_CUTS:,}. Give a longer --every.")
+    return Schedule(start + every * HOUR * np.arange(count), every, horizon)
+
+
+def default_start(log: Log, end: float) -> float:
+    """Leaves the last 30% of the events, starting on a whole day or hour where there is room."""
+    times = vote_times(log)
+    known = times[times <= end]
+    start = float(np.quantile(known, TRAINING_SHARE, method="lower")) if len(known) else end
+    unit = next((unit for unit in (DAY, HOUR) if end - start >= 10 * unit), 1.0)
+    return start // unit * unit
+
+
+def _pace(log: Log, start: float, end: float) -> float:
+    """The usual hours from post to vote, judged from before `start` where that is possible."""
+    events, times = log.events, vote_times(log)
+    early = times < start
+    counted = early if early.any() else times <= end
+    voted = counted & (log.feedback.grades(events.action, events.rating) != 0)
+    delays = (times - log.created[events.item])[voted if voted.any() else counted] / HOUR
+    usual = float(np.median(delays)) if len(delays) else 0.0
+    # A horizon that is long beside the log would leave too few cuts to judge by.
+    limit = min(max(usual, 0.0), (end - start) / HOUR / 30)
+    pace = max((span for span in _ROUND_SPANS if span <= limit), default=_ROUND_SPANS[0])
+    return max(pace, 24.0) if not (times[counted] % DAY).any() else float(pace)
+
+
+def _round_up(hours: float) -> float:
+    return float(next((span for span in _ROUND_SPANS if span >= hours), np.ceil(hours / 24) * 24))
+
+
+def without_hindsight(log: Log, features: tuple[str, ...] | None) -> Log:
+    """The log less what was totted up at export time, which is the future to every cut."""
+    attributes = log.items.attributes
+    kept = []
+    for name in features or ():
+        if (header := log.items.header(name)) is None:
+            raise InputError(
+                f"--features: {name!r} is not an attribute. {suggest(name, attributes.columns)}"
+            )
+        kept.append(header)
+    items = Catalog(log.items.ids, pl.DataFrame([attributes[name] for name in dict.fromkeys(kept)]))
+    named = {name.lower() for name in features or ()}
+    totals = {name: values for name, values in log.totals.items() if name in named}
+    source = log.source
+    if attributes.width > len(kept):
+        source += " (a backtest sees only the attributes named in --features)"
+    return replace(log, items=items, totals=totals, source=source)
+
+
+class Future:
+    """The net votes that items go on to gain. With a `target`, only those actions count."""
+
+    def __init__(self, replay: Replay, target: tuple[str, ...] = ()) -> None:
+        self._timeline = replay.timeline()
+        self._feedback = feedback = replay.log.feedback
+        self._target = target
+        for name in target:
+            if name not in feedback.present:
+                raise InputError(
+                    f"--target: {name!r} is not an action in the log. "
+                    f"{suggest(name, sorted(feedback.present))}"
+                )
+
+    def gains(self, cut: float, hours: float) -> tuple[Ints, Floats]:
+        """The items with a net gain in [cut, cut + hours), in ascending order, and their gains."""
+        span = just_before(cut), just_before(cut + hours * HOUR)
+        arrived, withdrawn = self._timeline.arrived(*span), self._timeline.withdrawn(*span)
+        items, which = np.unique(
+            np.concatenate([arrived.item, withdrawn.item]), return_inverse=True
+        )
+        net = np.bincount(which, np.concatenate([self._votes(arrived), -self._votes(withdrawn)]))
+        return items[net > 0], net[net > 0].astype(float)
+
+    def _votes(self, events: Events) -> Floats:
+        votes = np.sign(self._feedback.grades(events.action, events.rating))
+        if not self._target:
+            return votes
+        # Naming a shown-only action, such as view, makes it the thing to be gained.
+        return np.where(votes < 0, -1.0, 1.0) * self._feedback.is_among(events.action, self._target)

@@ -1,0 +1,89 @@
+"""What each viewer was shown: the lists that methods are asked to reorder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints
+from hotrank.data.events import Events, Pairs
+from hotrank.data.feedback import Feedback
+from hotrank.metrics.lists import Lists
+from hotrank.metrics.ndcg import Judge, gain_of
+
+
+@dataclass(frozen=True, eq=False)
+class Showings:
+    """Each item shown in each list, once, at its highest grade; ordered by list, then item."""
+
+    pairs: Pairs
+    # Who each pair's list belongs to: a viewer or, in a log with none, a period.
+    owner: Ints
+    # The pairs with a grade above 0, in ascending order, and those grades.
+    approved: Ints
+    approved_grades: Floats
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    @cached_property
+    def lists(self) -> Lists:
+        return Lists.of_runs(self.owner)
+
+    @property
+    def grades(self) -> Floats:
+        """Every pair's grade, with disapproval as 0."""
+        grades = np.zeros(len(self))
+        grades[self.approved] = self.approved_grades
+        return grades
+
+    def judge(self, depths: Sequence[int]) -> Judge:
+        return Judge(self.lists, self.approved, gain_of(self.approved_grades), depths)
+
+
+def showings(
+    events: Events, feedback: Feedback, *, owner: Ints | None = None, first: int | None = None
+) -> Showings:
+    """Gather events into a list for each viewer, or else for each `owner`.
+
+    With `first`, a list keeps only the items that were shown earliest.
+    """
+    owners = events.viewer if owner is None else owner
+    if owners is None:
+        raise ValueError("Events with no viewers need owners for their lists.")
+    packed = owners.astype(np.int64)
+    packed <<= 32
+    packed |= events.item
+    position = None
+    if first is None and events.position is None:
+        keys = np.sort(packed)
+        keys = keys[Lists.of_runs(keys).starts]
+    else:
+        rows = _first_showings(events, packed, first)
+        keys, position = packed[rows], None if events.position is None else events.position[rows]
+
+    grades = feedback.grades(events.action, events.rating)
+    approving = np.flatnonzero(grades > 0)
+    if first is not None:
+        approving = approving[np.isin(packed[approving], keys)]
+    approved, which = np.unique(packed[approving], return_inverse=True)
+    best = np.zeros(len(approved))
+    np.maximum.at(best, which, grades[approving])
+
+    listed = (keys >> 32).astype(np.int32)
+    viewer = listed if owner is None else np.full_like(listed, -1)
+    pairs = Pairs(viewer, keys.astype(np.int32), position)
+    return Showings(pairs, listed, np.searchsorted(keys, approved), best)
+
+
+def _first_showings(events: Events, packed: Ints, first: int | None) -> Ints:
+    """The row at which each pair was first shown, in the order of `packed`."""
+    clocks = [each for each in (events.position, events.round, events.time) if each is not None]
+    order = np.lexsort([*clocks, packed >> 32])
+    _, places = np.unique(packed[order], return_index=True)
+    if first is not None:
+        in_order = np.sort(places)
+        early = Lists.of_runs(packed[order[in_order]] >> 32).places < first
+        places = places[np.isin(places, in_order[early])]
+    return order[places]
