@@ -1,0 +1,3 @@
+from hotrank.cli import main
+
+main()

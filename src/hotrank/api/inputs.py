@@ -1,0 +1,87 @@
+"""Turning the arguments that the verbs share into checked values."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TypeAlias, TypeVar, get_args
+
+import numpy as np
+
+from hotrank import catalog
+from hotrank.clock import format_instant, parse_duration
+from hotrank.data.log import Log
+from hotrank.data.options import Instant, Source
+from hotrank.data.times import parse_instant
+from hotrank.errors import InputError, suggest
+from hotrank.methods.base import Method
+from hotrank.tally.tallies import Tallies
+
+Data: TypeAlias = Source | Log
+Duration: TypeAlias = str | timedelta
+Names: TypeAlias = str | Sequence[str]
+T = TypeVar("T")
+
+
+def instant(value: Instant | None, option: str) -> float | None:
+    return None if value is None else parse_instant(value, option)
+
+
+def hours(value: Duration | None, option: str) -> float | None:
+    return None if value is None else parse_duration(value, option)
+
+
+def names(value: Names | None) -> tuple[str, ...] | None:
+    """Names given as a list, or as text with commas."""
+    if value is None:
+        return None
+    listed = value.split(",") if isinstance(value, str) else value
+    return tuple(name.strip() for name in listed if name.strip())
+
+
+def choice(value: T, literal: object, option: str) -> T:
+    """`value`, if it is None or one of a Literal type's values."""
+    if value is not None and value not in (choices := get_args(literal)):
+        raise InputError(f"{option}: {value!r} is not a choice. {suggest(str(value), choices)}")
+    return value
+
+
+def at_least(least: int, value: T, option: str) -> T:
+    if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+        raise InputError(f"{option}: {value!r} will not do. Give a whole number from {least} up.")
+    return value
+
+
+def header(log: Log, name: str, option: str) -> str:
+    """The header of an item attribute."""
+    if (found := log.items.header(name)) is None:
+        raise InputError(
+            f"{option}: the items of {log.source} have no attribute {name!r}. "
+            f"{suggest(name, log.items.attributes.columns)}"
+        )
+    return found
+
+
+def tallies_at(log: Log, now: Instant | None) -> tuple[Tallies, list[str]]:
+    """The tallies of the items that exist at `now`, and notes on whatever is later."""
+    moment = instant(now, "--now")
+    moment = log.newest if moment is None else moment
+    unborn = log.created > moment
+    late = 0 if log.events.time is None else np.count_nonzero(log.events.time > moment)
+    notes = []
+    if late or unborn.any():
+        notes.append(
+            f"Left out as later than {format_instant(moment)}: events {late:,}, "
+            f"items {np.count_nonzero(unborn):,}. --now moves that instant."
+        )
+    return Tallies(log, moment, np.flatnonzero(~unborn)), notes
+
+
+def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[str]]:
+    """The method asked for, checked against the data, or else a sound default and a note."""
+    resolved = catalog.default_for(log.schema) if method is None else catalog.method(method)
+    resolved.check(log.schema)
+    notes = []
+    if method is None:
+        notes.append(f"Ranked by {resolved}, which suits this data. -m chooses another method.")
+    if resolved.hot and log.schema.has_created and (undated := np.isnan(log.created).sum()):
+        notes.append(f"Items with no creation time, and taken as oldest: {undated:,}.")
+    return resolved, notes

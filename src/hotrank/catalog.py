@@ -1,0 +1,91 @@
+"""Every method by name, and the text that names one: `wilson`, `wilson:z=1` or a ranker's path."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeAlias
+
+from hotrank.data.schema import Schema
+from hotrank.errors import InputError, suggest
+from hotrank.methods.base import Goal, Method
+from hotrank.methods.baselines import BASELINES, COLUMN
+from hotrank.methods.best import BEST
+from hotrank.methods.formula import Formula
+from hotrank.methods.hot import HOT
+from hotrank.methods.thompson import THOMPSON
+from hotrank.ranker_file import load_ranker
+
+MethodLike: TypeAlias = str | os.PathLike[str] | Method
+
+FAMILIES: dict[str, tuple[Method, ...]] = {
+    "Best of all time": (*BEST, THOMPSON),
+    "Hot now": HOT,
+    "Learned": (),
+    "Baselines": BASELINES,
+}
+METHODS = {method.name: method for family in FAMILIES.values() for method in family}
+
+_USUAL: dict[Goal, tuple[str, ...]] = {
+    "best": ("votes", "average", "net", "wilson", "bayes", "dirichlet", "logged", "random"),
+    "hot": (
+        *("delicious:window=24h", "hackernews", "reddit", "cooling", "stackoverflow", "trending"),
+        *("net", "newest"),
+    ),
+}
+
+
+def method(spec: MethodLike) -> Method:
+    """The method that `spec` names: `NAME`, `NAME:key=value,...` or the path of a ranker file."""
+    if isinstance(spec, Method):
+        return spec
+    text = os.fspath(spec)
+    if isinstance(spec, os.PathLike) or (_name(text) not in METHODS and _is_path(text)):
+        return replace(load_ranker(text, blank), label=text)
+    return named(text)
+
+
+def named(text: str) -> Method:
+    """Like `method`, but it never opens a file, so the text may come from anyone."""
+    name, rest = _name(text), text.partition(":")[2].strip()
+    if name not in METHODS:
+        raise InputError(f"{name!r} is not a method. {suggest(name, METHODS)}")
+    if name == COLUMN.name:
+        return replace(COLUMN.of(rest), label=text)
+    settings: dict[str, str] = {}
+    for pair in filter(str.strip, rest.split(",")):
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals or key.lower() in settings:
+            raise InputError(
+                f"{text}: cannot read {pair!r}. Give each key once, as in {name}:key=1,other=2."
+            )
+        settings[key.lower()] = value
+    return replace(METHODS[name].configure(settings), label=text)
+
+
+def blank(name: str) -> Method:
+    """The method that a ranker file of this name is restored onto."""
+    return METHODS.get(name) or Formula(name=name, text="0")
+
+
+def default_for(schema: Schema) -> Method:
+    """A sound all-time ranking for this kind of data."""
+    feedback = schema.feedback
+    if feedback.scale is not None:
+        return METHODS["bayes" if schema.means_only else "dirichlet"]
+    grades = {action.grade for action in feedback.used}
+    # With nothing against them, approvals have no share to estimate, only a number.
+    return METHODS["votes" if len(grades) > 1 and min(grades) > 0 else "wilson"]
+
+
+def usual(goal: Goal, schema: Schema) -> list[Method]:
+    """The quick methods that suit this data."""
+    methods: Iterable[Method] = map(named, _USUAL[goal])
+    return [each for each in methods if each.suits(schema)]
+
+
+def _name(text: str) -> str:
+    return text.partition(":")[0].strip().lower()
+
+
+def _is_path(text: str) -> bool:
+    return text.lower().endswith(".json") or "/" in text or os.path.isfile(text)  # noqa: PTH113

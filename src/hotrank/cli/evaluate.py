@@ -1,0 +1,71 @@
+"""`compare` and `backtest`."""
+
+from typing import Any
+
+import click
+
+import hotrank
+from hotrank.cli import options, output
+from hotrank.cli.options import example, option, together
+from hotrank.cli.output import Output
+
+_baseline = option("--baseline", metavar="METHOD", help="Also show each method's gain over this.")
+timing = together(
+    option("--from", "start", metavar="TIME", help="The first cut.  [default: the last 30%]"),
+    option("--every", metavar="SPAN", help="The time between cuts.  [default: the site's pace]"),
+    option("--horizon", metavar="SPAN", help="How far ahead votes count.  [default: the same]"),
+    option("--target", metavar="ACTIONS", default="", help="Count only these actions as gain."),
+)
+
+
+@click.command(epilog=example("compare log.csv -m wilson -m bayes -m average:click=10"))
+@options.data
+@options.many_methods
+@option(
+    "--split",
+    type=click.Choice(["viewers", "time", "rows", "none"], case_sensitive=False),
+    help="What to hold out; rows and none flatter.  [default: viewers]",
+)
+@option("--from", "start", metavar="TIME", help="Where --split time divides the log.")
+@option("--first", type=click.IntRange(1), metavar="N", help="Grade a viewer's first N showings.")
+@option(
+    "--empty",
+    type=click.Choice(["skip", "one", "zero"], case_sensitive=False),
+    default="skip",
+    help="How to score a viewer with no approval.",
+)
+@_baseline
+@options.features
+@options.now
+@options.seed
+@output.destination
+@options.reading
+def compare(data: str, **given: Any) -> None:
+    """Score methods on viewers they have never met."""
+    out, methods = Output.take(given), options.take_methods(given)
+    _show(hotrank.compare(data, methods, **given), out)
+
+
+@click.command(
+    epilog=example("backtest votes.csv --items posts.csv -m hackernews -m auto --horizon 6h")
+)
+@options.data
+@options.many_methods
+@timing
+@_baseline
+@options.features
+@options.now
+@options.seed
+@output.destination
+@options.reading
+def backtest(data: str, **given: Any) -> None:
+    """Score hot lists against the votes that came next."""
+    out, methods = Output.take(given), options.take_methods(given)
+    _show(hotrank.backtest(data, methods, **given), out)
+
+
+def _show(comparison: "hotrank.Comparison", out: Output) -> None:
+    output.note(comparison.notes)
+    out.show(comparison.__repr__, comparison.frame, comparison.to_dict())
+    if not out.on_screen:
+        output.note([comparison.verdict, comparison.protocol, *comparison.caveats])

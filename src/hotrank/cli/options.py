@@ -1,0 +1,120 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import click
+
+import hotrank
+from hotrank.errors import InputError
+
+if TYPE_CHECKING:
+    from hotrank.catalog import MethodLike
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator: TypeAlias = Callable[[Command], Command]
+
+
+def together(*decorators: Decorator[Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def example(*lines: str) -> str:
+    """An epilog that click will not rewrap."""
+    return "\b\nExample:\n" + "\n".join(f"  hotrank {line}" for line in lines)
+
+
+option = click.option
+
+# Each reaches the command under the name that `hotrank.read` gives it.
+reading = together(
+    option(
+        "--columns", metavar="NAMES", help="item=post,time=at; or viewer,item,_,time if no header."
+    ),
+    option("--actions", metavar="GRADES", help="Your own actions: met=0,yes=1,share=ignore."),
+    option("--once", metavar="ACTIONS", help="Actions that count once per viewer and item."),
+    option("--like", type=float, help="The lowest rating that is an approval."),
+    option("--scale", metavar="LOW..HIGH", help="The rating scale, such as 1..5."),
+    option("--items", metavar="FILE", multiple=True, help="A table of items' attributes."),
+    option("--item-columns", metavar="NAMES", help="As --columns, for --items."),
+    option("--viewers", metavar="FILE", multiple=True, help="A table of viewers' attributes."),
+    option("--viewer-columns", metavar="NAMES", help="As --columns, for --viewers."),
+    option("--people", is_flag=True, help="Viewers and items share ids."),
+    option("--encoding", metavar="NAME", help="The files' encoding, if it is guessed wrong."),
+    option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
+    option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
+)
+data = click.argument("data")
+now = option("--now", metavar="TIME", help="The instant to work at.  [default: the newest event]")
+seed = option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Seeds all chance."
+)
+features = option("--features", metavar="COLUMNS", help="The attributes that methods may use.")
+
+_METHOD_HELP = "NAME, NAME:key=value,... or a ranker file. See `hotrank methods`."
+_param = option(
+    "--param", "params", metavar="NAME=VALUE", multiple=True, help="A parameter of --formula."
+)
+_FORMULA_HELP = 'Your own, such as "net / (age + 2) ^ gravity".'
+one_method = together(
+    option("-m", "--method", metavar="METHOD", multiple=True, help=_METHOD_HELP),
+    option("--formula", metavar="TEXT", multiple=True, help=_FORMULA_HELP),
+    _param,
+)
+many_methods = together(
+    option("-m", "--method", metavar="METHOD", multiple=True, help=f"{_METHOD_HELP} Repeatable."),
+    option("--formula", metavar="TEXT", multiple=True, help=f"{_FORMULA_HELP} Repeatable."),
+    _param,
+)
+
+
+def take_methods(options: dict[str, Any]) -> list["MethodLike"]:
+    """Remove -m, --formula and --param from a command's options, and give what they name."""
+    names, texts, pairs = (options.pop(key) for key in ("method", "formula", "params"))
+    if pairs and not texts:
+        raise InputError("--param is for --formula. Set a method's own as in -m wilson:z=1.")
+    return [*names, *(_formulas(texts, pairs) if texts else ())]
+
+
+def take_method(options: dict[str, Any]) -> "MethodLike | None":
+    methods = take_methods(options)
+    if len(methods) > 1:
+        raise InputError("This command takes one method. Give one -m, or one --formula.")
+    return methods[0] if methods else None
+
+
+def _formulas(texts: Sequence[str], pairs: Sequence[str]) -> list["hotrank.Formula"]:
+    from hotrank.language.syntax import parse
+
+    params = {}
+    for pair in (part for each in pairs for part in each.split(",")):
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise InputError(f"--param: cannot read {pair!r}. Write it as in --param gravity=1.8.")
+        params[name] = value
+    # A name that no formula uses goes to them all, which will say what is wrong with it.
+    used = {name for text in texts for name in parse(text).names}
+    formulas = []
+    for text in texts:
+        own = {k: v for k, v in params.items() if k in parse(text).names or k not in used}
+        formulas.append(replace(hotrank.Formula.parse(text, own), label=" ".join(text.split())))
+    return formulas
+
+
+limit = together(
+    option("--top", type=click.IntRange(1), metavar="K", help="Only the best K."),
+    option("--all", "everything", is_flag=True, help="Every item."),
+)
+
+
+def take_top(options: dict[str, Any], default: int | None) -> int | None:
+    top, everything = options.pop("top"), options.pop("everything")
+    if top and everything:
+        raise InputError("--top and --all disagree. Give one of them.")
+    return None if everything else top or default

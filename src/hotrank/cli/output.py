@@ -1,0 +1,113 @@
+"""Where results go: standard output or a file. Notes go to standard error."""
+
+import io
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import click
+
+from hotrank.cli.options import option, together
+from hotrank.errors import InputError
+from hotrank.files import replacing
+from hotrank.table import printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from hotrank.api.rank import Ranking
+
+format_option = option(
+    "--format", "form", type=click.Choice(["table", "json", "csv"], case_sensitive=False)
+)
+destination = together(
+    format_option,
+    option("-o", "--output", metavar="FILE", help="Write .csv, .json, .xlsx, .parquet and so on."),
+)
+keep = option("--keep", metavar="COLUMNS|all", help="Attributes to carry along.  [xlsx: all]")
+
+_SUFFIXES = {"table": ".txt", "json": ".json", "csv": ".csv"}
+_OTHER_SUFFIXES = (".tsv", ".jsonl", ".parquet", ".xlsx")
+
+
+def note(notes: Iterable[str]) -> None:
+    for line in notes:
+        click.echo(click.style(printable(line), dim=True), err=True)
+
+
+def write_text(text: str, path: str | None) -> None:
+    if path in (None, "-"):
+        click.echo(text, nl=False)
+        return
+    with replacing(str(path)) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def refuse_overwriting(path: str | None) -> None:
+    """Refuse to write over a file that another of the command's arguments names."""
+    given = click.get_current_context().params.values()
+    values = [each for value in given for each in (value if type(value) is tuple else [value])]
+    if path is None or not Path(path).is_file():
+        return
+    files = [value for value in values if isinstance(value, str) and _is_file(value)]
+    if sum(Path(path).samefile(file) for file in files) > 1:
+        raise InputError(f"{path} is already in use by this command. Write to another file.")
+
+
+def _is_file(text: str) -> bool:
+    try:
+        return Path(text).is_file()
+    except OSError:
+        return False
+
+
+@dataclass(frozen=True)
+class Output:
+    """A command's --format and -o. `suffix` names the format."""
+
+    suffix: str
+    path: str | None
+
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> Self:
+        """Remove both from a command's options, and check them before any long work."""
+        form, path = options.pop("form"), options.pop("output", None)
+        if path in (None, "-"):
+            return cls(_SUFFIXES[form or "table"], None)
+        refuse_overwriting(path)
+        suffix, known = Path(path).suffix.lower(), (*_SUFFIXES.values(), *_OTHER_SUFFIXES)
+        if form and suffix in known and suffix != _SUFFIXES[form]:
+            raise InputError(f"--format {form} and {path} disagree. Give one of them.")
+        if not form and suffix not in known:
+            raise InputError(f"{path}: the format is not known. End it in {', '.join(known)}.")
+        return cls(_SUFFIXES[form] if form else suffix, path)
+
+    @property
+    def on_screen(self) -> bool:
+        return self.path is None and self.suffix == ".txt"
+
+    def take_keep(self, options: dict[str, Any]) -> str:
+        return str(options.pop("keep") or ("all" if self.suffix == ".xlsx" else ""))
+
+    def ranking(self, ranking: "Ranking") -> None:
+        note(ranking.notes)
+        self.show(ranking.table, ranking.frame)
+
+    def show(self, text: Callable[[], str], frame: "pl.DataFrame", document: object = None) -> None:
+        """Write a result as `text`, as the JSON `document` if it has one, or as `frame`."""
+        from hotrank import export
+
+        if self.suffix == ".txt":
+            write_text(f"{text()}\n", self.path)
+        elif self.suffix == ".json" and document is not None:
+            write_text(f"{json.dumps(document, indent=2, allow_nan=False)}\n", self.path)
+        elif self.path is not None:
+            export.save_table(frame, self.path, self.suffix)
+        else:
+            buffer = io.BytesIO()
+            (export.write_json if self.suffix == ".json" else export.write_delimited)(frame, buffer)
+            click.echo(buffer.getvalue(), nl=False)
+        if self.path is not None:
+            note([f"Wrote {self.path}."])

@@ -1,0 +1,46 @@
+"""`simulate`."""
+
+from pathlib import Path
+
+import click
+
+import hotrank
+from hotrank.cli import options, output
+from hotrank.cli.options import example, option
+from hotrank.errors import InputError
+
+_FILES = {
+    "contest": ("train.txt", "test.txt", "profile_m.txt", "profile_f.txt"),
+    "forum": ("events.csv", "posts.csv"),
+}
+
+
+@click.command(epilog=example("simulate forum -o forum", "simulate contest -o contest --scale 0.1"))
+@click.argument("site", type=click.Choice(["contest", "forum"], case_sensitive=False))
+@option("-o", "--output", "folder", metavar="DIR", required=True, help="The folder to write to.")
+@option("--scale", type=float, default=1.0, metavar="X", help="Size, as a multiple of the usual.")
+@option("--days", type=int, metavar="N", help="How long the forum runs.  [default: 90]")
+@option("--force", is_flag=True, help="Replace files that are already in the folder.")
+@options.seed
+def simulate(
+    site: str, folder: str, scale: float, days: int | None, force: bool, seed: int
+) -> None:
+    """Write a simulated dating site or forum.
+
+    The contest has 8.6 M rows at scale 1, and the forum about 100,000.
+    """
+    taken = [name for name in _FILES[site] if (Path(folder) / name).exists()]
+    if taken and not force:
+        raise InputError(
+            f"{folder} already holds {taken[0]}, which may be real data. "
+            "Choose another folder, or add --force."
+        )
+    if site == "forum":
+        paths = hotrank.simulate.forum(
+            folder, scale=scale, seed=seed, days=90 if days is None else days
+        )
+    elif days is None:
+        paths = hotrank.simulate.contest(folder, scale=scale, seed=seed)
+    else:
+        raise InputError("--days is for the forum: the contest has no clock. Leave it out.")
+    output.note([f"Wrote simulated data: {', '.join(map(str, paths))}."])

@@ -1,0 +1,1 @@
+"""Tuning and choosing methods by running the protocols on training data."""
