@@ -1,8 +1,14 @@
 import os
+import shutil
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.mariadb_server import MariaDBServer
+from tests.postgres_server import PostgresServer
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
@@ -28,6 +34,42 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """The URL of a PostgreSQL server that the whole test run shares."""
+    pytest.importorskip("psycopg")
+    with tempfile.TemporaryDirectory() as folder, PostgresServer(folder) as server:
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    """A MariaDB server that the whole test run shares: call its `connect()`."""
+    with tempfile.TemporaryDirectory() as folder, MariaDBServer(folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """A small Spark session on this machine, tuned to start and answer quickly."""
+    sql = pytest.importorskip("pyspark.sql")
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java: apt-get install default-jre-headless")
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    session = sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()
 
 
 @pytest.hookimpl(wrapper=True)
