@@ -4,6 +4,8 @@ from .api.evaluate import backtest as backtest
 from .api.evaluate import compare as compare
 from .api.explain import Explanation as Explanation
 from .api.explain import explain as explain
+from .api.fit import Fit as Fit
+from .api.fit import fit as fit
 from .api.plain import average as average
 from .api.plain import bayes as bayes
 from .api.plain import controversial as controversial

@@ -14,13 +14,14 @@ from hotrank.methods.formula import Formula
 from hotrank.methods.hot import HOT
 from hotrank.methods.thompson import THOMPSON
 from hotrank.ranker_file import load_ranker
+from hotrank.tune.auto import AUTO
 
 MethodLike: TypeAlias = str | os.PathLike[str] | Method
 
 FAMILIES: dict[str, tuple[Method, ...]] = {
     "Best of all time": (*BEST, THOMPSON),
     "Hot now": HOT,
-    "Learned": (),
+    "Learned": (AUTO,),
     "Baselines": BASELINES,
 }
 METHODS = {method.name: method for family in FAMILIES.values() for method in family}

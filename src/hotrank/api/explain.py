@@ -1,6 +1,6 @@
 """Why an item ranks where it does, and what it would take to rise."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from difflib import get_close_matches
 from functools import partial
@@ -63,7 +63,7 @@ class Explanation:
         sides = [self] if self.other is None else [self, self.other]
         counted = dict.fromkeys(name for side in sides for name in side.counts)
         values = [{term.name: term.value for term in side.terms} for side in sides]
-        rows: list[list[object]] = [
+        rows: list[Sequence[object]] = [
             ["rank", *(side.rank for side in sides), ""],
             *([name, *(s.counts.get(name, 0.0) for s in sides), "counted"] for name in counted),
             *([t.name, *(each.get(t.name) for each in values), _gloss(t)] for t in self.terms),

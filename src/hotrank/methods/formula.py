@@ -15,7 +15,6 @@ from hotrank.language.expression import (
     Given,
     Latest,
     Number,
-    Overall,
     Rating,
     Sum,
     Term,
@@ -110,6 +109,14 @@ class Formula(Method):
         }
         return replace(self, settings={**self.settings, **frozen}, fitted=True)
 
+    def weights(self, schema: Schema) -> dict[str, float]:
+        """The weight of each action in the data whose weight makes a difference."""
+        probe = replace(self.program, terms=self.program.terms | parse("total(weight)").terms)
+        (total,) = (n for n in walk(bind(probe, schema, self._numbers).score) if isinstance(n, Sum))
+        feedback, bound = schema.feedback, self.bound(schema)
+        weights = {a.name: total.measure.actions[feedback.codes[a.name]] for a in feedback.used}
+        return {k: v for k, v in weights.items() if not self._ignores(k, v, bound, schema)}
+
     def model(self) -> dict[str, Any]:
         """The text is stored, so that a ranker scores alike whatever later releases change."""
         return {"formula": self.text}
@@ -160,17 +167,11 @@ class Formula(Method):
                 continue
             if value < self.lightest:
                 raise InputError(f"{self}: {key} cannot weigh less than {self.lightest:g}.")
-            if bind(self.program, schema, self._numbers | {key: value * 2 + 1.25}) == bound:
+            if self._ignores(key, value, bound, schema):
                 raise InputError(f"{self}: {self.name} would ignore {key!r}. Leave it out.")
 
-    def depends_on_all_items(self, schema: Schema) -> bool:
-        """Whether one item's events can change another's score."""
-        bound = self.bound(schema)
-        return any(isinstance(node, Overall) for node in walk(bound.score, bound.key))
-
-    def needs_vote_times(self, schema: Schema) -> bool:
-        tallies = self.bound(schema).tallies
-        return any(not isinstance(each, Sum) or each.window or each.rate for each in tallies)
+    def _ignores(self, key: str, value: float, bound: Bound, schema: Schema) -> bool:
+        return bind(self.program, schema, self._numbers | {key: abs(value) * 2 + 1.25}) == bound
 
 
 def _declare(name: str, given: Setting) -> Param:

@@ -90,6 +90,10 @@ class Tallies:
             created=np.where(log.created <= self.now, log.created, np.nan),
         )
 
+    def forget(self) -> None:
+        """Free the values that have been worked out so far."""
+        self._values = {Now(): self._values[Now()]}
+
     def evaluator(self) -> Evaluator:
         return Evaluator(self.__getitem__, len(self))
 

@@ -1,0 +1,14 @@
+"""Run the named suites, or all of them, and print a Markdown table of each."""
+
+import sys
+from importlib import import_module
+
+SUITES = ("batch", "hot", "learned", "scale", "sql", "live")
+_VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+for suite in sys.argv[1:] or SUITES:
+    if suite not in SUITES:
+        sys.exit(f"{suite!r} is not a suite. Choose from: {', '.join(SUITES)}.")
+    print(f"\n### {suite}\n\n| Work | Measured | Goal | |\n|---|---|---|---|", flush=True)
+    for row in import_module(f"benchmarks.{suite}").run():
+        print(f"| {row.name} | {row.measured} | {row.goal} | {_VERDICTS[row.met]} |", flush=True)

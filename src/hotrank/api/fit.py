@@ -1,0 +1,192 @@
+"""Tuning or training a method, and checking the result on data that it did not see."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any, Unpack
+
+from hotrank import catalog
+from hotrank.api import inputs
+from hotrank.api.evaluate import hot_task
+from hotrank.api.inputs import Data, Duration, Names
+from hotrank.clock import HOUR, just_before
+from hotrank.data.log import Log
+from hotrank.data.options import Instant, ReadOptions
+from hotrank.data.reading import read
+from hotrank.errors import InputError
+from hotrank.evaluate.backtest import backtest_methods, replay_cuts
+from hotrank.evaluate.compare import compare_methods
+from hotrank.evaluate.cuts import Future, schedule, without_hindsight
+from hotrank.evaluate.splits import split_log
+from hotrank.evaluate.standings import HEADLINE, Comparison
+from hotrank.methods.base import Goal, Method, Ship, Task
+from hotrank.methods.formula import Formula
+from hotrank.metrics.uncertainty import Estimate
+from hotrank.ranker_file import save_ranker
+from hotrank.table import printable
+from hotrank.tally.replay import Replay
+from hotrank.tally.tallies import Tallies
+from hotrank.tune.auto import Auto, natural_goal
+from hotrank.tune.exams import exam_for
+from hotrank.tune.search import search
+from hotrank.tune.stock import best_stock, refuse_unshippable
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    """`ranker` is the method to use. `check` sets what was found against what it had to beat."""
+
+    ranker: Method
+    # Whether `ranker` is what was found, and not the reference that it failed to beat.
+    improved: bool
+    gain: Estimate
+    check: Comparison
+    verdict: str
+    notes: tuple[str, ...] = ()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the ranker file that every `-m` accepts."""
+        save_ranker(self.ranker, path, {"verdict": self.verdict, "checked": self.check.protocol})
+
+    def to_dict(self) -> dict[str, Any]:
+        low, high = self.gain.interval(-1, 1)
+        return self.check.to_dict() | {
+            "method": self.ranker.name,
+            "params": self.ranker.values,
+            "goal": self.check.task.goal,
+            "improved": self.improved,
+            "gain": self.gain.mean,
+            "gain_low": low,
+            "gain_high": high,
+            "verdict": self.verdict,
+        }
+
+    def __repr__(self) -> str:
+        table = repr(self.check).partition("\n\n")[2]
+        return f"{printable(self.verdict)}\n\n{table}\n\nRanker: {printable(self.ranker.spec)}"
+
+
+@dataclass(frozen=True)
+class _Holdout:
+    """What may be learned from, and a test of fitted methods on the rest, against the last one."""
+
+    train: Tallies
+    task: Task
+    test: Callable[[Sequence[Method]], Comparison]
+
+
+def fit(
+    data: Data,
+    method: catalog.MethodLike = "auto",
+    *,
+    goal: Goal | None = None,
+    ship: Ship | None = None,
+    start: Instant | None = None,
+    every: Duration | None = None,
+    horizon: Duration | None = None,
+    target: Names = (),
+    features: Names | None = None,
+    budget: Duration = "2m",
+    now: Instant | None = None,
+    seed: int = 0,
+    **reading: Unpack[ReadOptions],
+) -> Fit:
+    """Tune a formula or train a learner, for new viewers ("best") or the next votes ("hot").
+
+    A fifth of the viewers, or the time from `start` on, is kept back to measure the gain. A
+    formula keeps its defaults unless that gain is clear. `ship` allows only what SQL over such a
+    table can compute, and a search stops early once it has used its `budget`.
+    """
+    asked = catalog.method(method)
+    seconds = (inputs.hours(budget, "--budget") or 0) * HOUR
+    task = hot_task(every, horizon, target, features, seed)
+    task = replace(task, ship=inputs.choice(ship, Ship, "--ship"), budget=seconds)
+    log = read(data, **reading)
+    existing, notes = inputs.tallies_at(log, now)
+    timed = bool(every or horizon or target)
+    goal = inputs.choice(goal, Goal, "--goal") or ("hot" if timed else natural_goal(asked, log))
+    if timed and goal != "hot":
+        raise InputError("--every, --horizon and --target are for --goal hot. Leave them out.")
+    hold_out = _later_cuts if goal == "hot" else _new_viewers
+    holdout = hold_out(log, replace(task, goal=goal), inputs.instant(start, "--from"), existing.now)
+    asked.check(holdout.train.schema)
+
+    found, reference = _find(asked, holdout.train, holdout.task)
+    check = holdout.test([replace(found, label=_label(asked, found)), reference])
+    gain = check[_label(asked, found)].lift or Estimate(0.0, 0.0, 0)
+    improved = _keeps(asked, gain)
+    ranker = replace((found if improved else reference).freeze(existing), label="")
+    verdict = _verdict(check, _label(asked, found), str(reference), gain, improved)
+    return Fit(ranker, improved, gain, check, verdict, (*log.notes, *notes))
+
+
+def _new_viewers(log: Log, task: Task, start: float | None, now: float) -> _Holdout:
+    split = split_log(Tallies(log, now), seed=task.seed, start=start)
+    folds = list(islice(split.folds, 1))
+    if not folds:
+        raise InputError(f"{log.source} has no viewers to test on. Give more data.")
+    if split.count > 1:
+        split = replace(
+            split, description="Tested on a fifth of the viewers, kept back from fitting."
+        )
+
+    def test(methods: Sequence[Method]) -> Comparison:
+        once = replace(split, folds=iter(folds), count=1)
+        return compare_methods(methods, once, task, baseline=methods[-1])
+
+    return _Holdout(folds[0].train, task, test)
+
+
+def _later_cuts(whole: Log, task: Task, start: float | None, now: float) -> _Holdout:
+    plan = schedule(whole, task, start, now)
+    log, task = without_hindsight(whole, task.features), plan.task(task)
+    replay = Replay(log)
+    gains = partial(Future(replay, task.target).gains, hours=plan.horizon)
+
+    def test(methods: Sequence[Method]) -> Comparison:
+        cuts = replay_cuts(plan.cuts.tolist(), replay.at, gains)
+        return backtest_methods(methods, methods, cuts, plan, task, log.created, methods[-1])
+
+    return _Holdout(Tallies(log, just_before(plan.cuts[0])), task, test)
+
+
+def _find(asked: Method, train: Tallies, task: Task) -> tuple[Method, Method]:
+    """The fitted method, and what it has to beat: its own defaults, or the best stock formula."""
+    deadline = time.monotonic() + task.budget
+    found = asked.fit(train, task)
+    refuse_unshippable(found, train.schema, task)
+    exam = exam_for(train, task)
+    if not isinstance(asked, Formula):
+        return found, best_stock(exam, train.schema, task)
+
+    def objective(trial: Formula) -> float:
+        return float(exam.marks(trial).mean())
+
+    return search(asked, train, objective, seed=task.seed, deadline=deadline), asked
+
+
+def _keeps(asked: Method, gain: Estimate) -> bool:
+    """Tuning must gain clearly. `auto` has checked itself once already, and a learner was named."""
+    if isinstance(asked, Formula):
+        return gain.mean > gain.margin
+    return gain.mean >= 0 or not isinstance(asked, Auto)
+
+
+def _label(asked: Method, found: Method) -> str:
+    if isinstance(asked, Auto):
+        return f"auto ({found.name})"
+    return f"{asked.name} ({'tuned' if isinstance(asked, Formula) else 'fitted'})"
+
+
+def _verdict(check: Comparison, found: str, reference: str, gain: Estimate, improved: bool) -> str:
+    scores = f"{check[found].ndcg[HEADLINE]:.3f} against {check[reference].ndcg[HEADLINE]:.3f}"
+    low, high = gain.interval(-1, 1)
+    size = "a clear gain" if low > 0 else "a clear loss" if high < 0 else "within noise"
+    return (
+        f"On data that it was not fitted to, {found} scores NDCG@10 {scores} for {reference}: "
+        f"{gain.mean:+.3f} ({low:+.3f} to {high:+.3f}), {size}"
+        + ("." if improved else f", so the ranker keeps {reference} as it is.")
+    )
