@@ -32,15 +32,18 @@ def example(*lines: str) -> str:
 
 option = click.option
 
+feedback = together(
+    option("--actions", metavar="GRADES", help="Your own actions: met=0,yes=1,share=ignore."),
+    option("--once", metavar="ACTIONS", help="Actions that count once per viewer and item."),
+    option("--like", type=float, help="The lowest rating that is an approval."),
+    option("--scale", metavar="LOW..HIGH", help="The rating scale, such as 1..5."),
+)
 # Each reaches the command under the name that `hotrank.read` gives it.
 reading = together(
     option(
         "--columns", metavar="NAMES", help="item=post,time=at; or viewer,item,_,time if no header."
     ),
-    option("--actions", metavar="GRADES", help="Your own actions: met=0,yes=1,share=ignore."),
-    option("--once", metavar="ACTIONS", help="Actions that count once per viewer and item."),
-    option("--like", type=float, help="The lowest rating that is an approval."),
-    option("--scale", metavar="LOW..HIGH", help="The rating scale, such as 1..5."),
+    feedback,
     option("--items", metavar="FILE", multiple=True, help="A table of items' attributes."),
     option("--item-columns", metavar="NAMES", help="As --columns, for --items."),
     option("--viewers", metavar="FILE", multiple=True, help="A table of viewers' attributes."),
@@ -49,6 +52,9 @@ reading = together(
     option("--encoding", metavar="NAME", help="The files' encoding, if it is guessed wrong."),
     option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
+    option("--query", metavar="SELECT", help="The rows to read, when DATA is a PostgreSQL URL."),
+    option("--items-query", metavar="SELECT", help="As --items, from that database."),
+    option("--viewers-query", metavar="SELECT", help="As --viewers, from that database."),
 )
 data = click.argument("data")
 now = option("--now", metavar="TIME", help="The instant to work at.  [default: the newest event]")

@@ -34,3 +34,6 @@ class ReadOptions(TypedDict, total=False):
     encoding: str | None
     date_order: Literal["dmy", "mdy"] | None
     sheet: str | None
+    query: str | None
+    items_query: str | None
+    viewers_query: str | None

@@ -18,6 +18,7 @@ from hotrank.data.contest import is_contest_file
 from hotrank.data.events import Events
 from hotrank.data.log import Catalog, Log
 from hotrank.data.options import ReadOptions, Source
+from hotrank.data.postgres import Query, query_on
 from hotrank.data.profiles import (
     FACTS,
     TOTALS,
@@ -39,8 +40,9 @@ def read(
 ) -> Log:
     """Read an event log or a counts table, with its item and viewer tables.
 
-    `data` is a path, a glob, `-`, a Stack Exchange dump's folder, or a Polars, pandas or Arrow
-    table. A `Log` is returned as it is. `candidates` lists the items to rank for each viewer.
+    `data` is a path, a glob, `-`, a Stack Exchange dump's folder, a PostgreSQL URL with a `query`,
+    or a Polars, pandas or Arrow table. A `Log` is returned as it is. `candidates` lists the items
+    to rank for each viewer.
     """
     _check(options, already_read=isinstance(data, Log))
     log = data if isinstance(data, Log) else _read(data, options)
@@ -70,7 +72,11 @@ class _Listing:
 
 
 def _read(data: Source, options: ReadOptions) -> Log:
-    item_sources, viewer_sources = _each(options.get("items")), _each(options.get("viewers"))
+    _queries(data, options.get("query"), "--query")
+    item_sources = _each(options.get("items"))
+    item_sources += _queries(data, options.get("items_query"), "--items-query")
+    viewer_sources = _each(options.get("viewers"))
+    viewer_sources += _queries(data, options.get("viewers_query"), "--viewers-query")
     shared = [each for each in viewer_sources if any(_same(each, other) for other in item_sources)]
     item_columns = options.get("item_columns") or (
         options.get("viewer_columns") if shared else None
@@ -116,7 +122,7 @@ def _open(data: Source, options: ReadOptions) -> tuple[Table, Naming, list[_List
     return votes, Naming.parse("action=VoteTypeId", "--columns", "item"), [listing]
 
 
-def _each(sources: Source | Sequence[Source] | None) -> list[Source]:
+def _each(sources: Source | Sequence[Source] | None) -> list[Source | Query]:
     if sources is None:
         return []
     return (
@@ -126,7 +132,14 @@ def _each(sources: Source | Sequence[Source] | None) -> list[Source]:
     )
 
 
-def _same(one: Source, other: Source) -> bool:
+def _queries(data: Source, text: str | None, option: str) -> list[Query]:
+    """The query that an option gives, if it does. It is an error unless `data` is a database."""
+    return [] if text is None else [query_on(data, text, option)]
+
+
+def _same(one: Source | Query, other: Source | Query) -> bool:
+    if isinstance(one, Query) and isinstance(other, Query):
+        return one.text == other.text
     if isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike):
         return Path(one).resolve() == Path(other).resolve()
     return one is other

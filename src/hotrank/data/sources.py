@@ -21,14 +21,15 @@ from hotrank.data.batch import BATCH_ROWS, Batch, Table
 from hotrank.data.columns import Naming, key
 from hotrank.data.delimited import delimited_table
 from hotrank.data.options import ReadOptions, Source
+from hotrank.data.postgres import Query, is_address, query_on, query_table
 from hotrank.data.tidy import tidy
 from hotrank.errors import InputError
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_table(source: Source, naming: Naming, options: ReadOptions) -> Table:
-    """The rows of a file, a glob of files or a frame, less those that are not data."""
+def open_table(source: Source | Query, naming: Naming, options: ReadOptions) -> Table:
+    """The rows of a file, a glob of files, a frame or a query, less those that are not data."""
     parts = _open(source, naming, options)
     first = parts[0]
     name = (
@@ -49,7 +50,12 @@ def open_table(source: Source, naming: Naming, options: ReadOptions) -> Table:
     return Table(name, first.headers, batches, remarks)
 
 
-def _open(source: Source, naming: Naming, options: ReadOptions) -> list[Table]:
+def _open(source: Source | Query, naming: Naming, options: ReadOptions) -> list[Table]:
+    if is_address(source):
+        is_data = naming.option == "--columns"
+        source = query_on(source, options.get("query") if is_data else None, "--query")
+    if isinstance(source, Query):
+        return [query_table(source, naming)]
     if not isinstance(source, str | os.PathLike):
         frame = _as_frame(source)
         slices = partial(frame.iter_slices, BATCH_ROWS)
