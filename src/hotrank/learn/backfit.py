@@ -1,0 +1,195 @@
+"""Fitting the model in `rates` by turns: weigh the evidence, then improve one factor at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints
+from hotrank.data.events import Pairs
+from hotrank.learn.discovery import discover, find_divide
+from hotrank.learn.factors import Estimate, Factor
+from hotrank.learn.features import Feature
+from hotrank.learn.learner import profiles_of
+from hotrank.learn.rates import (
+    AUDIENCE,
+    CONTEXT_VALUES,
+    RETURNS,
+    Evidence,
+    Habits,
+    Rates,
+    item_values,
+)
+from hotrank.learn.trials import trials_of
+from hotrank.methods.base import Task
+from hotrank.tally.tallies import Tallies
+
+# Factors of pairs are fitted to a weighted sample, with at most this many trials of each outcome.
+_SAMPLE = 200_000
+_VALUES_FOR_BINS = 20_000
+# A long log settles in fewer turns, and each costs more.
+_TURNS = (4, 40)
+_TRIALS_IN_ALL_TURNS = 8_000_000
+_TURNS_TO_PROVE_ITSELF = 2
+_SETTLED = 2e-3
+_SHAPES = (0.05, 1e4)
+
+
+def fit_rates(tallies: Tallies, task: Task, k: float | None = None) -> Rates:
+    """The model with the highest marginal likelihood, roughly. `k` is fitted unless it is given."""
+    fitting = _Fitting(tallies, task, k)
+    trials = fitting.trials
+    if not len(trials.credited):
+        return fitting.rates
+    for turn in range(int(np.clip(_TRIALS_IN_ALL_TURNS // len(trials), *_TURNS))):
+        if turn == _TURNS_TO_PROVE_ITSELF:
+            fitting.drop_idle()
+        if fitting.take_turn() < _SETTLED and turn:
+            break
+    return fitting.rates
+
+
+class _Fitting:
+    def __init__(self, tallies: Tallies, task: Task, k: float | None) -> None:
+        self.trials = trials = trials_of(tallies)
+        self._profiles = profiles = profiles_of(tallies)
+        self._habits = Habits(tallies.log, trials)
+        self._chance = np.random.default_rng(task.seed)
+        self._draw_sample()
+        features = discover(profiles, task.features)
+        self._divide = find_divide(profiles, features, self._pairs)
+        self._sides = 1 if self._divide is None else 2
+        self._shown = np.flatnonzero(trials.shown)
+        of_items = [each for each in features if each.sides == {"item"}]
+        self._prior = [self._of_items(each) for each in (AUDIENCE, RETURNS, *of_items)]
+        self._match = [self._of_pairs(each) for each in features if len(each.sides) == 2]
+        self._attention = [self._of_context(name) for name in trials.context]
+        self._fixed_k, self._k, self._viewer_k = k, k or 5.0, 5.0
+        self._rate = float((trials.credit.sum() + 1) / (trials.shown.sum() + 1))
+
+    @property
+    def rates(self) -> Rates:
+        prior, match, attention = map(_in_effect, (self._prior, self._match, self._attention))
+        return Rates(self._rate, self._k, self._viewer_k, prior, match, attention, self._divide)
+
+    def drop_idle(self) -> None:
+        """Stop trying the features of pairs that have shown no effect, since they cost the most."""
+        self._match = [each for each in self._match if each.effects.any()]
+
+    def take_turn(self) -> float:
+        """Improve everything once, and return the largest change to an effect."""
+        trials, pairs = self.trials, self._pairs
+        evidence = Evidence.weigh(self.rates, self._profiles, trials, self._habits)
+        self._rate = evidence.rate
+        appeal = (evidence.observed + self._k) / (evidence.expected + self._k)
+        mean = (np.exp(evidence.prior.sum(axis=0)) * appeal)[pairs.item]
+        mean *= evidence.rate * evidence.keenness[pairs.viewer + 1]
+        of_pairs = [*self._attention, *self._match]
+        for estimate in filter(lambda each: each.effects.any(), of_pairs):
+            mean *= np.exp(estimate.effects).take(estimate.cells)
+
+        noise = self._noise(mean)
+        observed, expected = evidence.observed[self._shown], evidence.expected[self._shown]
+        steps, expected = self._improve_prior(observed, expected, noise)
+        self._k = self._fixed_k or _shape(observed, expected, noise)
+        self._viewer_k = _shape(trials.given[1:], evidence.expected_of_viewer[1:], noise)
+        # The pairs' factors must not explain again what the prior just has.
+        moved = np.ones(trials.items)
+        moved[self._shown] = expected / evidence.expected[self._shown]
+        moved *= (evidence.observed + self._k) / (evidence.expected * moved + self._k) / appeal
+        steps += self._improve_pairs(of_pairs, mean * moved[pairs.item])
+        return max(float(np.abs(step).max()) for step in steps)
+
+    def _improve_prior(
+        self, observed: Floats, expected: Floats, noise: float
+    ) -> tuple[list[Floats], Floats]:
+        """Items are the rows here, each negative binomial, so no one item can sway a factor far."""
+        steps = []
+        for estimate in self._prior:
+            weight = self._k / (expected + self._k) / noise
+            slope, information = weight * (observed - expected), weight * expected
+            steps.append(estimate.improve(estimate.totals(slope), estimate.totals(information)))
+            expected = expected * np.exp(steps[-1]).take(estimate.cells)
+        return steps, expected
+
+    def _improve_pairs(self, estimates: Sequence[Estimate], mean: Floats) -> list[Floats]:
+        credit, expected = self._weight * self._credit, self._weight * self._count * mean
+        # Sampling adds noise of its own, and the residuals measure both kinds.
+        residuals = credit - expected
+        noise = max(float((residuals**2 / self._count).sum() / expected.sum()), 1e-3)
+        earning, steps = np.flatnonzero(credit), []
+        for estimate in estimates:
+            observed, foreseen = (
+                estimate.totals(credit[earning], earning),
+                estimate.totals(expected),
+            )
+            foreseen *= observed.sum() / foreseen.sum()
+            steps.append(estimate.improve((observed - foreseen) / noise, foreseen / noise))
+            if steps[-1].any():
+                expected *= np.exp(steps[-1]).take(estimate.cells)
+        return steps
+
+    def _noise(self, mean: Floats) -> float:
+        """The variance of a showing's credit over its mean, which is 1 for rare plain clicks."""
+        showings = self._weight * self._count
+        squares = showings @ (self._credit / self._count - mean) ** 2
+        return max(float(squares / (showings @ mean)), 1e-3)
+
+    def _draw_sample(self) -> None:
+        trials = self.trials
+        credit = np.zeros(len(trials), np.float32)
+        credit[trials.credited] = trials.credit
+        sizes = np.array([len(trials) - len(trials.credited), len(trials.credited)])
+        shares = np.minimum(_SAMPLE / np.maximum(sizes, 1), 1).astype(np.float32)
+        kept = np.where(credit > 0, shares[1], shares[0])
+        if trials.count is not None:
+            kept[:] = 1
+        draws = self._chance.random(len(trials), np.float32)
+        self._rows = rows = np.flatnonzero((draws < kept) & (trials.count != 0))
+        self._pairs = Pairs(trials.viewer[rows].astype(np.intp), trials.item[rows].astype(np.intp))
+        self._credit, self._weight = credit[rows].astype(float), 1 / kept[rows].astype(float)
+        self._count = np.ones(len(rows)) if trials.count is None else trials.count[rows]
+
+    def _of_items(self, feature: Feature) -> Estimate:
+        values = item_values(feature, self._profiles, self.trials, self._habits)[self._shown]
+        is_divide = (
+            self._divide is not None
+            and feature.columns[:1]
+            and (feature.columns[0].name == self._divide.name)
+        )
+        flat = Factor.flat(feature, values, 1 if is_divide else self._sides)
+        return Estimate(flat, flat.cells(values, self._profiles.groups(self._divide)[self._shown]))
+
+    def _of_pairs(self, feature: Feature) -> Estimate:
+        pairs, profiles = self._pairs, self._profiles
+        some: Ints | slice = slice(None, None, len(pairs) // _VALUES_FOR_BINS + 1)
+        values = profiles.per_pair(feature, Pairs(pairs.viewer[some], pairs.item[some]))
+        flat = Factor.flat(feature, values, 1 if feature.kind == "cross" else self._sides)
+        cells = profiles.lookup(feature, flat.cells, self._divide)(pairs.viewer, pairs.item)
+        return Estimate(flat, cells)
+
+    def _of_context(self, name: str) -> Estimate:
+        codes = self.trials.context[name][self._rows]
+        flat = Factor.flat(Feature(name), CONTEXT_VALUES[codes], 1)
+        return Estimate(flat, flat.cells(CONTEXT_VALUES, np.zeros(1, np.intp))[codes])
+
+
+def _in_effect(estimates: Sequence[Estimate]) -> tuple[Factor, ...]:
+    return tuple(each.factor for each in estimates if each.effects.any())
+
+
+def _shape(observed: Floats, expected: Floats, noise: float) -> float:
+    """The k under which these counts, in units of `noise`, are likeliest as negative binomials."""
+    from scipy.special import gammaln
+
+    counts, means = observed[expected > 0] / noise, expected[expected > 0] / noise
+
+    def likelihood(shape: float) -> float:
+        terms = gammaln(counts + shape) - gammaln(shape) + shape * np.log(shape)
+        return float((terms - (counts + shape) * np.log(means + shape)).sum())
+
+    low, high = _SHAPES
+    for _ in range(4):
+        tried = np.geomspace(low, high, 7)
+        best = int(np.argmax([likelihood(shape) for shape in tried]))
+        low, high = tried[max(best - 1, 0)], tried[min(best + 1, len(tried) - 1)]
+    return float(tried[best]) * noise

@@ -1,0 +1,191 @@
+"""Which features some item and viewer tables offer. The learners find out which of them matter."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
+
+import numpy as np
+import polars as pl
+
+from hotrank.data.events import Pairs
+from hotrank.errors import InputError, suggest
+from hotrank.learn.features import (
+    LAST_LOGIN,
+    TAG_SEPARATOR,
+    Column,
+    Feature,
+    Kind,
+    Profiles,
+    Side,
+    as_text,
+    tags_of,
+)
+
+# Ethnicity and religion are learned from only when they are asked for by name.
+SENSITIVE = ("nation", "belief")
+WISH = "match_"
+# Wishes that are not named for the attribute they are about, and those that another qualifies.
+_ASKS_ABOUT = {"certified": "level"}
+_OR_ABOVE = {"education": "match_edu_more_than"}
+
+_MOST_LEVELS = 32
+_MOST_CROSSED_LEVELS = 12
+_MOST_CROSSES = 24
+# A level or tag on fewer rows than this could only be memorised.
+_RAREST = 3
+_NEARLY_ALL = 0.9
+
+
+def discover(profiles: Profiles, asked: Sequence[str] | None) -> list[Feature]:
+    """Features of items, of viewers and of pairs, from the `asked` attributes or else from all."""
+    _check(profiles, asked or ())
+    items, viewers = _Table(profiles, "item", asked), _Table(profiles, "viewer", asked)
+    return [
+        *items.values(),
+        *viewers.values(),
+        *_comparisons(items, viewers),
+        *_wishes(viewers, items),
+        *_wishes(items, viewers),
+        *islice(_tastes(viewers, items), _MOST_CROSSES),
+    ]
+
+
+def find_divide(profiles: Profiles, features: Sequence[Feature], shown: Pairs) -> Column | None:
+    """The attribute, such as sex, across which a two-sided site makes nearly all its showings.
+
+    What appeals on one side may not on the other, so each gets effects of its own.
+    """
+    for feature in features:
+        if feature.kind == "same":
+            cells = profiles.cells("item", feature.columns[0].name)
+            if cells is not None and len(levels := _levels(as_text(cells))) == 2:
+                differing = np.count_nonzero(profiles.per_pair(feature, shown) == 0)
+                if differing > _NEARLY_ALL * len(shown):
+                    return Column("item", cells.name, "category", levels)
+    return None
+
+
+def _check(profiles: Profiles, asked: Sequence[str]) -> None:
+    catalogs = profiles.catalogs.values()
+    for name in asked:
+        headers = [(each, each.header(name)) for each in catalogs]
+        if not any(header for _, header in headers):
+            known = dict.fromkeys(name for each in catalogs for name in each.attributes.columns)
+            raise InputError(f"--features: {name!r} is not an attribute. {suggest(name, known)}")
+        if all(header is None or header in each.from_rows for each, header in headers):
+            raise InputError(
+                f"--features: {name!r} comes from the log's own rows, where it may record the "
+                "outcome. Give it in a table of items, with --items."
+            )
+
+
+class _Table:
+    """The columns of one side that may be learned from, by their names in lower case."""
+
+    def __init__(self, profiles: Profiles, side: Side, asked: Sequence[str] | None) -> None:
+        catalog, self.side = profiles.catalogs[side], side
+        wanted = None if asked is None else {name.lower() for name in asked}
+        self.columns: dict[str, Column] = {}
+        self._cells: dict[str, pl.Series] = {}
+        for cells in catalog.attributes:
+            name = cells.name.lower()
+            allowed = name not in SENSITIVE if wanted is None else name in wanted
+            if allowed and cells.name not in catalog.from_rows and not cells.dtype.is_nested():
+                column = Column(side, cells.name, "number" if _is_number(cells) else "text")
+                if column.reading == "number" and name == "birth_year":
+                    name = name if catalog.header("age") else "age"
+                    column = Column(side, cells.name, "age")
+                elif column.reading == "number" and name == LAST_LOGIN:
+                    column = Column(side, cells.name, "idle")
+                self.columns[name], self._cells[name] = column, cells
+
+    def values(self) -> Iterator[Feature]:
+        prefix = "viewer." if self.side == "viewer" else ""
+        for name, column in self.columns.items():
+            if self._cells[name].n_unique() < 2:
+                continue
+            if column.reading != "text":
+                yield Feature(prefix + name, "value", (column,))
+                continue
+            for each in self.categories(name):
+                tag = f"={each.levels[0]}" if each.reading == "tag" else ""
+                yield Feature(prefix + name + tag, "value", (each,))
+
+    def categories(self, name: str) -> list[Column]:
+        """An attribute as one category or, if its cells are lists, as a column for each tag."""
+        cells = self._cells[name]
+        text = as_text(cells)
+        if text.str.contains(TAG_SEPARATOR, literal=True).sum() > len(text) / 20:
+            tags = _levels(tags_of(cells).explode(empty_as_null=True, keep_nulls=True))
+            return [Column(self.side, cells.name, "tag", (tag,)) for tag in tags]
+        levels = _levels(text)
+        return [Column(self.side, cells.name, "category", levels)] if levels else []
+
+    def few_valued(self, name: str) -> Column | None:
+        """An attribute as a category, if it has few enough values to be crossed with another."""
+        if 1 < self._cells[name].n_unique() <= _MOST_CROSSED_LEVELS:
+            return next((each for each in self.categories(name) if each.reading != "tag"), None)
+        return None
+
+    def is_whole(self, name: str) -> bool:
+        """Whether its values could be codes, for which equality matters more than distance."""
+        return not self._cells[name].dtype.is_float() or self._cells[name].n_unique() < 1000
+
+
+def _is_number(cells: pl.Series) -> bool:
+    return cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime)
+
+
+def _levels(text: pl.Series) -> tuple[str, ...]:
+    """The commonest values."""
+    counts = text.drop_nulls().alias("level").value_counts().filter(pl.col("count") >= _RAREST)
+    ordered = counts.sort("count", "level", descending=[True, False])
+    return tuple(ordered["level"].head(_MOST_LEVELS))
+
+
+def _comparable(one: Column, other: Column) -> tuple[Column, Column]:
+    if "text" not in (one.reading, other.reading):
+        return one, other
+    return Column(one.side, one.name, "text"), Column(other.side, other.name, "text")
+
+
+def _comparisons(items: _Table, viewers: _Table) -> Iterator[Feature]:
+    for name, column in items.columns.items():
+        if name in viewers.columns and not name.startswith(WISH):
+            both = _comparable(column, viewers.columns[name])
+            if items.is_whole(name) and column.reading != "idle":
+                yield Feature(f"same {name}", "same", both)
+            if both[0].reading != "text":
+                yield Feature(f"{name} difference", "difference", both)
+
+
+def _wishes(wisher: _Table, other: _Table) -> Iterator[Feature]:
+    """How `other` meets the wishes that `wisher` states in `match_*` columns, where 0 is none."""
+    for name, wish in wisher.columns.items():
+        if not name.startswith(WISH):
+            continue
+        subject = name.removeprefix(WISH)
+        about = _ASKS_ABOUT.get(subject, subject.removeprefix("min_").removeprefix("max_"))
+        if (value := other.columns.get(about)) is None:
+            continue
+        label = f"{wisher.side}'s wish for {about}"
+        low, high = (wisher.columns.get(f"{WISH}{end}_{about}") for end in ("min", "max"))
+        if low and high:
+            if wish is low:
+                yield Feature(label, "within", (value, low, high))
+            continue
+        kind: Kind = "same" if "text" in (value.reading, wish.reading) else "wish"
+        or_above = wisher.columns.get(_OR_ABOVE.get(about, "")) if kind == "wish" else None
+        yield Feature(label, kind, (*_comparable(value, wish), *filter(None, [or_above])))
+        # A wish's code may stand for any set of values, which only a full table can learn.
+        if (codes := wisher.few_valued(name)) and (values := other.few_valued(about)):
+            yield Feature(f"{label}, by code", "cross", (codes, values))
+
+
+def _tastes(viewers: _Table, items: _Table) -> Iterator[Feature]:
+    """Each kind of viewer may like each kind of item to a different degree."""
+    # Small tables are crossed in full. In wide ones, numbers are left to their differences.
+    is_small = len(viewers.columns) * len(items.columns) <= _MOST_CROSSES
+    for (who, viewer), (what, item) in product(viewers.columns.items(), items.columns.items()):
+        if is_small or viewer.reading == item.reading == "text":
+            if (kind := viewers.few_valued(who)) and (sort := items.few_valued(what)):
+                yield Feature(f"{what} for viewer.{who}", "cross", (kind, sort))

@@ -1,0 +1,144 @@
+"""What the learned methods share: a model that is plain data, and scores made of named parts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
+from weakref import WeakKeyDictionary
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats
+from hotrank.data.events import ANONYMOUS, Pairs
+from hotrank.data.log import Catalog
+from hotrank.data.schema import Schema
+from hotrank.errors import InputError
+from hotrank.learn.features import Feature, Profiles
+from hotrank.methods.base import Method, Reason, Scores, Task
+from hotrank.tally.tallies import Tallies
+
+Model = TypeVar("Model", bound=msgspec.Struct)
+
+# Pairs are scored in runs that stay in the processor's cache.
+_RUN = 2**15
+
+
+class Scorer(ABC):
+    """A model, with the evidence of some tallies and the attributes in some profiles."""
+
+    @abstractmethod
+    def scores(self, pairs: Pairs) -> Floats: ...
+
+    @abstractmethod
+    def reasons(self, pair: Pairs) -> list[Reason]:
+        """The parts of one pair's score, which add up to it."""
+
+    @abstractmethod
+    def meeting(self, profiles: Profiles) -> "Scorer":
+        """The same evidence, for the viewers in other profiles."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Learner(Method, Generic[Model]):
+    """A method whose model says how to score. What is known of each item comes from the tallies."""
+
+    learned: Model | None = None
+    _scorers: WeakKeyDictionary[Tallies, Scorer] = field(
+        default_factory=WeakKeyDictionary, init=False, compare=False
+    )
+
+    model_type: ClassVar[type[Any]]
+
+    @abstractmethod
+    def learn(self, tallies: Tallies, task: Task) -> Model: ...
+
+    @abstractmethod
+    def prepare(self, model: Model, tallies: Tallies) -> Scorer:
+        """A scorer for the log's own viewers. It must keep no reference to `tallies`."""
+
+    @abstractmethod
+    def features_of(self, model: Model) -> Sequence[Feature]: ...
+
+    @property
+    def features(self) -> Sequence[Feature]:
+        """The features that the fitted model reads."""
+        return () if self.learned is None else self.features_of(self.learned)
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether viewers' attributes change the order."""
+        return any("viewer" in feature.sides for feature in self.features)
+
+    def check(self, schema: Schema) -> None:
+        feedback = schema.feedback
+        grades = {max(action.grade, 0) for action in feedback.used}
+        if self.learned is None and feedback.scale is None and len(grades) < 2:
+            raise InputError(
+                f"{self} cannot learn from {schema.source}: all its rows have one grade. Log both "
+                "approvals and what was passed over or voted down, or use votes."
+            )
+
+    def fit(self, tallies: Tallies, task: Task) -> Self:
+        """Learn a model. With one already, only see that the data has the attributes it reads."""
+        if self.learned is None:
+            self.check(tallies.schema)
+            return replace(self, learned=self.learn(tallies, task))
+        columns = (column for feature in self.features for column in feature.columns)
+        needed = dict.fromkeys(column.name for column in columns if column.side == "item")
+        if lacking := [name for name in needed if tallies.log.items.header(name) is None]:
+            raise InputError(
+                f"{self} was fitted with attributes that the items of {tallies.log.source} lack: "
+                f"{', '.join(lacking)}. Give their table with --items, or fit a ranker without it."
+            )
+        return self
+
+    def scores(self, tallies: Tallies) -> Scores:
+        return self.pair_scores(tallies, Pairs(np.full(len(tallies), ANONYMOUS), tallies.items))
+
+    def pair_scores(self, tallies: Tallies, pairs: Pairs) -> Scores:
+        return Scores.plain(_in_runs(self._scorer(tallies), pairs))
+
+    def visitor_scores(self, tallies: Tallies, attributes: Mapping[str, object]) -> Scores:
+        """A score for each of `tallies.items`, for a viewer known only by these attributes."""
+        row = pl.DataFrame({name: [value] for name, value in attributes.items()})
+        profiles = Profiles(tallies.log.items, Catalog(pl.Series([""]), row), tallies.now)
+        pairs = Pairs(np.zeros(len(tallies), np.intp), tallies.items)
+        return Scores.plain(_in_runs(self._scorer(tallies).meeting(profiles), pairs))
+
+    def reasons(self, tallies: Tallies, index: int, viewer: int | None = None) -> list[Reason]:
+        pair = Pairs(np.array([ANONYMOUS if viewer is None else viewer]), tallies.items[[index]])
+        return self._scorer(tallies).reasons(pair)
+
+    def model(self) -> dict[str, Any]:
+        return {} if self.learned is None else dict(msgspec.to_builtins(self.learned))
+
+    def with_model(self, model: Mapping[str, Any]) -> Self:
+        try:
+            return replace(self, learned=msgspec.convert(model, self.model_type))
+        except (msgspec.ValidationError, RecursionError) as error:
+            raise InputError(f"{error}.") from None
+
+    def _scorer(self, tallies: Tallies) -> Scorer:
+        if tallies not in self._scorers:
+            model = self.learned or self.learn(tallies, Task())
+            self._scorers[tallies] = self.prepare(model, tallies)
+        return self._scorers[tallies]
+
+
+def profiles_of(tallies: Tallies) -> Profiles:
+    return Profiles(tallies.log.items, tallies.log.viewers, tallies.now)
+
+
+def runs(pairs: Pairs) -> Iterator[tuple[slice, Pairs]]:
+    for start in range(0, len(pairs), _RUN):
+        rows = slice(start, start + _RUN)
+        yield rows, Pairs(pairs.viewer[rows].astype(np.intp), pairs.item[rows].astype(np.intp))
+
+
+def _in_runs(scorer: Scorer, pairs: Pairs) -> Floats:
+    scores = np.empty(len(pairs))
+    for rows, run in runs(pairs):
+        scores[rows] = scorer.scores(run)
+    return scores

@@ -1,0 +1,182 @@
+"""The model behind `adjusted`, and the evidence that it draws from a log.
+
+The credit of a showing has the mean
+
+    rate × keenness(viewer) × attention(position, repeat) × match(viewer, item)
+         × prior(item's attributes) × appeal(item).
+
+Appeal has a gamma prior with mean 1 and shape k, so its posterior mean is
+(observed + k) / (expected + k), where `expected` sums the other factors over the item's showings.
+Keenness is shrunk in the same way.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from hotrank.arrays import Floats, Ints
+from hotrank.data.codes import positions
+from hotrank.data.events import Pairs
+from hotrank.data.log import Log
+from hotrank.learn.factors import Factor
+from hotrank.learn.features import Column, Feature, Profiles
+from hotrank.learn.learner import runs
+from hotrank.learn.trials import UNKNOWN, Trials
+
+Positive = Annotated[float, Meta(ge=1e-12, le=1e12)]
+
+AUDIENCE = Feature("audience")
+RETURNS = Feature("returns interest")
+CONTEXT_VALUES = np.append(np.arange(UNKNOWN, dtype=float), np.nan)
+
+# How many showings it takes to half believe an item's own audience, or a member's own habits.
+_SHOWINGS_TO_TRUST = 5.0
+# How much credit it takes for a log's own rate to half replace the model's.
+_CREDIT_TO_TRUST = 10.0
+_ALTERNATIONS = 4
+
+
+class Rates(Struct, frozen=True):
+    rate: Positive
+    k: Positive
+    viewer_k: Positive
+    prior: tuple[Factor, ...] = ()
+    match: tuple[Factor, ...] = ()
+    attention: tuple[Factor, ...] = ()
+    # The attribute that divides a two-sided site.
+    divide: Column | None = None
+
+    def __post_init__(self) -> None:
+        for feature in (factor.feature for factor in self.prior):
+            if feature.sides != {"item"} and feature not in (AUDIENCE, RETURNS):
+                raise ValueError(f"{feature.name} is not a feature of items")
+        if not all(factor.feature.columns for factor in self.match):
+            raise ValueError("a match needs columns")
+
+    @property
+    def features(self) -> list[Feature]:
+        return [factor.feature for factor in (*self.prior, *self.match)]
+
+
+class Habits:
+    """How readily each item approves of others, on a site where items are viewers too."""
+
+    def __init__(self, log: Log, trials: Trials) -> None:
+        self.as_viewer: Ints = np.full(len(log.items), -1)
+        self.as_item: Ints = np.full(len(log.viewers) + 1, -1)
+        if log.people:
+            self.as_viewer = positions(log.items.ids, log.viewers.ids)
+            self.as_item[:-1] = positions(log.viewers.ids, log.items.ids)
+        viewers, items = trials.viewer[trials.credited], trials.item[trials.credited]
+        # Any approval counts alike, since a higher grade may record the other's answer.
+        keys = (items.astype(np.int64) << 32 | self.as_item[viewers])[self.as_item[viewers] >= 0]
+        self._keys, which = np.unique(keys, return_inverse=True)
+        amounts = np.minimum(trials.credit, 1)[self.as_item[viewers] >= 0]
+        self._amounts = np.bincount(which, amounts)
+        self._given = np.bincount(self._keys & 0xFFFFFFFF, self._amounts, len(log.items))
+        self._seen = np.where(self.as_viewer >= 0, np.diff(trials.bounds)[self.as_viewer + 1], 0)
+        self._usual = (self._given.sum() + 1) / (self._seen.sum() + 1)
+
+    def readiness(self, items: Ints, less: Floats | float = 0.0) -> Floats:
+        """Approvals given over the usual number, shrunk; NaN for one who has been shown nothing."""
+        seen = self._seen[items]
+        given = (self._given[items] - less) / self._usual
+        shrunk = (given + _SHOWINGS_TO_TRUST) / (seen + _SHOWINGS_TO_TRUST)
+        return np.where(seen > 0, shrunk, np.nan)
+
+    def towards(self, pairs: Pairs) -> tuple[Ints, Floats]:
+        """The pairs whose item has approved of their viewer, and by how much."""
+        rows = np.flatnonzero(self._given[pairs.item] > 0)
+        keys = self.as_item[pairs.viewer[rows]].astype(np.int64) << 32 | pairs.item[rows]
+        found = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+        hits = self._keys[found] == keys
+        return rows[hits], self._amounts[found[hits]]
+
+
+def item_values(feature: Feature, profiles: Profiles, trials: Trials, habits: Habits) -> Floats:
+    if feature == AUDIENCE:
+        # As a multiple of the usual, so that it means the same in a longer or shorter log.
+        return trials.shown * np.count_nonzero(trials.shown) / max(trials.shown.sum(), 1)
+    if feature == RETURNS:
+        return habits.readiness(np.arange(trials.items))
+    return profiles.per_item(feature)
+
+
+class Matcher:
+    """The logarithms of a model's match factors, for pairs from some profiles."""
+
+    def __init__(self, rates: Rates, profiles: Profiles) -> None:
+        self.lookups = [profiles.lookup(each.feature, each, rates.divide) for each in rates.match]
+        self.known = profiles.known_viewers([each.feature for each in rates.match])
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        total = np.zeros(len(pairs))
+        for lookup in self.lookups:
+            total += lookup(pairs.viewer, pairs.item)
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What some trials say of each item, and of each viewer in the order of `Trials.bounds`."""
+
+    rate: float
+    # The logarithm of each of the prior's factors, a row for each.
+    prior: Floats
+    observed: Floats
+    expected: Floats
+    # The logarithm of the item's mean match with those who were shown it.
+    usual_match: Floats
+    keenness: Floats
+    expected_of_viewer: Floats
+
+    @classmethod
+    def weigh(cls, rates: Rates, profiles: Profiles, trials: Trials, habits: Habits) -> Self:
+        from scipy.sparse import csr_array
+
+        groups = profiles.groups(rates.divide)
+        logs = [
+            each(item_values(each.feature, profiles, trials, habits), groups)
+            for each in rates.prior
+        ]
+        prior_logs = np.reshape(logs, (len(logs), trials.items))
+        prior = _exp(prior_logs.sum(axis=0))
+        attended = attention(rates, trials)
+        matched, matcher = attended.copy(), Matcher(rates, profiles)
+        for rows, run in runs(Pairs(trials.viewer, trials.item)) if rates.match else ():
+            matched[rows] *= _exp(matcher(run))
+
+        layout = trials.item.astype(np.int32, copy=False), trials.bounds.astype(np.int32)
+        shape = trials.viewers + 1, trials.items
+        showings = csr_array((matched, *layout), shape)
+        observed, appeal = trials.received, np.ones(trials.items)
+        keenness, exposure = np.ones(shape[0]), showings.T @ np.ones(shape[0])
+        for _ in range(_ALTERNATIONS):
+            foreseen = rates.rate * (exposure @ (prior * appeal))
+            rate = rates.rate * (observed.sum() + _CREDIT_TO_TRUST) / (foreseen + _CREDIT_TO_TRUST)
+            of_viewer = rate * (showings @ (prior * appeal))
+            keenness = (trials.given + rates.viewer_k) / (of_viewer + rates.viewer_k)
+            exposure = showings.T @ keenness
+            expected = rate * prior * exposure
+            appeal = (observed + rates.k) / (expected + rates.k)
+
+        unmatched = csr_array((attended, *layout), shape).T @ keenness
+        usual = (exposure.sum() + 1) / (unmatched.sum() + 1)
+        match = (exposure + _SHOWINGS_TO_TRUST * usual) / (unmatched + _SHOWINGS_TO_TRUST)
+        return cls(float(rate), prior_logs, observed, expected, np.log(match), keenness, of_viewer)
+
+
+def attention(rates: Rates, trials: Trials) -> Floats:
+    """How many ordinary showings each trial is worth."""
+    worth = np.ones(len(trials)) if trials.count is None else trials.count.astype(float)
+    for factor in rates.attention:
+        if (values := trials.context.get(factor.feature.name)) is not None:
+            worth *= np.exp(factor(CONTEXT_VALUES, np.zeros(1, np.intp)))[values]
+    return worth
+
+
+def _exp(logs: Floats) -> Floats:
+    """Factors from their logarithms, held well short of overflow."""
+    return np.exp(np.clip(logs, -50, 50))
