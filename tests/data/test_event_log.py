@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 from hotrank.data.actions import declare
 from hotrank.data.codes import Codebook
-from hotrank.data.columns import Naming, Roles
+from hotrank.data.columns import Naming
 from hotrank.data.event_log import EventLog
 from hotrank.data.feedback import Feedback, Repeat, Scale
+from hotrank.data.layout import Layout
 from hotrank.data.sources import open_table
 
 
@@ -98,9 +99,7 @@ def test_chunks_are_bounded_and_share_their_codes(write, tiny_blocks):
     items = [f"item{number % 7}" for number in range(200)]
     naming = Naming.parse(None, "--columns", "item")
     table = open_table(write("log.csv", "\n".join(["item", *items])), naming, {})
-    roles = Roles(table.name, table.headers, naming)
-    roles.take_id()
-    log = EventLog(table, roles, Feedback(), {})
+    log = EventLog(table, Layout.of(table, naming, {}), {})
     chunks = list(log)
     assert max(map(len, chunks)) < 20
     assert [log.items.texts[int(code)] for chunk in chunks for code in chunk.item] == items

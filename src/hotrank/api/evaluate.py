@@ -1,6 +1,6 @@
 """The two ways to find out which method works: on new viewers, and on what came next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Unpack
@@ -10,12 +10,16 @@ from hotrank.api import inputs
 from hotrank.api.inputs import Data, Duration, Names
 from hotrank.catalog import MethodLike
 from hotrank.clock import just_before
+from hotrank.data.log import Log
 from hotrank.data.options import Instant, ReadOptions
-from hotrank.data.reading import read
 from hotrank.data.schema import Schema
-from hotrank.evaluate.backtest import backtest_methods, replay_cuts
-from hotrank.evaluate.compare import Empty, compare_methods
-from hotrank.evaluate.cuts import Future, schedule, without_hindsight
+from hotrank.data.shards import ShardedLog
+from hotrank.engines.compare import sharded_sheet
+from hotrank.engines.opening import OnSpark, for_testing
+from hotrank.engines.tallies import sharded_cuts
+from hotrank.evaluate.backtest import Cut, backtest_methods, replay_cuts
+from hotrank.evaluate.compare import Empty, compare_methods, conclude
+from hotrank.evaluate.cuts import Future, Schedule, schedule, without_hindsight
 from hotrank.evaluate.splits import SplitName, split_log
 from hotrank.evaluate.standings import Comparison
 from hotrank.methods.base import Goal, Method, Task
@@ -26,7 +30,7 @@ Methods = MethodLike | Sequence[MethodLike]
 
 
 def compare(
-    data: Data,
+    data: Data | OnSpark,
     methods: Methods = (),
     *,
     split: SplitName | None = None,
@@ -49,17 +53,21 @@ def compare(
     inputs.choice(empty, Empty, "--empty")
     inputs.at_least(1, first, "--first")
     task = Task(features=inputs.names(features), seed=inputs.at_least(0, seed, "--seed"))
-    log = read(data, **reading)
-    existing, notes = inputs.tallies_at(log, now)
-    everything, since = Tallies(log, existing.now), inputs.instant(start, "--from")
-    divided = split_log(everything, split, seed=seed, first=first, start=since)
-    entrants, base = field.entrants("best", log.schema)
-    comparison = compare_methods(entrants, divided, task, empty=empty, baseline=base)
+    since = inputs.instant(start, "--from")
+    with for_testing(data, field.given, reading, on_lists=True) as log:
+        existing, notes = inputs.tallies_at(log, now)
+        divided = split_log(Tallies(log, existing.now), split, seed=seed, first=first, start=since)
+        entrants, base = field.entrants("best", log.schema)
+        if isinstance(log, ShardedLog):
+            sheet = sharded_sheet(entrants, log, existing.now, divided, first)
+            comparison = conclude(sheet, entrants, entrants, divided, task, empty, base)
+        else:
+            comparison = compare_methods(entrants, divided, task, empty=empty, baseline=base)
     return field.annotated(comparison, (*log.notes, *notes))
 
 
 def backtest(
-    data: Data,
+    data: Data | OnSpark,
     methods: Methods = (),
     *,
     start: Instant | None = None,
@@ -79,18 +87,24 @@ def backtest(
     """
     field = Field(methods, baseline)
     task = hot_task(every, horizon, target, features, seed)
-    whole = read(data, **reading)
-    existing, notes = inputs.tallies_at(whole, now)
-    plan = schedule(whole, task, inputs.instant(start, "--from"), existing.now)
-    log, task = without_hindsight(whole, task.features), plan.task(task)
-    entrants, base = field.entrants("hot", log.schema)
-    replay = Replay(log)
-    future = Future(replay, task.target)
-    training = Tallies(log, just_before(plan.cuts[0]))
-    fitted = [method.fit(training, task) for method in entrants]
-    cuts = replay_cuts(plan.cuts.tolist(), replay.at, partial(future.gains, hours=plan.horizon))
-    comparison = backtest_methods(entrants, fitted, cuts, plan, task, log.created, base)
+    with for_testing(data, field.given, reading, on_lists=False) as whole:
+        existing, notes = inputs.tallies_at(whole, now)
+        plan = schedule(whole, task, inputs.instant(start, "--from"), existing.now)
+        log, task = without_hindsight(whole, task.features), plan.task(task)
+        entrants, base = field.entrants("hot", log.schema)
+        cuts = _cuts(log, plan, task.target)
+        training = Tallies(log, just_before(plan.cuts[0]))
+        fitted = [method.fit(training, task) for method in entrants]
+        comparison = backtest_methods(entrants, fitted, cuts, plan, task, log.created, base)
     return field.annotated(comparison, (*log.notes, *notes))
+
+
+def _cuts(log: Log, plan: Schedule, target: tuple[str, ...]) -> Iterable[Cut]:
+    replay = Replay(log)
+    future = Future(replay, target)  # which refuses an unknown target, for either engine
+    if isinstance(log, ShardedLog):
+        return sharded_cuts(log, plan.cuts.tolist(), target, plan.horizon)
+    return replay_cuts(plan.cuts.tolist(), replay.at, partial(future.gains, hours=plan.horizon))
 
 
 def hot_task(
@@ -119,6 +133,10 @@ class Field:
         )
         self._named = [catalog.method(each) for each in listed]
         self._baseline = None if baseline is None else catalog.method(baseline)
+
+    @property
+    def given(self) -> list[Method]:
+        return [*self._named, *filter(None, [self._baseline])]
 
     def entrants(self, goal: Goal, schema: Schema) -> tuple[list[Method], Method | None]:
         """Each method once, under a label of its own, and which of them is the baseline."""

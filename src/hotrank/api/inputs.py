@@ -10,8 +10,11 @@ from hotrank import catalog
 from hotrank.clock import format_instant, parse_duration
 from hotrank.data.log import Log
 from hotrank.data.options import Instant, Source
+from hotrank.data.shards import ShardedLog
 from hotrank.data.times import parse_instant
+from hotrank.engines.tallies import ShardedTallies
 from hotrank.errors import InputError, suggest
+from hotrank.evaluate.splits import times_of
 from hotrank.methods.base import Method
 from hotrank.tally.tallies import Tallies
 
@@ -65,14 +68,17 @@ def tallies_at(log: Log, now: Instant | None) -> tuple[Tallies, list[str]]:
     moment = instant(now, "--now")
     moment = log.newest if moment is None else moment
     unborn = log.created > moment
-    late = 0 if log.events.time is None else np.count_nonzero(log.events.time > moment)
+    late = sum(log.over(lambda part: int(np.count_nonzero(times_of(part.events) > moment))))
     notes = []
     if late or unborn.any():
         notes.append(
             f"Left out as later than {format_instant(moment)}: events {late:,}, "
             f"items {np.count_nonzero(unborn):,}. --now moves that instant."
         )
-    return Tallies(log, moment, np.flatnonzero(~unborn)), notes
+    items = np.flatnonzero(~unborn)
+    if isinstance(log, ShardedLog):
+        return ShardedTallies(log, moment, items), notes
+    return Tallies(log, moment, items), notes
 
 
 def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[str]]:

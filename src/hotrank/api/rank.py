@@ -14,7 +14,7 @@ from hotrank.api.inputs import Data, Names
 from hotrank.arrays import Floats, Ints
 from hotrank.data.log import Log
 from hotrank.data.options import Instant, ReadOptions
-from hotrank.data.reading import read
+from hotrank.engines.opening import OnSpark, for_ranking
 from hotrank.export import save_table
 from hotrank.methods.base import Method, Scores, Task
 from hotrank.methods.formula import Formula
@@ -70,7 +70,7 @@ class Ranking:
 
 
 def rank(
-    data: Data,
+    data: Data | OnSpark,
     method: catalog.MethodLike | None = None,
     *,
     top: int | None = None,
@@ -86,19 +86,15 @@ def rank(
     `by` ranks within each value of an attribute, `min_votes` leaves out items with fewer events,
     and `keep` carries attributes along ("all" for every one). Without a `method`, one that suits
     the data is chosen, and `notes` says which.
+
+    Under a formula, `data` is streamed and need not fit in memory. It may be a Spark DataFrame.
     """
-    named = method and catalog.method(method)
-    tallies, notes = inputs.tallies_at(read(data, **reading), now)
-    return rank_tallies(
-        tallies,
-        named or None,
-        top=top,
-        by=by,
-        min_votes=min_votes,
-        keep=keep,
-        seed=seed,
-        notes=notes,
-    )
+    named = catalog.method(method) if method else None
+    with for_ranking(data, named, inputs.instant(now, "--now"), reading) as log:
+        tallies, notes = inputs.tallies_at(log, now)
+        return rank_tallies(
+            tallies, named, top=top, by=by, min_votes=min_votes, keep=keep, seed=seed, notes=notes
+        )
 
 
 def rank_tallies(

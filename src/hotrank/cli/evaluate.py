@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import hotrank
-from hotrank.cli import options, output
+from hotrank.cli import engine, options, output
 from hotrank.cli.options import example, option, together
 from hotrank.cli.output import Output
 
@@ -39,11 +39,13 @@ timing = together(
 @options.now
 @options.seed
 @output.destination
+@engine.choice
 @options.reading
 def compare(data: str, **given: Any) -> None:
     """Score methods on viewers they have never met."""
     out, methods = Output.take(given), options.take_methods(given)
-    _show(hotrank.compare(data, methods, **given), out)
+    source = engine.take_data(data, given)
+    _show(hotrank.compare(source, methods, **given), out)
 
 
 @click.command(
@@ -57,11 +59,13 @@ def compare(data: str, **given: Any) -> None:
 @options.now
 @options.seed
 @output.destination
+@engine.choice
 @options.reading
 def backtest(data: str, **given: Any) -> None:
     """Score hot lists against the votes that came next."""
     out, methods = Output.take(given), options.take_methods(given)
-    _show(hotrank.backtest(data, methods, **given), out)
+    source = engine.take_data(data, given)
+    _show(hotrank.backtest(source, methods, **given), out)
 
 
 def _show(comparison: "hotrank.Comparison", out: Output) -> None:

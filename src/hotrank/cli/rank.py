@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import hotrank
-from hotrank.cli import options, output
+from hotrank.cli import engine, options, output
 from hotrank.cli.options import example, option
 from hotrank.cli.output import Output
 
@@ -29,6 +29,7 @@ SCREENFUL = 25
 @options.seed
 @output.destination
 @output.keep
+@engine.choice
 @options.reading
 def rank(data: str, **given: Any) -> None:
     """Rank the items of a log or a table of counts.
@@ -39,7 +40,8 @@ def rank(data: str, **given: Any) -> None:
     asked = given["top"] or given["everything"]
     top = options.take_top(given, SCREENFUL if out.on_screen else None)
     method, keep = options.take_method(given), out.take_keep(given)
-    ranking = hotrank.rank(data, method, top=top, keep=keep, **given)
+    source = engine.take_data(data, given)
+    ranking = hotrank.rank(source, method, top=top, keep=keep, **given)
     out.ranking(ranking)
     if not asked and top and len(ranking) >= top:
         output.note([f"These are the best {top}. --top K or --all shows more."])

@@ -25,6 +25,7 @@ class Batch:
     lines: Ints | range
     # Spreadsheets separate cells with semicolons in the countries that write 4,5 for 4.5.
     decimal_comma: bool = False
+    is_ascii: bool = False  # known to be, which spares some checks
 
     def __len__(self) -> int:
         return self.frame.height

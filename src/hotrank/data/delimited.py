@@ -81,7 +81,7 @@ def _records(lines: Sequence[str], separator: str) -> Iterator[tuple[range, list
 def _parse(block: bytes, lines: range, place: str, names: list[str], separator: str) -> Batch:
     frame = _parse_regular(block, len(lines), names, separator)
     if frame is not None:
-        return Batch(frame, place, lines, separator == ";")
+        return Batch(frame, place, lines, separator == ";", block.isascii())
     text = block.decode().split("\n")[:-1]
     rows, numbers = [], []
     for span, cells in _records([f"{line}\n" for line in text], separator):

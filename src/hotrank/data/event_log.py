@@ -1,7 +1,7 @@
 """Event logs: a row per event, read in chunks of bounded size."""
 
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,83 +9,73 @@ import polars as pl
 from hotrank.arrays import Floats, Ints
 from hotrank.data import cells
 from hotrank.data.actions import outside_scale, parse_scale
-from hotrank.data.batch import Batch, Table, ahead, counted, listed
-from hotrank.data.codes import Codebook
-from hotrank.data.columns import Roles, plural
-from hotrank.data.counts import action_columns, exceeds_one
-from hotrank.data.events import ANONYMOUS, Events
-from hotrank.data.feedback import BARE_ROW, RATING, UNVOTE, Feedback
+from hotrank.data.batch import Batch, Table, ahead, listed
+from hotrank.data.codes import Codebook, fingerprinted, grown
+from hotrank.data.events import Events
+from hotrank.data.feedback import BARE_ROW, RATING, UNVOTE
+from hotrank.data.layout import Layout
 from hotrank.data.options import ReadOptions
-from hotrank.data.profiles import Profiles, typed_attributes
-from hotrank.data.resolve import ANONYMOUS_UNVOTE
+from hotrank.data.resolve import ANONYMOUS_UNVOTE, has_rules
+from hotrank.data.survey import Survey
 from hotrank.data.times import TimeColumn
-from hotrank.errors import InputError
 
 _BLANK, _UNKNOWN = 254, 255
+
+
+class LookAlikeViewersError(Exception):
+    """A viewer's id has a second Unicode spelling, and only the ids can show if both are used."""
 
 
 class EventLog:
     """Iterates over a table as checked `Events`, not yet resolved, with NaN for a blank time.
 
-    Their codes index `items.texts` and `viewers.texts`, which grow as ids are met.
+    Their codes index `items.texts` and `viewers.texts`, which grow as ids are met. A `lean` log
+    keeps no viewers' ids: a chunk with votes to settle has their fingerprints, and others none.
     """
 
     def __init__(
-        self, table: Table, roles: Roles, feedback: Feedback, options: ReadOptions
+        self, table: Table, layout: Layout, options: ReadOptions, *, lean: bool = False
     ) -> None:
         self.items, self.viewers = Codebook(), Codebook()
-        self.rows = 0
-        self.first_untimed: str | None = None
-        self._table, self._roles, self._feedback = table, roles, feedback
+        self._table, self._lean = table, lean
+        self._roles, self._feedback = layout.roles, layout.feedback
+        self._flags, self._others = layout.flags, layout.others
         self._ends = parse_scale(options.get("scale"))
         self._words = Codebook()
+        self._survey = Survey()
+        self._first = np.empty(0)
         self._lifted: list[pl.DataFrame] = []
-        sample = table.sample
-        for role in ("viewer", "action", "rating", "time", "position", "round"):
-            roles.take(role)
-        self._flags = {} if "action" in roles.taken else action_columns(roles, feedback, sample)
-        for action, header in list(self._flags.items()):
-            # `views` that run above 1 are the item's total, and not this row's flag.
-            if roles.keys[header] == plural(action) and exceeds_one(sample, header):
-                del self._flags[action]
-            else:
-                roles.take(action, [roles.keys[header]])
-        self._others = [h for h in roles.keys if sample[h].count() or not h.startswith("_")]
-        roles.take("created")
-        self._times = {
-            role: TimeColumn(table, roles.taken[role], options.get("date_order"))
+        self.times: dict[str, TimeColumn] = {
+            role: TimeColumn(table, self._roles.taken[role], options.get("date_order"))
             for role in ("time", "created")
-            if role in roles.taken
+            if role in self._roles.taken
         }
-        self._check_feedback()
-
-    def _check_feedback(self) -> None:
-        left_over = [header for header in self._others if header in self._roles.keys]
-        if left_over and not (self._flags or self._roles.taken.keys() & {"action", "rating"}):
-            first = left_over[0]
-            raise InputError(
-                f"{self._table.name} has no action, rating or counts, and these columns were not "
-                f"understood: {listed(left_over)}. Give one its role, as in "
-                f"--columns rating={first} (or action=, ups=), or skip each with --columns "
-                f"_={first} to count every row as one approval."
-            )
 
     def __iter__(self) -> Iterator[Events]:
-        codes = self._feedback.codes
-        ignored: Counter[str] = Counter()
+        survey, codes = self._survey, self._feedback.codes
         for batch, item in ahead(self._with_items()):
-            self.rows += len(batch)
+            survey.rows += len(batch)
             events = self._encode(batch, item)
             self._lift(batch, events.item)
-            for name in sorted(self._feedback.ignored):
+            for name in self._feedback.ignored:
                 if (rows := events.action == codes[name]).any():
-                    ignored[name] += int(rows.sum())
+                    survey.ignored[name] += int(rows.sum())
                     events, batch = events[~rows], batch.filter(pl.Series(~rows))
-            if events.time is not None and not self.first_untimed and np.isnan(events.time).any():
-                self.first_untimed = batch.where(int(np.isnan(events.time).argmax()))
+            survey.add(events)
+            if events.time is not None:
+                self._first = grown(self._first, int(item.max(initial=0)) + 1, np.inf)
+                np.minimum.at(self._first, events.item, np.nan_to_num(events.time, nan=np.inf))
+                if not survey.first_untimed and (blank := np.isnan(events.time)).any():
+                    survey.first_untimed = batch.where(int(blank.argmax()))
             yield events
-        for name, number in ignored.items():
-            self._table.remarks[f"ignored {name}"] = f"{counted(number, f'{name} row')} ignored"
+
+    def survey(self) -> Survey:
+        """What the rows have shown, once they have been read. Its items are in order of code."""
+        ids = self.items.texts
+        items = pl.DataFrame({"id": ids, "first": grown(self._first, len(ids), np.inf)[: len(ids)]})
+        for rows in self._lifted:
+            items = items.hstack(rows.sort("item").drop("item"))
+        return replace(self._survey, items=items, viewer_ids=self.viewers.texts)
 
     def _with_items(self) -> Iterator[tuple[Batch, Ints]]:
         """About half of the work: parsing, and the column that is dearest to encode."""
@@ -94,9 +84,8 @@ class EventLog:
 
     def _encode(self, batch: Batch, item: Ints) -> Events:
         header = self._roles.taken
-        viewer = rating = position = round_ = None
-        if "viewer" in header:
-            viewer = self.viewers.encode(cells.ids(batch, header["viewer"]))
+        rating = position = round_ = None
+        names = cells.ids(batch, header["viewer"]) if "viewer" in header else None
         if "rating" in header:
             rating = cells.numbers(batch, header["rating"])
             outside, complaint = outside_scale(rating, self._ends)
@@ -107,10 +96,20 @@ class EventLog:
             round_ = self._rounds(batch, header["round"])
         action = self._actions(batch, rating)
         if "action" in header and (unvote := action == self._feedback.codes[UNVOTE.name]).any():
-            anonymous = unvote if viewer is None else unvote & (viewer == ANONYMOUS)
+            anonymous = unvote if names is None else unvote & names.is_null().to_numpy()
             batch.refuse(anonymous, header["action"], ANONYMOUS_UNVOTE)
-        time = self._times["time"].read(batch) if "time" in header else None
+        time = self.times["time"].read(batch) if "time" in header else None
+        viewer = None if names is None else self._viewers(batch, names, action)
         return Events(item, action, viewer, time, rating, position, round_)
+
+    def _viewers(self, batch: Batch, names: pl.Series, action: Ints) -> Ints | None:
+        if not self._lean:
+            return self.viewers.encode(names)
+        if not batch.is_ascii:
+            foreign = names.filter(names.str.len_bytes() > names.str.len_chars())
+            if (foreign != foreign.str.normalize("NFKC")).any():
+                raise LookAlikeViewersError
+        return fingerprinted(names) if has_rules(action, self._feedback) else None
 
     @staticmethod
     def _rounds(batch: Batch, header: str) -> Ints:
@@ -192,20 +191,9 @@ class EventLog:
         if not self._others:
             return
         columns = {str(index): batch[header] for index, header in enumerate(self._others)}
-        if "created" in self._times:
-            columns["created"] = pl.Series(self._times["created"].read(batch), nan_to_null=True)
+        if "created" in self.times:
+            columns["created"] = pl.Series(self.times["created"].read(batch), nan_to_null=True)
         rows = pl.concat(
             [*self._lifted, pl.DataFrame({"item": item, **columns})], how="vertical_relaxed"
         )
         self._lifted = [rows.group_by("item").agg(pl.all().first(ignore_nulls=True))]
-
-    def lifted(self) -> Profiles:
-        """What the rows read so far say of their items."""
-        if not self._lifted:
-            return Profiles(pl.Series(dtype=pl.String), pl.DataFrame())
-        (rows,) = self._lifted
-        names = (self._roles.renamed.get(header, header) for header in self._others)
-        others = pl.DataFrame([rows[str(index)].rename(name) for index, name in enumerate(names)])
-        facts = rows.select("created") if "created" in self._times else pl.DataFrame()
-        ids = self.items.texts.gather(rows["item"])
-        return Profiles(ids, typed_attributes(others, self._table.sample.decimal_comma), facts)

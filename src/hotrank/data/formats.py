@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,17 @@ from hotrank.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
+
+# What messages call a frame.
+FRAME = "the table"
+
+
+@dataclass(frozen=True)
+class Frames:
+    """A table whose rows are fetched only when they are asked for."""
+
+    headers: list[str]
+    fetch: Callable[[], Iterable[pl.DataFrame]]
 
 
 def frames_table(

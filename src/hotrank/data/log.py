@@ -1,9 +1,10 @@
 """The checked form of a site's data. Nothing past this point knows about files."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,8 @@ from hotrank.clock import CLOCK_SKEW
 from hotrank.data.events import Events, Pairs
 from hotrank.data.feedback import Feedback
 from hotrank.data.schema import Schema
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,17 +94,35 @@ class Log:
         clock = time.time()
         if self.events.time is None:
             return clock
+        newest = self.latest(clock + CLOCK_SKEW)
+        return newest if np.isfinite(newest) else clock
+
+    def latest(self, upto: float) -> float:
+        """The last time that anything happened, up to an instant; else minus infinity."""
         streams = [each for each in (self.events, self.answers, self.answer_votes) if each]
-        newest = max(
+        return max(
             (
-                float(times.max(initial=-np.inf, where=times <= clock + CLOCK_SKEW))
+                float(times.max(initial=-np.inf, where=times <= upto))
                 for stream in streams
                 for times in (stream.time, stream.until)
                 if times is not None
             ),
             default=-np.inf,
         )
-        return newest if np.isfinite(newest) else clock
+
+    def over(self, job: Callable[["Log"], T]) -> Iterator[T]:
+        """A job's result on each part of the events. Only a log too large to hold has several."""
+        yield job(self)
+
+    def quantile(
+        self,
+        values: Callable[["Log"], Floats],
+        share: float,
+        method: Literal["lower", "higher", "midpoint"],
+    ) -> float:
+        """An exact quantile of the values that each part of the events gives; NaN if none do."""
+        found = values(self)
+        return float(np.quantile(found, share, method=method)) if len(found) else np.nan
 
     def __repr__(self) -> str:
         size = "counts" if self.is_counts else f"{len(self.events):,} events"

@@ -3,19 +3,20 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Floats
+from hotrank.arrays import Floats, Ints
 from hotrank.data.batch import Table, counted
 from hotrank.data.candidates import with_candidates
 from hotrank.data.codes import positions, sorted_ids, translation
 from hotrank.data.columns import Naming, Roles
 from hotrank.data.contest import is_contest_file
-from hotrank.data.events import Events
+from hotrank.data.formats import Frames
 from hotrank.data.log import Catalog, Log
 from hotrank.data.options import ReadOptions, Source
 from hotrank.data.postgres import Query, query_on
@@ -28,10 +29,12 @@ from hotrank.data.profiles import (
     refuse_repeats,
     without_copies,
 )
-from hotrank.data.resolve import resolve
-from hotrank.data.shapes import Evidence, describe, read_evidence
-from hotrank.data.sources import open_table
-from hotrank.data.threads import fold_answers
+from hotrank.data.resolve import resolve, settled_rows
+from hotrank.data.shapes import Evidence, Gather, describe, read_evidence
+from hotrank.data.shards import Codes, ShardedLog
+from hotrank.data.sources import is_spark_frame, open_table
+from hotrank.data.survey import Survey
+from hotrank.data.threads import Threads, fold_answers
 from hotrank.errors import InputError, suggest
 
 
@@ -44,8 +47,13 @@ def read(
     or a Polars, pandas or Arrow table. A `Log` is returned as it is. `candidates` lists the items
     to rank for each viewer.
     """
+    if is_spark_frame(data):
+        raise InputError(
+            "Only rank, compare and backtest work on a Spark DataFrame. If it fits in this "
+            "machine's memory, give its toArrow() instead."
+        )
     _check(options, already_read=isinstance(data, Log))
-    log = data if isinstance(data, Log) else _read(data, options)
+    log = data if isinstance(data, Log) else read_by(read_evidence, data, options)
     return log if candidates is None else with_candidates(log, candidates, options)
 
 
@@ -71,7 +79,9 @@ class _Listing:
     of_contest: bool
 
 
-def _read(data: Source, options: ReadOptions) -> Log:
+def read_by(gather: Gather, data: Source | Frames, options: ReadOptions) -> Log:
+    """`read`, with the main table gathered in an engine's own way."""
+    _check(options, already_read=False)
     _queries(data, options.get("query"), "--query")
     item_sources = _each(options.get("items"))
     item_sources += _queries(data, options.get("items_query"), "--items-query")
@@ -87,7 +97,6 @@ def _read(data: Source, options: ReadOptions) -> Log:
     )
 
     table, naming, items = _open(data, options)
-    evidence = read_evidence(table, naming, options)
     # --sheet is for the data if that is a workbook, and otherwise for the other tables.
     others: ReadOptions = {**options, "sheet": None} if ".xls" in table.name.lower() else options
     items += [
@@ -101,6 +110,7 @@ def _read(data: Source, options: ReadOptions) -> Log:
     ]
     people = options.get("people") or bool(shared) or is_contest_file(table.headers)
     people = people or any(listing.of_contest for listing in items + viewers)
+    evidence = gather(table, naming, options, bool(viewers or (people and items)))
     notes = (evidence.note, *(listing.note for listing in items + viewers))
     if people:
         items = viewers = items + viewers
@@ -108,7 +118,7 @@ def _read(data: Source, options: ReadOptions) -> Log:
     return replace(log, people=people, source=table.name, notes=notes + log.notes)
 
 
-def _open(data: Source, options: ReadOptions) -> tuple[Table, Naming, list[_Listing]]:
+def _open(data: Source | Frames, options: ReadOptions) -> tuple[Table, Naming, list[_Listing]]:
     """The main table, what is known of its columns, and any item table that comes with it."""
     if not (isinstance(data, str | os.PathLike) and os.fspath(data) and os.path.isdir(data)):  # noqa: PTH112
         naming = Naming.parse(options.get("columns"), "--columns", "item")
@@ -132,7 +142,7 @@ def _each(sources: Source | Sequence[Source] | None) -> list[Source | Query]:
     )
 
 
-def _queries(data: Source, text: str | None, option: str) -> list[Query]:
+def _queries(data: Source | Frames, text: str | None, option: str) -> list[Query]:
     """The query that an option gives, if it does. It is an error unless `data` is a database."""
     return [] if text is None else [query_on(data, text, option)]
 
@@ -160,7 +170,7 @@ def _listing(table: Table, naming: Naming, options: ReadOptions, facts: Sequence
 
 def _join(evidence: Evidence, items: Sequence[Profiles], viewers: Sequence[Profiles]) -> Log:
     """Give every id its final code, attach what the tables say of it, and settle the votes."""
-    is_counts = evidence.events.count is not None
+    is_counts = evidence.survey is None
     listed = {name for each in items for name in each.attributes.columns}
     own, lifted = evidence.profiles, frozenset[str]()
     if not is_counts:
@@ -169,33 +179,41 @@ def _join(evidence: Evidence, items: Sequence[Profiles], viewers: Sequence[Profi
     profiles = [own, *items] if is_counts else [*items, own]
     item_catalog = replace(_catalog(evidence.item_ids, profiles), from_rows=lifted)
     viewer_catalog = _catalog(evidence.viewer_ids, viewers)
-    events = evidence.events.recoded(
-        translation(evidence.item_ids, item_catalog.ids),
-        translation(evidence.viewer_ids, viewer_catalog.ids),
-    )
+    item_codes = translation(evidence.item_ids, item_catalog.ids)
+    viewer_codes = translation(evidence.viewer_ids, viewer_catalog.ids)
+    events = evidence.events.recoded(item_codes, viewer_codes)
     facts = merged(item_catalog.ids, [(each.ids, each.facts) for each in profiles])
     log = Log(
         events=resolve(events, evidence.feedback),
         feedback=evidence.feedback,
         items=item_catalog,
         viewers=viewer_catalog,
-        created=_created(events, facts, len(item_catalog)),
+        created=_created(evidence.survey, item_codes, facts, len(item_catalog)),
         totals={name: facts[name].to_numpy() for name in TOTALS if name in facts.columns},
         means_only=evidence.means_only,
     )
+    settled, threads = settled_rows(events, log.events), None
+    if "parent" in facts.columns and facts["parent"].count():
+        threads = Threads.of(log, facts["parent"])
+        log = fold_answers(log, threads)
+    if evidence.rest is not None and evidence.survey is not None:
+        codes = Codes(item_catalog.ids, viewer_catalog.ids, item_codes, viewer_codes)
+        log = ShardedLog.of(log, evidence.rest, evidence.survey.rows, codes, threads)
+        settled += sum(log.shards.results(attrgetter("settled")))
     notes = [
         *_id_notes(evidence.item_ids, items, "item"),
         *_id_notes(evidence.viewer_ids, viewers, "viewer"),
-        *_settled_notes(events, log.events),
     ]
-    if is_counts:
+    if settled:
+        notes.append(
+            f"Settled {counted(settled, 'row')}: repeats, unvotes, and votes that were replaced."
+        )
+    if evidence.survey is None:
         log = replace(log, untimed="it is a table of counts")
-    elif evidence.first_untimed:
-        log = replace(log, untimed=f"{evidence.first_untimed} has no time")
+    elif evidence.survey.first_untimed:
+        log = replace(log, untimed=f"{evidence.survey.first_untimed} has no time")
         notes.append(f"{log.untimed}, so no times are used, and the later row's vote stands.")
-    log = replace(log, notes=tuple(notes))
-    has_parents = "parent" in facts.columns and facts["parent"].count()
-    return fold_answers(log, facts["parent"]) if has_parents else log
+    return replace(log, notes=(*notes, *log.notes))
 
 
 def _catalog(seen: pl.Series, profiles: Sequence[Profiles]) -> Catalog:
@@ -203,10 +221,10 @@ def _catalog(seen: pl.Series, profiles: Sequence[Profiles]) -> Catalog:
     return Catalog(ids, merged(ids, [(each.ids, each.attributes) for each in profiles]))
 
 
-def _created(events: Events, facts: pl.DataFrame, size: int) -> Floats:
+def _created(survey: Survey | None, codes: Ints, facts: pl.DataFrame, size: int) -> Floats:
     first = np.full(size, np.inf)
-    if events.time is not None:
-        np.minimum.at(first, events.item, events.time)
+    if survey is not None and not survey.first_untimed:
+        first[codes[:-1]] = survey.items["first"].to_numpy()
     first[np.isinf(first)] = np.nan
     if "created" not in facts.columns:
         return first
@@ -225,9 +243,3 @@ def _id_notes(seen: pl.Series, profiles: Sequence[Profiles], noun: str) -> Itera
         if len(repeated := looks.filter(looks.is_duplicated())):
             one, other, *_ = ids.filter(looks == repeated[0])
             yield f"The {noun}s {one!a} and {other!a} look alike, but are counted apart."
-
-
-def _settled_notes(before: Events, after: Events) -> Iterator[str]:
-    replaced = 0 if after.until is None else int(np.isfinite(after.until).sum())
-    if settled := len(before) - len(after) + replaced:
-        yield f"Settled {counted(settled, 'row')}: repeats, unvotes, and votes that were replaced."

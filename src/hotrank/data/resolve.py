@@ -12,6 +12,23 @@ from hotrank.errors import InputError
 ANONYMOUS_UNVOTE = "names no viewer, so it is not known whose vote to withdraw. Add the viewer."
 
 
+def ruled(feedback: Feedback) -> Mask:
+    """For each action code, whether a viewer's repeats may count for less than they seem to."""
+    return np.array([action.repeat != Repeat.ALL for action in feedback.actions])
+
+
+def has_rules(action: Ints, feedback: Feedback) -> bool:
+    """False only if none of these is `ruled`. The codes' range is far cheaper than a lookup."""
+    lowest, highest = int(action.min(initial=255)), int(action.max(initial=0))
+    return bool(ruled(feedback)[lowest : highest + 1].any())
+
+
+def settled_rows(before: Events, after: Events) -> int:
+    """How many rows `resolve` dropped or brought to an end."""
+    replaced = 0 if after.until is None else int(np.isfinite(after.until).sum())
+    return len(before) - len(after) + replaced
+
+
 def resolve(events: Events, feedback: Feedback) -> Events:
     """Apply each action's rule for repeats. Equal or missing times go to the later row.
 
@@ -19,11 +36,9 @@ def resolve(events: Events, feedback: Feedback) -> Events:
     votes standing at any instant can be told. Without, it is dropped. So are `unvote` rows, and
     all but the first of an action that counts once.
     """
-    rules = [action.repeat for action in feedback.actions]
-    ruled = np.array([rule != Repeat.ALL for rule in rules])
-    # Most large logs hold only the first few codes, and a maximum is far cheaper than a lookup.
-    if not ruled[: int(events.action.max(initial=0)) + 1].any():
+    if not has_rules(events.action, feedback):
         return events
+    rules = [action.repeat for action in feedback.actions]
     dropped = events.action == feedback.codes[UNVOTE.name]
     named = np.zeros_like(dropped) if events.viewer is None else events.viewer != ANONYMOUS
     if (dropped & ~named).any():
@@ -34,7 +49,7 @@ def resolve(events: Events, feedback: Feedback) -> Events:
         _, repeats = _successions(events, named & (events.action == code))
         dropped[repeats] = True
 
-    replaced, replacing = _successions(events, named & (ruled & ~once)[events.action])
+    replaced, replacing = _successions(events, named & (ruled(feedback) & ~once)[events.action])
     if events.time is None:
         dropped[replaced] = True
     elif len(replaced):

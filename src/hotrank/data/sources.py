@@ -20,6 +20,7 @@ from hotrank.data import formats, text
 from hotrank.data.batch import BATCH_ROWS, Batch, Table
 from hotrank.data.columns import Naming, key
 from hotrank.data.delimited import delimited_table
+from hotrank.data.formats import Frames
 from hotrank.data.options import ReadOptions, Source
 from hotrank.data.postgres import Query, is_address, query_on, query_table
 from hotrank.data.tidy import tidy
@@ -28,15 +29,21 @@ from hotrank.errors import InputError
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_table(source: Source | Query, naming: Naming, options: ReadOptions) -> Table:
+def open_table(source: Source | Query | Frames, naming: Naming, options: ReadOptions) -> Table:
     """The rows of a file, a glob of files, a frame or a query, less those that are not data."""
     parts = _open(source, naming, options)
-    first = parts[0]
-    name = (
-        os.fspath(source)
-        if len(parts) > 1 and isinstance(source, str | os.PathLike)
-        else first.name
-    )
+    is_glob = len(parts) > 1 and isinstance(source, str | os.PathLike)
+    return _together(str(source) if is_glob else parts[0].name, parts, parts[0])
+
+
+def open_file(file: "File", first: "File", naming: Naming, options: ReadOptions) -> Table:
+    """One file of a glob, under the headers of the glob's first."""
+    part = _file_table(file, naming, options)
+    model = part if file.path == first.path else _file_table(first, naming, options)
+    return _together(part.name, [part], model)
+
+
+def _together(name: str, parts: list[Table], first: Table) -> Table:
     renames = [_matched(part, first) for part in parts]
     remarks: dict[str, str] = {}
 
@@ -50,26 +57,41 @@ def open_table(source: Source | Query, naming: Naming, options: ReadOptions) -> 
     return Table(name, first.headers, batches, remarks)
 
 
-def _open(source: Source | Query, naming: Naming, options: ReadOptions) -> list[Table]:
+def _open(source: Source | Query | Frames, naming: Naming, options: ReadOptions) -> list[Table]:
     if is_address(source):
         is_data = naming.option == "--columns"
         source = query_on(source, options.get("query") if is_data else None, "--query")
     if isinstance(source, Query):
         return [query_table(source, naming)]
     if not isinstance(source, str | os.PathLike):
-        frame = _as_frame(source)
-        slices = partial(frame.iter_slices, BATCH_ROWS)
-        return [formats.frames_table("the table", frame.columns, slices, naming)]
-    name = os.fspath(source)
+        frames = _as_frames(source)
+        return [formats.frames_table(formats.FRAME, frames.headers, frames.fetch, naming)]
+    return [_file_table(file, naming, options) for file in files_of(os.fspath(source))]
+
+
+def files_of(name: str) -> list["File"]:
     paths = [name]
     if name != "-" and not os.path.lexists(name):
         paths = sorted(glob.glob(os.path.expanduser(name), recursive=True)) or paths  # noqa: PTH111, PTH207
-    return [_file_table(File(path), naming, options) for path in paths]
+    return [File(path) for path in paths]
+
+
+def is_spark_frame(source: object) -> bool:
+    sql = sys.modules.get("pyspark.sql")
+    return sql is not None and isinstance(source, sql.DataFrame)
+
+
+def _as_frames(source: object) -> Frames:
+    if isinstance(source, Frames):
+        return source
+    if isinstance(source, pl.LazyFrame):
+        fetch = partial(source.collect_batches, chunk_size=BATCH_ROWS)
+        return Frames(source.collect_schema().names(), fetch)
+    frame = _as_frame(getattr(source, "toArrow")() if is_spark_frame(source) else source)  # noqa: B009
+    return Frames(frame.columns, partial(frame.iter_slices, BATCH_ROWS))
 
 
 def _as_frame(source: object) -> pl.DataFrame:
-    if isinstance(source, pl.LazyFrame):
-        return source.collect()
     if not hasattr(source, "__arrow_c_stream__"):
         kind = type(source).__name__
         raise InputError(f"Cannot read a {kind}. Give a path, or a Polars, pandas or Arrow table.")
@@ -87,7 +109,7 @@ class File:
 
     def __init__(self, name: str) -> None:
         self.name = "standard input" if name == "-" else name
-        self.path = Path(name)
+        self.path = Path(name).absolute()
         with reporting(self.name):
             if name == "-":
                 self._copy(sys.stdin.buffer)

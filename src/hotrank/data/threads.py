@@ -1,11 +1,12 @@
 """Items with a parent become answers to it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Ints
+from hotrank.arrays import Ints, Mask
 from hotrank.data.batch import counted, quoted
 from hotrank.data.codes import positions
 from hotrank.data.events import Events
@@ -17,16 +18,32 @@ from hotrank.errors import InputError
 _NO_PARENT = ["0", "-1", "NULL", "null", "\\N", "NA"]
 
 
-def fold_answers(log: Log, parents: pl.Series) -> Log:
+@dataclass(frozen=True, eq=False)
+class Threads:
+    """For each item: whether it heads a thread, and its thread's code among those that do."""
+
+    is_top: Mask
+    thread: Ints
+
+    @classmethod
+    def of(cls, log: Log, parents: pl.Series) -> Self:
+        root = _roots(log, parents)
+        is_top = root == np.arange(len(root))
+        return cls(is_top, (np.cumsum(is_top, dtype=np.int32) - 1)[root])
+
+    def divide(self, events: Events) -> tuple[Events, Events]:
+        """The events on threads' heads and those on their answers, both credited to the thread."""
+        credited, on_top = replace(events, item=self.thread[events.item]), self.is_top[events.item]
+        return credited[on_top], credited[~on_top]
+
+
+def fold_answers(log: Log, threads: Threads) -> Log:
     """Take the items that have a parent out of the catalog, and credit them to their thread."""
-    root = _roots(log, parents)
-    is_top = root == np.arange(len(root))
-    thread = (np.cumsum(is_top, dtype=np.int32) - 1)[root]
-    events = replace(log.events, item=thread[log.events.item])
-    on_top = is_top[log.events.item]
+    is_top = threads.is_top
+    events, answer_votes = threads.divide(log.events)
     posted = log.created[~is_top]
     answers = Events(
-        item=thread[~is_top],
+        item=threads.thread[~is_top],
         action=np.full(len(posted), log.feedback.codes[BARE_ROW.name], np.uint8),
         time=None if np.isnan(posted).any() else posted,
     )
@@ -36,11 +53,11 @@ def fold_answers(log: Log, parents: pl.Series) -> Log:
     note = f"{counted(len(answers), 'item')} with a parent counted as answers, and not ranked."
     return replace(
         log,
-        events=events[on_top],
+        events=events,
         items=items,
         created=log.created[is_top],
         answers=answers,
-        answer_votes=events[~on_top],
+        answer_votes=answer_votes,
         totals={name: total[is_top] for name, total in log.totals.items()},
         notes=(*log.notes, note),
     )

@@ -22,21 +22,31 @@ def tidy(table: Table) -> Iterator[Batch]:
     skipped: Counter[str] = Counter()
     last, alone = None, True
     for batch in table.batches():
-        for kind, find in (("blank row", _blank_rows), ("repeated header", _repeated_headers)):
-            if (rows := find(batch.frame)) is not None and rows.any():
-                skipped[kind] += int(rows.sum())
-                batch = batch.filter(~rows)
+        batch = without_filler(batch, skipped)
         if len(batch):
             if last:
                 yield last
             last, alone = batch, last is None
     if last:
-        yield _without_summary(last, table, alone)
+        yield without_summary(last, table, alone)
+    remark_on(skipped, table)
+
+
+def without_filler(batch: Batch, skipped: Counter[str]) -> Batch:
+    """The batch less blank rows and repeated headers, which are added to `skipped`."""
+    for kind, find in (("blank row", _blank_rows), ("repeated header", _repeated_headers)):
+        if (rows := find(batch.frame)) is not None and rows.any():
+            skipped[kind] += int(rows.sum())
+            batch = batch.filter(~rows)
+    return batch
+
+
+def remark_on(skipped: Counter[str], table: Table) -> None:
     for kind, number in skipped.items():
         table.remarks[f"{kind} {table.name}"] = f"{counted(number, kind)} passed over"
 
 
-def _without_summary(batch: Batch, table: Table, alone: bool) -> Batch:
+def without_summary(batch: Batch, table: Table, alone: bool) -> Batch:
     """The last batch, less a footnote, and less totals at its foot or at the table's head."""
     ends = [*range(len(batch))[:-4:-1], *([0] if alone else [])]
     found = {

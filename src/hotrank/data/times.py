@@ -14,6 +14,12 @@ from hotrank.errors import InputError
 
 _CURE = "Write it as 2024-01-31, 2024-01-31T09:30:00Z or Unix seconds."
 _WHICH_ORDER = "could have the day or the month first. Say which with --date-order dmy or mdy."
+_REMARKS = {
+    "dmy": "day first",
+    "mdy": "month first",
+    "spreadsheet days": "as spreadsheet days",
+    "YYYYMMDD": "as YYYYMMDD",
+}
 _YEAR_1000, _YEAR_9999 = -30_610_224_000.0, 253_370_764_800.0
 # Unix time in seconds stays below this until the year 5138; in milliseconds it passed it in 1973.
 _MAX_SECONDS = 1e11
@@ -39,9 +45,19 @@ class TimeColumn:
     def __init__(
         self, table: Table, header: str, order: str | None, *, serials: bool = True
     ) -> None:
-        self._table, self._header, self._order = table, header, order
+        self._table, self._header, self._given_order = table, header, order
         self._serials = serials
-        self._unit: str | None = None
+        # What has been inferred: the "unit" of numbers, and the "order" of days and months.
+        self.habits: dict[str, str] = {}
+
+    def adopt(self, topic: str, habit: str) -> None:
+        self.habits[topic] = habit
+        if how := _REMARKS.get(habit):
+            self._table.remarks[f"dates {self._header}"] = f"dates in {self._header} read {how}"
+
+    @property
+    def _order(self) -> str | None:
+        return self._given_order or self.habits.get("order")
 
     def read(self, batch: Batch) -> Floats:
         """Unix seconds, NaN where blank."""
@@ -81,29 +97,23 @@ class TimeColumn:
 
     def _learn_order(self, runs: Iterable[pl.DataFrame]) -> None:
         """The first day above 12 shows whether days or months come first."""
-        if not self._order:
-            self._order = next((order for run in runs for order in run["order"].drop_nulls()), None)
-            if self._order:
-                self._remark("day first" if self._order == "dmy" else "month first")
+        orders = (order for run in runs for order in run["order"].drop_nulls())
+        if not self._order and (order := next(orders, None)):
+            self.adopt("order", order)
 
     def _from_numbers(self, numbers: pl.Series) -> pl.Series:
         numbers = numbers.fill_nan(None)
-        if self._unit is None and numbers.count():
-            self._unit = _unit(numbers.drop_nulls(), self._serials)
-            if self._unit != "Unix time":
-                self._remark(f"as {self._unit}")
-        if self._unit == "spreadsheet days":
+        if "unit" not in self.habits and numbers.count():
+            self.adopt("unit", _unit(numbers.drop_nulls(), self._serials))
+        if self.habits.get("unit") == "spreadsheet days":
             return ((numbers - _SERIAL_OF_1970) * DAY).round(3)
-        if self._unit == "YYYYMMDD":
+        if self.habits.get("unit") == "YYYYMMDD":
             return _from_digits(numbers)
         values = numbers.to_numpy()
         for _ in ("milliseconds", "microseconds", "nanoseconds"):
             if (fine := np.abs(values) >= _MAX_SECONDS).any():
                 values = np.where(fine, values / 1000, values)
         return pl.Series(values, nan_to_null=True)
-
-    def _remark(self, how: str) -> None:
-        self._table.remarks[f"dates {self._header}"] = f"dates in {self._header} read {how}"
 
 
 def parse_instant(value: Instant, name: str) -> float:

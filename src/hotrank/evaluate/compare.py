@@ -47,6 +47,18 @@ class Sheet:
             self.ndcg[index].append(judge(key))
             self.topped[index, test.pairs.item[test.lists.top(key, HEADLINE)]] = True
 
+    def extend(self, parts: Sequence["Sheet"]) -> None:
+        """Record the marks of one batch of lists that was scored in parts."""
+        if not (owners := [each for part in parts for each in part.owners]):
+            return
+        order = np.argsort(np.concatenate(owners))
+        self.owners.append(np.concatenate(owners)[order])
+        for index, marks in enumerate(self.ndcg):
+            marks.append(np.concatenate([m for part in parts for m in part.ndcg[index]])[order])
+        for part in parts:
+            self.shown |= part.shown
+            self.topped |= part.topped
+
 
 def compare_methods(
     methods: Sequence[Method],

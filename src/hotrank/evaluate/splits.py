@@ -1,15 +1,17 @@
 """Ways to divide a log into what a method may learn from and the lists that it must order."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Ints
+from hotrank.arrays import Floats, Ints
 from hotrank.clock import DAY, HOUR, format_instant, just_before
 from hotrank.data.events import ANONYMOUS, Events
+from hotrank.data.log import Log
 from hotrank.draws import fingerprints
 from hotrank.errors import InputError
 from hotrank.evaluate.showings import Showings, showings
@@ -30,14 +32,43 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Split:
-    """A protocol, with the words that go beside its results."""
+class Divide:
+    """A split at `start`. With a `period`, in seconds, lists belong to periods and not viewers."""
 
+    start: float
+    period: float | None = None
+
+    def periods(self, events: Events) -> Ints:
+        """The number of each event's period, from 0 for the one that holds `start`."""
+        if events.time is None or self.period is None:
+            raise ValueError("Periods need a length, and events with times.")
+        numbers = np.floor(events.time / self.period) - math.floor(self.start / self.period)
+        return numbers.astype(np.int64)
+
+    def test(self, tallies: Tallies, first: int | None) -> Showings:
+        log, events = tallies.log, tallies.events
+        later = times_of(events) >= self.start
+        if self.period is not None:
+            events = events[later]
+            return showings(events, log.feedback, owner=self.periods(events), first=first)
+        # A viewer whose early vote was later replaced has still been seen.
+        seen = np.unique(viewers_of(log.events)[times_of(log.events) < self.start])
+        unseen = ~np.isin(viewers_of(events), np.append(seen, ANONYMOUS))
+        return listed(tallies, np.flatnonzero(later & unseen), first)
+
+
+@dataclass(frozen=True)
+class Split:
+    """A protocol, with the words that go beside its results. Its folds are made on demand."""
+
+    name: SplitName
     folds: Iterator[Fold]
     count: int
     description: str
     flattery: str = ""
     unit: str = "viewers"
+    seed: int = 0
+    divide: Divide | None = None
 
 
 def split_log(
@@ -67,15 +98,16 @@ def split_log(
             "column with --columns viewer=NAME or, if it has times, use --split time."
         )
     if name == "none":
-        rows = np.flatnonzero(tallies.events.viewer != ANONYMOUS)
         return Split(
-            iter([Fold(tallies, _listed(tallies, rows, first))]),
+            name,
+            _on_itself(tallies, first),
             1,
             "Scored on the very rows that the methods learned from.",
             "This flatters: each viewer's own approvals are in the scores that rank their list.",
         )
     if name == "rows":
         return Split(
+            name,
             _held_out(tallies, row_folds(len(tallies.events), seed), first),
             FOLDS,
             f"{FOLDS} random folds of rows.",
@@ -84,9 +116,11 @@ def split_log(
             unit="lists",
         )
     return Split(
+        "viewers",
         viewer_folds(tallies, seed=seed, first=first),
         FOLDS,
         f"{FOLDS} folds of viewers, each new to the methods that ranked for them.",
+        seed=seed,
     )
 
 
@@ -108,16 +142,44 @@ def viewer_folds(
     tallies: Tallies, *, seed: int = 0, first: int | None = None, folds: int = FOLDS
 ) -> Iterator[Fold]:
     """Hold out each group of viewers in turn. The folds' `train` can be split again."""
-    viewers, ids = tallies.events.viewer, tallies.log.viewers.ids
-    if viewers is None:
-        raise ValueError("Folds of viewers need events with viewers.")
+    viewers = viewers_of(tallies.events)
+    fold_of = dealt_viewers(tallies.log.viewers.ids, [viewers], seed, folds)
+    yield from _held_out(tallies, fold_of[viewers], first)
+
+
+def dealt_viewers(ids: pl.Series, active: Iterable[Ints], seed: int, folds: int = FOLDS) -> Ints:
+    """A fold for each viewer whose code is in one of the `active` arrays, and -1 for others."""
     # The extra place at the end is the one that ANONYMOUS indexes.
-    active = np.zeros(len(ids) + 1, bool)
-    active[viewers] = True
-    codes = np.flatnonzero(active[:-1])
-    fold_of = np.full(len(active), -1, np.int8)
+    is_active = np.zeros(len(ids) + 1, bool)
+    for viewers in active:
+        is_active[viewers] = True
+    codes = np.flatnonzero(is_active[:-1])
+    fold_of = np.full(len(is_active), -1, np.int8)
     fold_of[codes] = deal(ids.gather(codes), seed, folds)
-    return _held_out(tallies, fold_of[viewers], first)
+    return fold_of
+
+
+def viewers_of(events: Events) -> Ints:
+    if events.viewer is None:
+        raise ValueError("Viewers' lists need events with viewers.")
+    return events.viewer
+
+
+def times_of(events: Events) -> Floats:
+    return np.empty(0) if events.time is None else events.time
+
+
+def listed(tallies: Tallies, rows: Ints | slice, first: int | None) -> Showings:
+    """The viewers' lists that some of the standing events make."""
+    events = tallies.events
+    if first is None and events.position is None:
+        events = replace(events, time=None, round=None, until=None)
+    return showings(events[rows], tallies.log.feedback, first=first)
+
+
+def _on_itself(tallies: Tallies, first: int | None) -> Iterator[Fold]:
+    rows = np.flatnonzero(tallies.events.viewer != ANONYMOUS)
+    yield Fold(tallies, listed(tallies, rows, first))
 
 
 def _held_out(tallies: Tallies, fold_of_row: Ints, first: int | None) -> Iterator[Fold]:
@@ -125,51 +187,43 @@ def _held_out(tallies: Tallies, fold_of_row: Ints, first: int | None) -> Iterato
     for fold in range(int(fold_of_row.max(initial=-1)) + 1):
         rows = np.flatnonzero((fold_of_row == fold) & named)
         if len(rows):
-            yield Fold(Without(tallies, rows), _listed(tallies, rows, first))
-
-
-def _listed(tallies: Tallies, rows: Ints, first: int | None) -> Showings:
-    events = tallies.events
-    if first is None and events.position is None:
-        events = replace(events, time=None, round=None, until=None)
-    return showings(events[rows], tallies.log.feedback, first=first)
+            yield Fold(Without(tallies, rows), listed(tallies, rows, first))
 
 
 def _by_time(
     tallies: Tallies, start: float | None, first: int | None, *, has_viewers: bool
 ) -> Split:
-    log, events = tallies.log, tallies.events
-    if events.time is None or not len(events):
+    log, now = tallies.log, tallies.now
+
+    def times(part: Log) -> Floats:
+        return times_of(part.events.standing(now))
+
+    ends = [end for part in log.over(lambda part: extremes(times(part))) for end in part]
+    if not ends:
         raise InputError(
             f"--split time cannot divide {log.source}: {log.untimed}. "
             "Name the column with --columns time=NAME, or use --split viewers."
         )
     if start is None:
-        start = float(np.quantile(events.time, TRAINING_SHARE, method="higher"))
-    later = events.time >= start
-    learned = f"Learned from before {format_instant(start)}"
-    if later.all() or not later.any():
+        start = log.quantile(times, TRAINING_SHARE, "higher")
+    if not min(ends) < start <= max(ends):
         raise InputError(
-            f"{log.source} has no events {'before' if later.any() else 'from'} "
+            f"{log.source} has no events {'before' if start <= max(ends) else 'from'} "
             f"{format_instant(start)}. Choose another instant with --from."
         )
-    train = Tallies(log, just_before(start))
-    if has_viewers and events.viewer is not None:
-        seen = np.append(_viewers_before(log.events, start), ANONYMOUS)
-        test = _listed(tallies, np.flatnonzero(later & ~np.isin(events.viewer, seen)), first)
-        return Split(
-            iter([Fold(train, test)]), 1, f"{learned}; tested on viewers first seen since."
-        )
-    daily = events.time.max() - start >= _ENOUGH_DAYS * DAY
-    period = np.floor(events.time[later] / (DAY if daily else HOUR)).astype(np.int64)
-    test = showings(events[later], log.feedback, owner=period - period.min(), first=first)
-    unit = "day" if daily else "hour"
-    description = f"{learned}; tested on each later {unit}'s showings."
-    return Split(iter([Fold(train, test)]), 1, description, unit=f"{unit}s")
+    if has_viewers:
+        divide, unit, tested = Divide(start), "viewer", "viewers first seen since"
+    else:
+        period, unit = (DAY, "day") if max(ends) - start >= _ENOUGH_DAYS * DAY else (HOUR, "hour")
+        divide, tested = Divide(start, period), f"each later {unit}'s showings"
+
+    def folds() -> Iterator[Fold]:
+        yield Fold(Tallies(log, just_before(divide.start)), divide.test(tallies, first))
+
+    description = f"Learned from before {format_instant(start)}; tested on {tested}."
+    return Split("time", folds(), 1, description, unit=f"{unit}s", divide=divide)
 
 
-def _viewers_before(events: Events, instant: float) -> Ints:
-    """A viewer whose early vote was later replaced has still been seen."""
-    if events.viewer is None or events.time is None:
-        return np.empty(0, np.int32)
-    return np.unique(events.viewer[events.time < instant])
+def extremes(values: Floats) -> list[float]:
+    """The least and the greatest, if there are any."""
+    return [float(values.min()), float(values.max())] if len(values) else []

@@ -1,0 +1,58 @@
+"""Which column of an event log holds what, as judged from its first rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from hotrank.data.actions import declare
+from hotrank.data.batch import Table, listed
+from hotrank.data.columns import Naming, Roles, plural
+from hotrank.data.counts import action_columns, exceeds_one, is_counts
+from hotrank.data.feedback import Feedback
+from hotrank.data.options import ReadOptions
+from hotrank.errors import InputError
+
+
+def opening(table: Table, naming: Naming, options: ReadOptions) -> tuple[Roles, Feedback]:
+    """What both shapes start from: the declared actions, and roles with the item's taken."""
+    feedback = declare(options.get("actions"), options.get("once"))
+    roles = Roles(table.name, table.headers, naming, feedback.codes)
+    roles.take_id()
+    return roles, feedback
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    roles: Roles
+    feedback: Feedback
+    flags: dict[str, str]  # the headers of 0/1 columns, by action
+    others: list[str]  # the headers of columns that describe the item
+    decimal_comma: bool
+
+    @classmethod
+    def of(cls, table: Table, naming: Naming, options: ReadOptions) -> Self | None:
+        """The layout of an event log, or None if this is a counts table."""
+        roles, feedback = opening(table, naming, options)
+        sample = table.sample
+        if is_counts(roles, feedback, sample):
+            return None
+        for role in ("viewer", "action", "rating", "time", "position", "round"):
+            roles.take(role)
+        flags = {} if "action" in roles.taken else action_columns(roles, feedback, sample)
+        for action, header in list(flags.items()):
+            # `views` that run above 1 are the item's total, and not this row's flag.
+            if roles.keys[header] == plural(action) and exceeds_one(sample, header):
+                del flags[action]
+            else:
+                roles.take(action, [roles.keys[header]])
+        others = [h for h in roles.keys if sample[h].count() or not h.startswith("_")]
+        roles.take("created")
+        left_over = [header for header in others if header in roles.keys]
+        if left_over and not (flags or roles.taken.keys() & {"action", "rating"}):
+            first = left_over[0]
+            raise InputError(
+                f"{table.name} has no action, rating or counts, and these columns were not "
+                f"understood: {listed(left_over)}. Give one its role, as in "
+                f"--columns rating={first} (or action=, ups=), or skip each with --columns "
+                f"_={first} to count every row as one approval."
+            )
+        return cls(roles, feedback, flags, others, sample.decimal_comma)

@@ -1,0 +1,171 @@
+"""The local engine: one pass that keeps counts where they are enough, and spills the rest."""
+
+import pickle
+import tempfile
+import time
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints, Mask
+from hotrank.data import shards
+from hotrank.data.batch import Table
+from hotrank.data.codes import grown
+from hotrank.data.columns import Naming
+from hotrank.data.event_log import EventLog, LookAlikeViewersError
+from hotrank.data.events import ANONYMOUS, Events
+from hotrank.data.feedback import Feedback
+from hotrank.data.layout import Layout
+from hotrank.data.options import ReadOptions
+from hotrank.data.resolve import ruled
+from hotrank.data.shapes import Evidence, from_counts, from_events
+from hotrank.data.shards import Bag, Chunk, joined
+from hotrank.data.survey import occurring
+from hotrank.errors import InputError
+
+# A spill this small never reaches the disk.
+HELD_BYTES = 32 << 20
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+
+class Spill(Bag[T]):
+    """A `Bag` in a scratch file. The file has no name, so nothing else can read or outlive it."""
+
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._cleanup = cleanup
+        self._file = cleanup.enter_context(tempfile.SpooledTemporaryFile(HELD_BYTES))  # noqa: SIM115
+        self._starts = array("q")
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __getitem__(self, index: int) -> T:
+        self._file.seek(self._starts[index])
+        value: T = pickle.load(self._file)
+        return value
+
+    def append(self, value: T) -> None:
+        with _needing_room():
+            self._starts.append(self._file.seek(0, 2))
+            pickle.dump(value, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
+
+    def results(self, job: Callable[[T], U]) -> Iterator[U]:
+        return (job(self[index]) for index in range(len(self)))
+
+    def regrouped(
+        self,
+        scatter: Callable[[T], Iterable[tuple[int, U]]],
+        gather: Callable[[int, Sequence[U]], V],
+        groups: int,
+    ) -> "Spill[V]":
+        places = [array("q") for _ in range(groups)]
+        gathered: Spill[V] = Spill(self._cleanup)
+        with ExitStack() as meanwhile:
+            pieces: Spill[U] = Spill(meanwhile)
+            for scattered in self.results(scatter):
+                for number, piece in scattered:
+                    places[number].append(len(pieces))
+                    pieces.append(piece)
+            for number, own in enumerate(places):
+                if own:
+                    gathered.append(gather(number, [pieces[index] for index in own]))
+        return gathered
+
+
+@contextmanager
+def _needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write scratch files in {tempfile.gettempdir()} ({error.strerror}). "
+            "Make room there, or name another folder in TMPDIR."
+        ) from error
+
+
+class Counts:
+    """Events that stand whatever else the log holds, by item and action."""
+
+    def __init__(self, feedback: Feedback, upto: float) -> None:
+        self._ruled, self._upto = ruled(feedback), upto
+        self._by_action: defaultdict[int, Floats] = defaultdict(lambda: np.empty(0))
+        self._latest = -np.inf
+
+    def absorb(self, events: Events) -> Events:
+        """Count the events that can be counted now, and return the others."""
+        unsure = self._unsure(events)
+        sure, rest = (events[~unsure], events[unsure]) if unsure.any() else (events, events[:0])
+        size = int(sure.item.max(initial=0)) + 1
+        for code in occurring(sure.action):
+            counts = self._by_action[code] = grown(self._by_action[code], size, 0)
+            np.add.at(counts, sure.item[sure.action == code], 1.0)
+        if sure.time is not None:
+            self._latest = float(np.fmax.reduce(sure.time, initial=self._latest))
+        return rest
+
+    def _unsure(self, events: Events) -> Mask:
+        unsure = np.zeros(len(events), bool) if events.time is None else events.time > self._upto
+        if events.viewer is not None:
+            unsure |= self._ruled[events.action] & (events.viewer != ANONYMOUS)
+        return unsure
+
+    def events(self, layout: Layout) -> Events:
+        """The counts, all dated at the latest of their events."""
+        parts = [Events(np.empty(0, np.int32), np.empty(0, np.uint8), count=np.empty(0))]
+        for code, counts in self._by_action.items():
+            items: Ints = np.flatnonzero(counts)
+            parts.append(Events(items, np.full(len(items), code, np.uint8), count=counts[items]))
+        return shards.with_columns_of(Events.concat(parts), layout.roles.taken, self._latest)
+
+
+def stream(
+    table: Table,
+    naming: Naming,
+    options: ReadOptions,
+    needs_viewers: bool,
+    *,
+    needs_times: bool,
+    now: float | None,
+    cleanup: ExitStack,
+) -> Evidence:
+    """Read a table, holding no more than a shard's worth of its events at once."""
+    if (layout := Layout.of(table, naming, options)) is None:
+        return from_counts(table, naming, options)
+    # The default instant is the newest event, so all that precede the clock will count.
+    upto = time.time() if now is None else now
+    taken = layout.roles.taken
+    countable = "rating" not in taken and not (needs_times and "time" in taken)
+
+    def read(*, lean: bool) -> Evidence:
+        log, counts = EventLog(table, layout, options, lean=lean), Counts(layout.feedback, upto)
+        needed = (replace(events, position=None, round=None) for events in log)
+        rest: Spill[Chunk] = Spill(cleanup)
+        for events in _in_bulk(map(counts.absorb, needed) if countable else needed):
+            rest.append(Chunk(events))
+        evidence = from_events(table, layout, log.survey(), counts.events(layout), options)
+        return replace(evidence, rest=rest)
+
+    try:
+        return read(lean=not needs_viewers)
+    except LookAlikeViewersError:
+        return read(lean=False)
+
+
+def _in_bulk(chunks: Iterable[Events]) -> Iterator[Events]:
+    """Fewer and longer chunks, because each will be cut into a piece for every shard."""
+    waiting: list[Events] = []
+    for events in filter(len, chunks):
+        waiting.append(events)
+        if sum(map(len, waiting)) >= shards.SHARD_ROWS:
+            yield joined(waiting)
+            waiting = []
+    if waiting:
+        yield joined(waiting)

@@ -1,0 +1,88 @@
+"""Reading data by the engine that suits it and the methods to be run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from hotrank.data.log import Log
+from hotrank.data.options import ReadOptions, Source
+from hotrank.data.reading import read, read_by
+from hotrank.data.sources import is_spark_frame
+from hotrank.engines.disk import stream
+from hotrank.errors import InputError
+from hotrank.methods.base import Method
+from hotrank.methods.baselines import Logged, Random
+from hotrank.methods.formula import Formula
+from hotrank.methods.thompson import Thompson
+
+_TIMED_FUNCTIONS = frozenset({"within", "decayed", "latest"})
+
+
+@dataclass(frozen=True)
+class OnSpark:
+    """A path or glob for Spark to read. With no `master`, Spark runs on this machine."""
+
+    path: str
+    master: str | None = None
+
+
+@contextmanager
+def for_ranking(
+    data: Source | Log | OnSpark, method: Method | None, now: float | None, options: ReadOptions
+) -> Iterator[Log]:
+    """The data as a log, which is sharded unless the method must see the events themselves."""
+    if isinstance(data, OnSpark) or is_spark_frame(data):
+        with _on_spark(data, [method] if method else [], options, needs_viewers=False) as log:
+            yield log
+    elif isinstance(data, Log) or not _needs_only_tallies(method):
+        yield read(data, **options)
+    else:
+        timed = isinstance(method, Formula) and bool(method.program.names & _TIMED_FUNCTIONS)
+        with ExitStack() as cleanup:
+            gather = partial(stream, needs_times=timed, now=now, cleanup=cleanup)
+            yield read_by(gather, data, options)
+
+
+@contextmanager
+def for_testing(
+    data: Source | Log | OnSpark,
+    methods: Sequence[Method],
+    options: ReadOptions,
+    *,
+    on_lists: bool,
+) -> Iterator[Log]:
+    """The data as a log for `compare` (`on_lists`) or `backtest`. Only Spark's is sharded."""
+    if isinstance(data, OnSpark) or is_spark_frame(data):
+        # A list carries the positions at which it was shown.
+        tallied = [each for each in methods if not (on_lists and isinstance(each, Logged))]
+        with _on_spark(data, tallied, options, needs_viewers=on_lists) as log:
+            yield log
+    else:
+        yield read(data, **options)
+
+
+def _needs_only_tallies(method: Method | None) -> bool:
+    if method is None:  # every default is a formula
+        return True
+    return isinstance(method, Formula | Thompson | Random) and type(method).fit is Method.fit
+
+
+@contextmanager
+def _on_spark(
+    data: object, methods: Sequence[Method], options: ReadOptions, *, needs_viewers: bool
+) -> Iterator[Log]:
+    for method in methods:
+        if not _needs_only_tallies(method):
+            raise InputError(
+                f"{method} needs the events themselves, and on Spark only formulas are run. "
+                "Use a formula or a ranker file that holds one, or run it on one machine."
+            )
+    try:
+        from hotrank.engines.spark import read_on_spark
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"Spark's engine needs {error.name}. Add it with: pip install 'hotrank[spark]'"
+        ) from error
+    with ExitStack() as cleanup:
+        yield read_on_spark(data, options, cleanup, needs_viewers=needs_viewers)

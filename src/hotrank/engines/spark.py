@@ -1,0 +1,146 @@
+"""The Spark engine. Executors read, check and shard the events; the driver sees only a survey."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
+from typing import TypeVar, cast
+
+import numpy as np
+from py4j.protocol import Py4JError
+from pyspark import RDD, StorageLevel
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+
+from hotrank.data.batch import Table
+from hotrank.data.columns import Naming
+from hotrank.data.events import Events
+from hotrank.data.layout import Layout
+from hotrank.data.log import Log
+from hotrank.data.options import ReadOptions
+from hotrank.data.reading import read_by
+from hotrank.data.shapes import Evidence, from_counts, from_events
+from hotrank.data.shards import Bag, Chunk, with_columns_of
+from hotrank.engines.opening import OnSpark
+from hotrank.engines.parts import Assumptions, Report, judge, read_part
+from hotrank.engines.spark_sources import FileParts, FrameParts, Parts
+from hotrank.errors import InputError
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+
+@dataclass(frozen=True)
+class SparkBag(Bag[T]):
+    """A `Bag` in an RDD."""
+
+    rdd: RDD[T]
+    cleanup: ExitStack
+
+    def results(self, job: Callable[[T], U]) -> Iterator[U]:
+        return iter(self.rdd.map(job).collect())
+
+    def regrouped(
+        self,
+        scatter: Callable[[T], Iterable[tuple[int, U]]],
+        gather: Callable[[int, Sequence[U]], V],
+        groups: int,
+    ) -> "SparkBag[V]":
+        # A shuffle keeps no order, and between equal times the later row's vote stands.
+        def numbered(
+            partition: int, values: Iterable[T]
+        ) -> Iterator[tuple[int, tuple[tuple[int, int], U]]]:
+            for place, value in enumerate(values):
+                for number, piece in scatter(value):
+                    yield number, ((partition, place), piece)
+
+        def in_order(group: tuple[int, Iterable[tuple[tuple[int, int], U]]]) -> V:
+            return gather(group[0], [piece for _, piece in sorted(group[1], key=itemgetter(0))])
+
+        grouped = self.rdd.mapPartitionsWithIndex(numbered).groupByKey(groups, int)
+        return SparkBag(kept(grouped.map(in_order), self.cleanup), self.cleanup)
+
+
+def kept(rdd: RDD[T], cleanup: ExitStack) -> RDD[T]:
+    """An RDD that stays on the executors until the work is done."""
+    cleanup.callback(rdd.unpersist)
+    return rdd.persist(StorageLevel.MEMORY_AND_DISK)
+
+
+def read_on_spark(
+    data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewers: bool
+) -> Log:
+    keep = partial(kept, cleanup=cleanup)
+    parts: Parts
+    if isinstance(data, OnSpark):
+        parts = FileParts(data.path, partial(_session, data.master, cleanup))
+    else:
+        parts = FrameParts(cast(DataFrame, data), keep)
+
+    def gather(table: Table, naming: Naming, options: ReadOptions, has_profiles: bool) -> Evidence:
+        # Item and viewer tables stay on the driver.
+        sent = cast(ReadOptions, {**options, "items": None, "viewers": None})
+        head, tables = parts.open(table, naming, sent)
+        (layout,) = head.map(partial(judge, naming=naming, options=sent)).collect()
+        if isinstance(layout, InputError):
+            raise layout
+        if layout is None:
+            return from_counts(table, naming, options)
+        start = Assumptions(lean=not (needs_viewers or has_profiles))
+        report, chunks = _read(tables, layout, sent, start, keep)
+        table.remarks.update(report.remarks)
+        nothing = Events(np.empty(0, np.int32), np.empty(0, np.uint8))
+        events = with_columns_of(nothing, layout.roles.taken)
+        evidence = from_events(table, layout, report.survey, events, options)
+        return replace(evidence, rest=SparkBag(chunks, cleanup))
+
+    return read_by(gather, parts.source, options)
+
+
+def _read(
+    tables: RDD[Table],
+    layout: Layout,
+    options: ReadOptions,
+    assumed: Assumptions,
+    keep: Callable[[RDD[Chunk | Report]], RDD[Chunk | Report]],
+) -> tuple[Report, RDD[Chunk]]:
+    """Read the parts side by side, and again if one has shown that others assumed wrongly."""
+    while True:
+        job = partial(read_part, layout=layout, options=options, assumed=assumed)
+        read = keep(tables.flatMap(job))
+        report = _only(Report, read).reduce(Report.merge)
+        if (assumed := report.revised(before := assumed)) == before:
+            break
+        read.unpersist()
+    if report.error:
+        raise report.error
+    return report, _only(Chunk, read)
+
+
+def _only(kind: type[T], rdd: RDD[Chunk | Report]) -> RDD[T]:
+    return rdd.flatMap(lambda value: [value] if isinstance(value, kind) else [])
+
+
+def _session(master: str | None, cleanup: ExitStack) -> SparkSession:
+    if (active := SparkSession.getActiveSession()) is not None:
+        return active
+    master = master or "local[*]"
+    settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
+    settings["spark.log.level"] = "ERROR"
+    if master.startswith("local"):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    builder = SparkSession.builder.appName("hotrank").master(master).config(map={**settings})
+    try:
+        session = builder.getOrCreate()
+    except (PySparkException, Py4JError) as error:
+        raise InputError(
+            f"Spark did not start with the master {master!r}. Check --master, and that Java 17 "
+            "or later is installed."
+        ) from error
+    cleanup.callback(session.stop)
+    return session

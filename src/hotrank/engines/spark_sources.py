@@ -1,0 +1,147 @@
+"""A Spark DataFrame or a glob of files, as tables that executors can read side by side."""
+
+import io
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from typing import Protocol
+
+import polars as pl
+import pyarrow as pa
+from pyspark import RDD
+from pyspark.sql import DataFrame, SparkSession
+
+from hotrank.data import tidy
+from hotrank.data.batch import BATCH_ROWS, Batch, Table
+from hotrank.data.columns import Naming
+from hotrank.data.formats import FRAME, Frames, frames_table
+from hotrank.data.options import ReadOptions, Source
+from hotrank.data.sources import files_of, open_file
+from hotrank.errors import InputError
+
+PART_ROWS = 250_000
+# The number of a part's first row, and its rows as an Arrow file.
+_Packed = tuple[int, bytes]
+
+
+class Parts(Protocol):
+    @property
+    def source(self) -> Source | Frames:
+        """The whole, for the driver to name. It reads the rows only of a table of counts."""
+
+    def open(
+        self, whole: Table, naming: Naming, options: ReadOptions
+    ) -> tuple[RDD[Table], RDD[Table]]:
+        """One table with the first rows, by which to judge the columns, and all the parts."""
+
+
+class FileParts:
+    """Each file is read by one task, with the reader that the local engine uses."""
+
+    def __init__(self, path: str, session: Callable[[], SparkSession]) -> None:
+        if path == "-" or "://" in path or (os.path.lexists(path) and not os.path.isfile(path)):  # noqa: PTH113
+            raise InputError(
+                "--engine spark reads files that every worker has at the same path, such as "
+                "'logs/*.csv'. For any other source, give hotrank a Spark DataFrame in Python."
+            )
+        self.source, self._session = path, session
+
+    def open(
+        self, whole: Table, naming: Naming, options: ReadOptions
+    ) -> tuple[RDD[Table], RDD[Table]]:
+        files, context = files_of(self.source), self._session().sparkContext
+        name, headers = whole.name, whole.headers
+
+        def table(index: int) -> Table:
+            remarks: dict[str, str] = {}
+
+            # Opened on use, so that a file which a worker lacks is one more error in its report.
+            def batches() -> Iterator[Batch]:
+                part = open_file(files[index], files[0], naming, options)
+                yield from part.batches()
+                remarks.update(part.remarks)
+
+            return Table(name, headers, batches, remarks)
+
+        def head(_: int) -> Table:
+            tables = map(table, range(len(files)))
+            return Table(name, headers, lambda: (b for each in tables for b in each.batches()))
+
+        parts = context.parallelize(range(len(files)), len(files))
+        return context.parallelize([0], 1).map(head), parts.map(table)
+
+
+class FrameParts:
+    """Rows keep the DataFrame's order, and are numbered as those of any other table."""
+
+    def __init__(self, frame: DataFrame, keep: Callable[[RDD[_Packed]], RDD[_Packed]]) -> None:
+        self._frame, self._keep = frame, keep
+        self.source = Frames(frame.columns, lambda: [pl.DataFrame(frame.toArrow())])
+
+    def open(
+        self, whole: Table, naming: Naming, options: ReadOptions
+    ) -> tuple[RDD[Table], RDD[Table]]:
+        headers = list(whole.headers)
+        plain = self._frame.toDF(*(f"c{index}" for index in range(len(headers))))
+        rows = plain.mapInArrow(_packed, "height long, content binary").rdd
+        packed = self._keep(rows.map(lambda row: (row.height, bytes(row.content))))
+        sizes = packed.mapPartitions(lambda parts: [_sizes(parts, headers)]).collect()
+        starts = [*accumulate((height for height, _ in sizes), initial=1)]
+        tidy.remark_on(sum((filler for _, filler in sizes), Counter()), whole)
+
+        def numbered(index: int, parts: Iterable[_Packed]) -> Iterator[_Packed]:
+            start = starts[index]
+            for height, content in parts:
+                yield start, content
+                start += height
+
+        table = partial(_table, headers=headers, end=starts[-1])
+        parts = packed.mapPartitionsWithIndex(numbered)
+        early = parts.filter(lambda part: part[0] <= BATCH_ROWS).repartition(1).glom()
+        return early.map(lambda run: table(sorted(run))), parts.map(lambda part: table([part]))
+
+
+def _packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def pack(run: list[pa.RecordBatch]) -> pa.RecordBatch:
+        frame, content = pl.DataFrame(pa.Table.from_batches(run)), io.BytesIO()
+        frame.write_ipc(content, compression="lz4")
+        return pa.record_batch({"height": [frame.height], "content": [content.getvalue()]})
+
+    run: list[pa.RecordBatch] = []
+    for batch in filter(len, batches):
+        run.append(batch)
+        if sum(map(len, run)) >= PART_ROWS:
+            yield pack(run)
+            run = []
+    if run:
+        yield pack(run)
+
+
+def _batch(parts: list[_Packed], headers: list[str]) -> Batch:
+    frames = [pl.read_ipc(content) for _, content in parts]
+    frame = pl.concat(frames) if frames else pl.DataFrame(schema=headers)
+    frame.columns = headers
+    (batch,) = frames_table(FRAME, headers, lambda: [frame], Naming("", ())).batches()
+    start = parts[0][0] if parts else 1
+    return replace(batch, lines=range(start, start + len(batch)))
+
+
+def _sizes(parts: Iterable[_Packed], headers: list[str]) -> tuple[int, Counter[str]]:
+    """A partition's rows, and how many of them are not data."""
+    rows, filler = 0, Counter[str]()
+    for height, content in parts:
+        rows += height
+        tidy.without_filler(_batch([(1, content)], headers), filler)
+    return rows, filler
+
+
+def _table(parts: list[_Packed], headers: list[str], end: int) -> Table:
+    whole = _batch(parts, headers)
+    batch = tidy.without_filler(whole, Counter())
+    table = Table(FRAME, headers, lambda: iter([batch] if len(batch) else []))
+    if len(batch) and whole.lines[-1] + 1 == end:
+        batch = tidy.without_summary(batch, table, alone=whole.lines[0] == 1)
+    return table
