@@ -27,3 +27,4 @@ from .evaluate.standings import Comparison as Comparison
 from .methods.base import Method as Method
 from .methods.formula import Formula as Formula
 from .metrics.ndcg import ndcg as ndcg
+from .sql.query import to_sql as to_sql

@@ -1,0 +1,61 @@
+"""`sql`."""
+
+from typing import Any
+
+import click
+
+import hotrank
+from hotrank.cli import options, output
+from hotrank.cli.options import example, option
+from hotrank.errors import InputError
+
+
+@click.command(
+    epilog=example(
+        "sql -m hackernews --table posts --columns item=id,created=posted_at --top 25",
+        "sql -m ranker.json --from events --table votes --items-table posts --dialect sqlite",
+        "sql -m reddit --table posts --top 25 --index",
+    )
+)
+@options.one_method
+@option(
+    "--dialect",
+    default="postgres",
+    metavar="NAME",
+    help="postgres, sqlite, mysql, duckdb or spark.  [default: postgres]",
+)
+@option("--table", required=True, metavar="NAME", help="The table or view, such as forum.posts.")
+@option(
+    "--from",
+    "source",
+    type=click.Choice(["counts", "events"], case_sensitive=False),
+    default="counts",
+    help="A row per item (item, ups, downs, created), the default; or per event "
+    "(item, viewer, action, time).",
+)
+@option("--columns", metavar="NAMES", help="Your names: item=id,ups=likes. _=downs if it has none.")
+@option("--items-table", metavar="NAME", help="The items to rank (item, created), voted on or not.")
+@option("--item-columns", metavar="NAMES", help="As --columns, for --items-table.")
+@option(
+    "--times",
+    type=click.Choice(["auto", "timestamp", "unix", "unix-ms"], case_sensitive=False),
+    default="auto",
+    help="What time columns hold. Saying so makes the query shorter and faster.",
+)
+@options.feedback
+@option("--only", metavar="ACTIONS", help="All the actions that occur, for a shorter query.")
+@option("--now", metavar="TIME", help="The instant to rank at.  [default: the database's clock]")
+@option("--max-age", metavar="DURATION", help="Leave out items older than this, such as 7d.")
+@option("--top", type=click.IntRange(1), metavar="K", help="Only the best K.")
+@option("--by", metavar="COLUMN", help="Rank within each value of this column.")
+@option(
+    "--min-votes", type=click.IntRange(0), default=0, metavar="N", help="Skip items with fewer."
+)
+@option("--index", is_flag=True, help="Print an index, and then the query that uses it.")
+@option("-o", "--output", "path", metavar="FILE", help="Write the SQL to a file.")
+def sql(path: str | None, **given: Any) -> None:
+    """Print a query that ranks in your own database: item and score, best first."""
+    if (method := options.take_method(given)) is None:
+        raise InputError("Say what to rank by: -m with a method or a ranker file, or --formula.")
+    output.refuse_overwriting(path)
+    output.write_text(f"{hotrank.to_sql(method, **given)}\n", path)

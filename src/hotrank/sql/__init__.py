@@ -1,0 +1,1 @@
+"""Exporting a formula as a query that runs where the data lives."""

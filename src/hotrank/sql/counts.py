@@ -1,0 +1,70 @@
+"""Tallies from a table with a row per item: each is a weighted sum of its columns."""
+
+from functools import reduce
+
+from hotrank.data.columns import plural
+from hotrank.language.arithmetic import Evaluator
+from hotrank.language.expression import Measure, Number, Tally
+from hotrank.sql import spans
+from hotrank.sql.arithmetic import Value
+from hotrank.sql.dialects import Dialect
+from hotrank.sql.items import Items, Timing
+from hotrank.sql.layout import Layout
+from hotrank.sql.steps import Chain
+
+
+class Counts(Items):
+    def __init__(self, dialect: Dialect, layout: Layout, timing: Timing) -> None:
+        super().__init__(dialect, layout, timing)
+        self._read: dict[str, Value] = {}
+
+    def _tally(self, tally: Tally, name: str) -> Value:
+        arithmetic, parts = self.steps.arithmetic, self._parts(tally)
+
+        def add(total: Value, part: tuple[float, Value]) -> Value:
+            weight, count = part
+            if total.constant == 0:
+                return (
+                    count if weight == 1 else arithmetic.multiply(arithmetic.number(weight), count)
+                )
+            amount = add(arithmetic.number(0), (abs(weight), count))
+            return (arithmetic.add if weight > 0 else arithmetic.subtract)(total, amount)
+
+        return reduce(add, parts, arithmetic.number(0))
+
+    def _parts(self, tally: Tally) -> list[tuple[float, Value]]:
+        """Each count that the tally adds up, after its weight."""
+        layout, measure = self.layout, tally.measure
+        weighed = [
+            (measure.actions[layout.feedback.codes[action]], header, plural(action))
+            for action, header in layout.actions.items()
+        ]
+        for level, header in layout.stars.items():
+            weighed.append((_weight(measure, level), header, f"stars_{level:g}"))
+        parts = [(weight, self._column(header, name)) for weight, header, name in weighed if weight]
+        if "mean" not in layout.columns or measure.rating == Number(0.0):
+            return parts
+        votes = self._column(layout.columns["votes"], "votes")
+        if isinstance(measure.rating, Number):
+            return [*parts, (measure.rating.value, votes)]
+        mean = self._column(layout.columns["mean"], "mean", spans.RATING)
+        return [*parts, (1.0, self.steps.arithmetic.multiply(votes, mean))]
+
+    def _column(self, header: str, name: str, span: spans.Span = spans.COUNT) -> Value:
+        if header not in self._read:
+            self._read[header] = self._number(self.layout.table.column(header), name, span)
+        return self._read[header]
+
+    def write(self, chain: Chain) -> str:
+        layout = self.layout
+        item = self.own(layout.item_columns["item"])
+        query = self._select(item).from_(self._home("item").node()).where(self._recent())
+        if layout.items is not layout.table:
+            same = self.dialect.same(layout.table.column(layout.columns["item"]), item)
+            query = query.join(layout.table.node(), on=same, join_type="left")
+        is_dated = "created" in layout.item_columns
+        return chain.add(chain.name("counts"), query, materialized=self._materialized and is_dated)
+
+
+def _weight(measure: Measure, rating: float) -> float:
+    return float(Evaluator(lambda _: rating)(measure.rating))

@@ -1,0 +1,190 @@
+"""What the databases spell differently and SQLGlot cannot translate: chiefly time and text."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, cast
+
+import sqlglot
+from sqlglot import exp
+
+from hotrank.errors import InputError, suggest
+
+Node: TypeAlias = exp.Expr
+Times: TypeAlias = Literal["auto", "timestamp", "unix", "unix-ms"]
+_WIDTH = 80
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """Each text is SQL in which {0} stands for a column. Every time is in Unix seconds."""
+
+    name: str
+    clock: str
+    # A timestamp with or without a zone, whatever the session's zone is.
+    timestamp: str
+    # The same where it must also compile for a column of numbers, and the other way round.
+    if_timestamp: str = ""
+    if_number: str = "CAST({0} AS DOUBLE)"
+    is_timestamp: str
+    # The same in a form that an index may hold. It is blank where no index is offered.
+    indexed_timestamp: str = ""
+    # A timestamp from seconds, right to within a day, for an index on a time column to use.
+    moment: str = ""
+    # A column as text that sorts in code-point order.
+    code_points: str
+    greatest: str = "GREATEST"
+    least: str = "LEAST"
+    # The others give 0 for a result that is too small to hold.
+    fails_on_underflow: bool = False
+    floors_to_integer: bool = False
+    ignores_case: bool = False
+
+    def parse(self, text: str, **holes: Node) -> Node:
+        """SQL of our own, with a node in place of each `_name`. Users' text goes only in those."""
+
+        def fill(node: Node) -> Node:
+            is_hole = isinstance(node, exp.Column | exp.Table) and node.name.startswith("_")
+            return holes[node.name[1:]].copy() if is_hole else node
+
+        return sqlglot.parse_one(text, read=self.name).transform(fill, copy=False)
+
+    def select(self, text: str, **holes: Node) -> exp.Select:
+        return cast(exp.Select, self.parse(text, **holes))
+
+    def render(self, node: Node) -> str:
+        """Clauses on lines of their own, and arithmetic on one line where it fits."""
+
+        def flattened(part: Node) -> Node:
+            is_clause = isinstance(part, exp.Window) and part.arg_key == "windows"
+            if not isinstance(part, exp.Condition) or is_clause or part.find(exp.Select):
+                return part
+            text = part.sql(self.name)
+            if isinstance(part, exp.If) or "\n" in text:
+                return part
+            fits = len(text) <= _WIDTH or isinstance(part, exp.Paren)
+            return exp.Var(this=text) if fits else part
+
+        return node.transform(flattened).sql(self.name, pretty=True, max_text_width=_WIDTH)
+
+    def verbatim(self, template: str, *nodes: Node) -> Node:
+        """One of this dialect's texts, exactly as it is written here."""
+        return exp.Var(this=template.format(*(node.sql(self.name) for node in nodes)))
+
+    def quoted(self, name: str) -> exp.Identifier:
+        if any(character < " " for character in name):
+            raise InputError(f"The name {name!r} holds a control character. Rename it in a view.")
+        if self.name == "sqlite":
+            # In double quotes, a column that does not exist would be taken for a string.
+            return exp.Identifier(this=f"`{name.replace('`', '``')}`", quoted=False)
+        return exp.Identifier(this=name, quoted=True)
+
+    def number(self, value: float) -> exp.Literal:
+        """In SQLite a value keeps its own type, so a whole number would divide as one."""
+        return exp.Literal(
+            this=repr(value) if self.name == "sqlite" else repr(value).removesuffix(".0"),
+            is_string=False,
+        )
+
+    def seconds(self, column: Node, times: Times, *, indexed: bool = False) -> Node:
+        """A time column as Unix seconds. `auto` lets the database tell what it holds."""
+        if times == "timestamp":
+            return self.verbatim(self.indexed_timestamp if indexed else self.timestamp, column)
+        if times != "auto":
+            scale = " / 1000" if times == "unix-ms" else ""
+            return self.parse(f"CAST(_column AS DOUBLE){scale}", column=column)
+        return self.parse(
+            "CASE WHEN _is_timestamp THEN _timestamp"
+            " WHEN _number < 1e11 THEN _number ELSE _number / 1000 END",
+            is_timestamp=self.verbatim(self.is_timestamp, column),
+            timestamp=self.verbatim(self.if_timestamp or self.timestamp, column),
+            number=self.verbatim(self.if_number, column),
+        )
+
+    def identity(self, column: Node) -> list[Node]:
+        """What to group by, so that ids which differ in any way are kept apart."""
+        return [column, self.verbatim(self.code_points, column)] if self.ignores_case else [column]
+
+    def same(self, one: Node, other: Node) -> Node:
+        pairs = zip(self.identity(one), self.identity(other), strict=True)
+        return exp.and_(*(exp.EQ(this=left, expression=right) for left, right in pairs))
+
+
+POSTGRES = Dialect(
+    name="postgres",
+    clock="DATE_PART('epoch', STATEMENT_TIMESTAMP())",
+    timestamp="DATE_PART('epoch', {0})",
+    if_timestamp="CASE WHEN PG_TYPEOF({0}) = ANY ('{{timestamp,date}}')"
+    " THEN DATE_PART('epoch', {0}::text::timestamp)"
+    " ELSE DATE_PART('epoch', {0}::text::timestamptz) END",
+    if_number="{0}::text::float8",
+    is_timestamp="PG_TYPEOF({0}) <> ALL ('{{int4,int8,float8,numeric}}')",
+    indexed_timestamp="DATE_PART('epoch', {0} - '1970-01-01 00:00:00+00')",
+    moment="TO_TIMESTAMP({0})",
+    code_points='{0}::text COLLATE "C"',
+    fails_on_underflow=True,
+)
+
+# SQLite's dates stop at milliseconds, so the fraction is read apart. PostgreSQL writes +00:00
+# as +00, which SQLite does not know.
+_SQLITE_FRACTION = "CAST('0' || SUBSTR({0}, 20) AS REAL)"
+_SQLITE_TIMESTAMP = (
+    "ROUND((COALESCE(JULIANDAY({0}), JULIANDAY({0} || ':00')) - 2440587.5) * 86400"
+    f" - {_SQLITE_FRACTION}) + {_SQLITE_FRACTION}"
+)
+SQLITE = Dialect(
+    name="sqlite",
+    clock="(JULIANDAY('now') - 2440587.5) * 86400",
+    timestamp=_SQLITE_TIMESTAMP,
+    if_number="CAST(NULLIF({0}, '') AS REAL)",
+    is_timestamp="SUBSTR({0}, 5, 1) = '-'",
+    indexed_timestamp=_SQLITE_TIMESTAMP,
+    code_points="CAST({0} AS TEXT) COLLATE BINARY",
+    greatest="MAX",
+    least="MIN",
+)
+
+_MYSQL_TIMESTAMP = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) / 1e6"
+MYSQL = Dialect(
+    name="mysql",
+    clock=_MYSQL_TIMESTAMP.format("UTC_TIMESTAMP(6)"),
+    timestamp=_MYSQL_TIMESTAMP,
+    is_timestamp="SUBSTR({0}, 5, 1) = '-'",
+    moment="FROM_UNIXTIME(GREATEST({0}, 0))",
+    code_points="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
+    ignores_case=True,
+)
+
+DUCKDB = Dialect(
+    name="duckdb",
+    clock="EPOCH(NOW())",
+    timestamp="EPOCH({0})",
+    if_timestamp="CASE WHEN TYPEOF({0}) = 'TIMESTAMP WITH TIME ZONE'"
+    " OR REGEXP_MATCHES({0}::TEXT, ':.*[-+]') THEN EPOCH(TRY_CAST({0} AS TIMESTAMPTZ))"
+    " ELSE EPOCH(TRY_CAST({0} AS TIMESTAMP)) END",
+    if_number="TRY_CAST({0} AS DOUBLE)",
+    is_timestamp="TRY_CAST({0} AS DOUBLE) IS NULL",
+    code_points='{0}::TEXT COLLATE "binary"',
+)
+
+_SPARK_TIMESTAMP = (
+    "DOUBLE(CASE WHEN TYPEOF({0}) = 'timestamp' THEN TIMESTAMP({0}) ELSE COALESCE("
+    "TRY_CAST({0} || 'Z' AS TIMESTAMP), TRY_CAST({0} || 'T00:00:00Z' AS TIMESTAMP), TIMESTAMP({0})"
+    ") END)"
+)
+SPARK = Dialect(
+    name="spark",
+    clock="DOUBLE(NOW())",
+    timestamp=_SPARK_TIMESTAMP,
+    if_number="DOUBLE(STRING({0}))",
+    is_timestamp="SUBSTR(STRING({0}), 5, 1) = '-'",
+    code_points="STRING({0})",
+    floors_to_integer=True,
+)
+
+DIALECTS = {each.name: each for each in (POSTGRES, SQLITE, MYSQL, DUCKDB, SPARK)}
+_OTHER_NAMES = {"postgresql": POSTGRES, "mariadb": MYSQL}
+
+
+def dialect_named(name: str) -> Dialect:
+    if (found := (DIALECTS | _OTHER_NAMES).get(name.strip().lower())) is None:
+        raise InputError(f"--dialect: {name!r} is not a dialect. {suggest(name, DIALECTS)}")
+    return found

@@ -1,0 +1,214 @@
+"""Which column plays which part, and so what a formula may ask of the tables."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hotrank.data.actions import infer_scale
+from hotrank.data.columns import SPELLINGS, plural
+from hotrank.data.counts import star_columns
+from hotrank.data.feedback import BARE_ROW, RATING, STOCK_ACTIONS, UNVOTE, Feedback, Repeat
+from hotrank.data.schema import Schema
+from hotrank.errors import InputError, suggest
+from hotrank.methods.formula import Formula
+from hotrank.sql.tables import SEQUENCE, Headers, Table, countable
+
+TOTALS = ("views", "answers", "answer_score", "updated")
+_OF_ANSWERS = frozenset({"answers", "answer_score", "updated", "of_answers", "of_answer_votes"})
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each mapping gives the header for a role."""
+
+    table: Table
+    columns: Mapping[str, str]
+    # Where an item's own columns are: the items table, else a counts table, else nowhere.
+    items: Table | None
+    item_columns: Mapping[str, str]
+    feedback: Feedback
+    # The columns that count an action or a rating. In an events table, they are 0 or 1.
+    actions: Mapping[str, str] = field(default_factory=dict)
+    stars: Mapping[float, str] = field(default_factory=dict)
+    is_counts: bool = False
+    # Whether `feedback.present` is what does occur, or only what might.
+    is_certain: bool = True
+
+    def schema(self, formula: Formula) -> Schema:
+        """Whatever name the formula does not otherwise know is taken for a column."""
+        nodes = (node for term in formula.program.terms.values() for node in ast.walk(term))
+        texts = {node.value for node in nodes if isinstance(node, ast.Constant)}
+        headers = formula.program.names | {text for text in texts if isinstance(text, str)}
+        is_timed = "time" in self.columns
+        return Schema(
+            self.feedback,
+            source=f"the table {self.table.name}",
+            untimed=None if is_timed else "the table has none",
+            has_created=is_timed or "created" in self.item_columns,
+            has_answers="parent" in self.item_columns,
+            means_only="mean" in self.columns,
+            totals=frozenset(self.item_columns.keys() & TOTALS),
+            attributes=tuple(sorted(headers)),
+        )
+
+
+@dataclass(frozen=True)
+class Description:
+    """What the user said of the tables."""
+
+    table: Table
+    headers: Headers
+    items: Table | None
+    item_headers: Headers
+    feedback: Feedback
+    ends: tuple[float, float] | None
+    like: float | None
+
+    def item_columns(self, item: str, usual: Sequence[str]) -> dict[str, str]:
+        """An item's own columns, which either option may name. `usual` ones go without saying."""
+        own = self.item_headers if self.items else self.headers
+        found: dict[str, str | None] = {
+            "item": self.item_headers.item(item) if self.items else item
+        }
+        for role in ("created", "parent", *TOTALS):
+            is_usual = role in usual and role not in self.headers.skipped
+            named = own.take(role) or self.headers.take(role)
+            found[role] = named or own.usual(role if is_usual else None)
+        self.item_headers.refuse_rest(["Name it in --columns."])
+        return _given(found)
+
+    def graded(self, present: set[str], levels: Sequence[float] = ()) -> Feedback:
+        if RATING.name not in present:
+            if self.ends or self.like is not None:
+                raise InputError(
+                    "--scale and --like are for ratings. Name the columns that hold them, as in "
+                    "--columns 1=one,2=two,... or votes=n,mean=average, or rating=stars for events."
+                )
+            return replace(self.feedback, present=frozenset(present))
+        # With no scale given, a formula that depends on it is refused, so any will do.
+        ends = self.ends or (None if levels else (-100.0, 100.0))
+        scale = infer_scale(np.array(levels), ends, self.like)
+        return replace(self.feedback, present=frozenset(present), scale=scale)
+
+
+def counts_layout(said: Description, formula: Formula, *, dated: bool) -> Layout:
+    """`dated` says that the query needs creation times, even if the formula does not."""
+    roles, feedback = said.headers.roles, said.feedback
+    columns = {"item": said.headers.item()}
+    stars = star_columns(roles)
+    for level in stars:
+        roles.take(f"{level:g} star", [f"{level:g} star"])
+    if not stars and roles.find("votes") and roles.find("mean"):
+        columns |= _given({role: roles.take(role) for role in ("votes", "mean")})
+    is_rated = bool(stars) or "mean" in columns
+    stock = [action.name for action in STOCK_ACTIONS]
+    actions = said.headers.actions(without=stock if is_rated else ["view"])
+    actions = _with_usual_counts(said, formula, actions, is_rated)
+    # Beside votes, views are a total. Few who look vote, so they must not count against.
+    repeats = {feedback.actions[feedback.codes[name]].repeat for name in actions}
+    if not is_rated and (views := roles.find("view", ["views", "view"])):
+        actions |= {} if Repeat.LATEST in repeats else {"view": views}
+    if not (actions or is_rated):
+        raise InputError("--columns names no counts. Name them, as in ups=likes,downs=dislikes.")
+
+    graded = said.graded({*actions, *([RATING.name] if is_rated else [])}, list(stars))
+    shown = any(action.grade == 0 for action in graded.used)
+    usual = [*(["created"] if dated else []), *(TOTALS[1:] if shown else TOTALS)]
+    own = said.item_columns(columns["item"], usual)
+    if not said.items and (time := roles.take("time", SPELLINGS["time"])):
+        own["created"] = time
+    if "parent" in own:
+        raise InputError(
+            "A parent column needs --from events. For a counts table, give a view of the top-level "
+            "items, with `answers` and `answer_score` columns if the formula uses them."
+        )
+    said.headers.refuse_rest(["For a table with a row per event, add --from events."])
+    items = said.items or said.table
+    return Layout(said.table, columns, items, own, graded, actions, stars, is_counts=True)
+
+
+def _with_usual_counts(
+    said: Description, formula: Formula, named: dict[str, str], is_rated: bool
+) -> dict[str, str]:
+    """Add a column for each action that was declared or that the formula names, and for votes."""
+    stock = {action.name for action in STOCK_ACTIONS}
+    mentioned = formula.program.names - formula.program.terms.keys()
+    wanted = [name for name in countable(said.feedback) if name in mentioned or name not in stock]
+    shown = (a.name for a in said.feedback.actions if a.grade == 0 and a.name not in stock)
+    of_other_site = {*named, *wanted} & {*stock, *shown} - {"up", "down", "comment"}
+    if not (is_rated or of_other_site):
+        wanted = ["up", "down", *wanted]
+    return _given({name: said.headers.usual(plural(name)) for name in wanted}) | named
+
+
+def events_layout(said: Description, formula: Formula, only: Sequence[str] | None) -> Layout:
+    headers = said.headers
+    found: dict[str, str | None] = {"item": headers.item()}
+    found |= {role: headers.take(role, role) for role in ("viewer", "time")}
+    found |= {role: headers.take(role) for role in ("action", "rating")}
+    found[SEQUENCE] = headers.roles.take(SEQUENCE, [SEQUENCE, "id"])
+    totals = ["view"] if said.items else []
+    flags = {} if found["action"] or found["rating"] else headers.actions(without=totals)
+    if said.ends and not found["rating"]:
+        found["rating"] = headers.usual("rating")
+    if not (found["action"] or found["rating"] or flags):
+        found["action"] = headers.usual("action")
+    columns = _given(found)
+    if headers.is_complete and not (flags or columns.keys() & {"action", "rating"}):
+        _refuse_unknown(list(headers.roles.keys))
+
+    threaded = bool(formula.program.names & _OF_ANSWERS - formula.program.terms.keys())
+    own = _own_columns(said, columns["item"], threaded)
+    headers.refuse_rest(["An events table has item, viewer, time, and action or rating."])
+    present = _possible(said.feedback, columns, flags, only)
+    is_certain = only is not None or not (flags or "action" in columns)
+    feedback = said.graded(present)
+    return Layout(said.table, columns, said.items, own, feedback, flags, is_certain=is_certain)
+
+
+def _refuse_unknown(headers: Sequence[str]) -> None:
+    if headers:
+        raise InputError(
+            f"--columns has no action or rating, and {headers[0]!r} was not understood. Give it "
+            f"its role, as in action={headers[0]}, or leave it out to count each row as an approval."
+        )
+
+
+def _own_columns(said: Description, item: str, threaded: bool) -> dict[str, str]:
+    own = said.item_columns(item, ["created"] if said.items else [])
+    is_declined = "parent" in said.headers.skipped | said.item_headers.skipped
+    if threaded and not is_declined and not own.keys() & {"parent", "answers"}:
+        own["parent"] = "parent"
+    if not said.items and (roles := [role for role in own if role != "item"]):
+        raise InputError(
+            f"The query needs each item's {roles[0]!r}. Add --items-table, with that column or "
+            f"with --item-columns {roles[0]}=NAME; or say there is none: --columns _={roles[0]}."
+        )
+    return own
+
+
+def _possible(
+    feedback: Feedback,
+    columns: Mapping[str, str],
+    flags: Mapping[str, str],
+    only: Sequence[str] | None,
+) -> set[str]:
+    """The actions that an events table could hold."""
+    rated = {RATING.name} & columns.keys()
+    for name in only or ():
+        if name.lower() not in feedback.codes:
+            raise InputError(
+                f"--only: {name!r} is not an action. Declare it with --actions. "
+                + suggest(name, feedback.codes)
+            )
+    if only is not None:
+        return {name.lower() for name in only} - {UNVOTE.name, *feedback.ignored} | rated
+    if "action" in columns:
+        return {*countable(feedback), *rated}
+    return {*flags, "impression"} if flags else rated or {BARE_ROW.name}
+
+
+def _given(headers: Mapping[str, str | None]) -> dict[str, str]:
+    return {role: header for role, header in headers.items() if header}

@@ -1,0 +1,198 @@
+"""A formula as one query that gives `item, score`, best first."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlglot import exp
+
+from hotrank import catalog
+from hotrank.api import inputs
+from hotrank.clock import HOUR
+from hotrank.data.actions import declare, parse_scale
+from hotrank.data.options import Columns, Instant
+from hotrank.errors import InputError
+from hotrank.language.expression import Bound, Overall, walk
+from hotrank.methods.base import Ship
+from hotrank.methods.formula import Formula
+from hotrank.sql.checks import as_formula, bind_checked
+from hotrank.sql.counts import Counts
+from hotrank.sql.dialects import Dialect, Node, Times, dialect_named
+from hotrank.sql.events import Events
+from hotrank.sql.index import create_index, obstacle
+from hotrank.sql.items import Items, Timing
+from hotrank.sql.layout import Description, Layout, counts_layout, events_layout
+from hotrank.sql.steps import Chain, named, remark
+from hotrank.sql.tables import Headers, table_named
+
+_EVENT_COUNT = Formula(name="count", text="count")
+_MOST_ROWS = 2**31 - 1
+
+
+def to_sql(
+    method: catalog.MethodLike,
+    *,
+    table: str,
+    dialect: str = "postgres",
+    source: Ship = "counts",
+    items_table: str | None = None,
+    columns: Columns | None = None,
+    item_columns: Columns | None = None,
+    actions: str | Mapping[str, float | Literal["ignore"]] | None = None,
+    once: inputs.Names | None = None,
+    only: inputs.Names | None = None,
+    like: float | None = None,
+    scale: str | tuple[float, float] | None = None,
+    times: Times = "auto",
+    now: Instant | None = None,
+    max_age: inputs.Duration | None = None,
+    top: int | None = None,
+    by: str | None = None,
+    min_votes: int = 0,
+    index: bool = False,
+) -> str:
+    """The query that ranks a table as `rank` would, by a formula or a fitted ranker.
+
+    `source` is the command's `--from`; the other options have the command's names. With `index`,
+    the text is two statements: an index, and the query that uses it.
+
+    >>> print(to_sql("net", table="posts", dialect="sqlite", top=10))  # doctest: +ELLIPSIS
+    -- ...
+    LIMIT 10
+    """
+    formula = as_formula(catalog.method(method), inputs.choice(source, Ship, "--from"))
+    spoken, feedback = dialect_named(dialect), declare(actions, once)
+    said = Description(
+        table=table_named(table, "--table", spoken),
+        headers=Headers(columns, "--columns", feedback),
+        items=None if items_table is None else table_named(items_table, "--items-table", spoken),
+        item_headers=Headers(item_columns, "--item-columns", feedback),
+        feedback=feedback,
+        ends=parse_scale(scale),
+        like=like,
+    )
+    hours = inputs.hours(max_age, "--max-age")
+    cut = _Cut(
+        top=inputs.at_least(1, top, "--top"),
+        by=by,
+        min_votes=inputs.at_least(0, min_votes, "--min-votes"),
+        max_age=hours and hours * HOUR,
+    )
+    layout = _layout(said, formula, source, inputs.names(only), cut)
+    bound = bind_checked(formula, layout, said)
+    hindrance = obstacle(bound, layout, spoken, by)
+    if index and hindrance:
+        raise InputError(f"--index: no index can serve {formula} here: {hindrance}.")
+
+    is_coupled = any(isinstance(node, Overall) for node in walk(bound.score, bound.key))
+    timing = Timing(
+        # An index cannot look at a column's type.
+        times="timestamp" if index and times == "auto" else inputs.choice(times, Times, "--times"),
+        now=inputs.instant(now, "--now"),
+        max_age=None if is_coupled else cut.max_age,
+        indexed=not hindrance,
+    )
+    items = (Counts if layout.is_counts else Events)(spoken, layout, timing)
+    statements = _statements(items, formula, bound, cut, index)
+    heading = "".join(f"-- {line}\n" for line in _heading(formula, layout, timing, index))
+    return heading + (";\n\n".join(statements) + ";" if index else statements[-1])
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """Which of the ranked items to give. `max_age` is in seconds."""
+
+    top: int | None
+    by: str | None
+    min_votes: int
+    max_age: float | None
+
+
+def _layout(
+    said: Description, formula: Formula, source: Ship, only: Sequence[str] | None, cut: _Cut
+) -> Layout:
+    if said.items:
+        said.items.alias, said.table.alias = "i", source[0]
+    elif said.item_headers.roles.headers:
+        raise InputError("--item-columns describes --items-table. Add that, or use --columns.")
+    if source == "events":
+        layout = events_layout(said, formula, only)
+    elif only is None:
+        layout = counts_layout(said, formula, dated=formula.hot or bool(cut.max_age))
+    else:
+        raise InputError("--only is for --from events. Name a counts table's in --columns.")
+    if cut.max_age and not layout.schema(formula).has_created:
+        raise InputError("--max-age needs creation times. Name them: --columns created=NAME.")
+    return layout
+
+
+def _statements(items: Items, formula: Formula, bound: Bound, cut: _Cut, index: bool) -> list[str]:
+    dialect, layout, steps = items.dialect, items.layout, items.steps
+    order = [(exp.column("score"), True)]
+    steps.define(exp.column("score"), steps.value(bound.score).double)
+    if bound.key is not bound.score:
+        order = [(exp.column("sort_key"), True)]
+        meaning = "in the order of the scores, even where those fade to 0"
+        steps.define(exp.column("sort_key"), steps.value(bound.key).double, meaning)
+    is_dated = layout.schema(formula).has_created
+    if formula.hot and is_dated:
+        order.append((exp.column("created"), True))
+    tests = list(_tests(items, cut))
+    group = None if cut.by is None else items.carry(cut.by)
+
+    chain = Chain(table.path[-1] for table in (layout.table, layout.items) if table)
+    is_born = dialect.parse("created <= now") if is_dated else None
+    scored = chain.extend(items.write(chain), steps, "step", is_born)
+    statements = [create_index(layout, chain, order)] if index else []
+
+    keys = ", ".join([*(f"{node.name} DESC" for node, _ in order), "_id"])
+    holes = {"id": dialect.verbatim(dialect.code_points, exp.column("item"))}
+    if group is None:
+        query = dialect.select(f"SELECT item, score FROM {scored} ORDER BY {keys}", **holes)
+        query = query.where(*tests)
+        query = query.limit(min(cut.top, _MOST_ROWS)) if cut.top else query
+    else:
+        placing = f"ROW_NUMBER() OVER (PARTITION BY _group ORDER BY {keys}) AS place_in_group"
+        placed = dialect.select(f"SELECT *, {placing} FROM {scored}", group=group, **holes)
+        query = _by_group(
+            dialect, chain.add(chain.name("placed"), placed.where(*tests)), group, cut
+        )
+    return [*statements, dialect.render(chain.before(query))]
+
+
+def _tests(items: Items, cut: _Cut) -> Iterator[Node]:
+    """What an item must pass to be listed. One that fails still counts towards a site's mean."""
+    dialect = items.dialect
+    if cut.max_age:
+        yield dialect.parse("now - created <= _most", most=dialect.number(cut.max_age))
+    if cut.min_votes:
+        count = _EVENT_COUNT.bound(items.layout.schema(_EVENT_COUNT)).score
+        yield items.steps.value(count).sql >= cut.min_votes
+
+
+def _by_group(dialect: Dialect, placed: str, group: Node, cut: _Cut) -> exp.Select:
+    name = str(cut.by)
+    label = f"original_{name}" if name.lower() in ("item", "score") else name
+    query = dialect.select(
+        f"SELECT item, score, _shown FROM {placed} ORDER BY _group IS NULL, _group, place_in_group",
+        shown=named(group, exp.Column(this=dialect.quoted(label))),
+        group=group,
+    )
+    return query.where(exp.column("place_in_group") <= cut.top) if cut.top else query
+
+
+def _heading(formula: Formula, layout: Layout, timing: Timing, index: bool) -> Iterator[str]:
+    """The comment that says what the query takes for granted."""
+    sentences = [f"Items ranked by {formula.spec.replace(':', ' with ', 1)}. Written by hotrank."]
+    tables = [layout.table] + [each for each in [layout.items] if each and each is not layout.table]
+    sentences += [f"Reads {table.name} ({', '.join(table.used)})." for table in tables]
+    weighed = formula.settings.keys() & layout.feedback.codes.keys() - layout.feedback.present
+    if weighed:
+        sentences.append(f"The ranker also weighs {', '.join(sorted(weighed))}. See --columns.")
+    if timing.times == "auto" and ("created" in layout.item_columns or "time" in layout.columns):
+        sentences.append("Times may be of any type. With --times, the query is shorter and faster.")
+    if timing.indexed and not index:
+        sentences.append("The order ignores the clock, so --index can make the top few instant.")
+    for sentence in sentences:
+        yield from textwrap.wrap(remark(sentence), 97)

@@ -1,0 +1,182 @@
+"""A formula's terms as columns, in as few successive SELECTs as their dependencies allow."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import count
+
+from sqlglot import exp
+
+from hotrank.errors import InputError
+from hotrank.language.expression import Apply, Expression, Input, Latest, Number, Overall, Term
+from hotrank.language.vocabulary import STOCK_TERMS
+from hotrank.methods.best import BEST
+from hotrank.methods.hot import HOT
+from hotrank.sql.arithmetic import Arithmetic, Value
+from hotrank.sql.dialects import Dialect, Node
+from hotrank.sql.spans import HUGE
+
+# Databases limit how deep queries nest, and their planners write every term out in full.
+MAX_STEPS, MAX_NODES = 40, 200_000
+# In nodes: what is short enough to repeat, and what is too long to read in one piece.
+_SHORT, _LONG = 12, 120
+_NAME_LENGTH = 40
+_ROW_COLUMNS = "item viewer action rating time arrival origin earliest created now score sort_key"
+# The stock formulas' terms are keywords nowhere. Nor is any name that ends as ours do.
+_PLAIN = {
+    *STOCK_TERMS.terms,
+    *(term for formula in (*BEST, *HOT) for term in formula.program.terms if term != "key"),
+}
+_OUR_ENDING = re.compile(r"[a-z]\w*_(\d\w*|part|sum|latest|amount|anchor|overall|valued)", re.ASCII)
+
+# Gives an input's value, given the name to call it by.
+Inputs = Callable[[Input, str], Value]
+
+
+class Names:
+    """Hands out names that differ from all earlier ones, in any letter case."""
+
+    def __init__(self, taken: Iterable[str] = tuple(_ROW_COLUMNS.split())) -> None:
+        self._taken = {name.lower() for name in taken}
+
+    def new(self, wanted: str) -> str:
+        stem = "_".join(re.findall("[a-z0-9]+", wanted.lower()))[:_NAME_LENGTH] or "term"
+        choices = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
+        name = next(name for name in choices if name not in self._taken)
+        self._taken.add(name)
+        return name
+
+    def column(self, wanted: str, dialect: Dialect) -> exp.Column:
+        name = self.new(wanted)
+        is_plain = name in _PLAIN or _OUR_ENDING.fullmatch(name)
+        return exp.Column(this=exp.to_identifier(name) if is_plain else dialect.quoted(name))
+
+
+def remark(text: str) -> str:
+    """Text that is safe in a comment, and from drivers that look for placeholders or ends."""
+    return " ".join(re.sub(r"[^\w’,.=()^<>+-]+", " ", text.replace("'", "’")).split())
+
+
+def named(node: Node, column: exp.Column | str, meaning: str = "") -> Node:
+    name = exp.to_identifier(column) if isinstance(column, str) else column.this
+    alias = exp.Alias(this=node, alias=name.copy())
+    alias.add_comments([remark(meaning)] if meaning else None)
+    return alias
+
+
+@dataclass(frozen=True)
+class _Definition:
+    alias: Node
+    step: int
+    # Nodes, with every column that it uses written out.
+    size: int
+
+
+class Steps:
+    """Compiles expressions, and gathers the columns that they need on the way."""
+
+    def __init__(self, dialect: Dialect, names: Names, inputs: Inputs) -> None:
+        self.arithmetic = Arithmetic(dialect, self._share)
+        self._dialect, self._names, self._inputs = dialect, names, inputs
+        self._columns: dict[str, _Definition] = {}
+        self._known: dict[Expression, Value] = {}
+        self._within = ["score"]
+
+    def value(self, node: Expression) -> Value:
+        match node:
+            case Number(number):
+                return self.arithmetic.number(number)
+            case Apply(operation, operands):
+                values = [self._share(self.value(each), _LONG) for each in operands]
+                result = self.arithmetic.operations[operation](*values)
+                return self.held(result, 1e3 * HUGE)
+            case Term() | Overall():
+                if node not in self._known:
+                    self._known[node] = self._term(node)
+                return self._known[node]
+            case _:
+                ending = "latest" if isinstance(node, Latest) else "sum"
+                return self._inputs(node, f"{self._within[-1]}_{ending}")
+
+    def _term(self, node: Term | Overall) -> Value:
+        if isinstance(node, Overall):
+            part = self.held(self.value(node.value))
+            total = self._dialect.parse("SUM(_part) OVER ()", part=part.double)
+            return self.column(Value(total, part.span.summed()), f"{self._within[-1]}_overall")
+        if not isinstance(node.value, Apply | Number | Term | Overall):
+            value = self._inputs(node.value, node.name)
+        elif node.name.isidentifier():
+            self._within.append(node.name)
+            value = self.value(node.value)
+            self._within.pop()
+        else:
+            return self.value(node.value)
+        return self.column(value, node.name, node.meaning)
+
+    def held(self, value: Value, limit: float = HUGE * 1e-14) -> Value:
+        """A value within a limit; by default, one that lets any number of them be summed."""
+        number = self.arithmetic.number
+        if value.span.largest <= limit:
+            return value
+        return self.arithmetic.greatest(self.arithmetic.least(value, number(limit)), number(-limit))
+
+    def _share(self, value: Value, most: int = _SHORT) -> Value:
+        is_short = sum(1 for _ in value.sql.walk()) <= most
+        return value if is_short else self.column(value, f"{self._within[-1]}_part")
+
+    def column(self, value: Value, name: str, meaning: str = "") -> Value:
+        """The value as a column, unless it is one or is a number."""
+        if isinstance(value.sql, exp.Column | exp.Literal):
+            return value
+        column = self._names.column(name, self._dialect)
+        self.define(column, value.double, meaning)
+        return Value(column, value.span)
+
+    def define(self, column: exp.Column, node: Node, meaning: str = "") -> None:
+        parts = list(node.walk())
+        names = (part.name for part in parts if isinstance(part, exp.Column))
+        used = [self._columns[name] for name in names if name in self._columns]
+        step = 1 + max((each.step for each in used), default=0)
+        size = len(parts) + sum(each.size for each in used)
+        if step > MAX_STEPS or size > MAX_NODES:
+            raise InputError(
+                "The formula is too intricate for a database to plan. Simplify it, or serve it "
+                "with `hotrank serve`."
+            )
+        self._columns[column.name] = _Definition(named(node, column, meaning), step, size)
+
+    def definitions(self) -> list[list[Node]]:
+        """The columns that each step adds to those of the step before."""
+        last = max((each.step for each in self._columns.values()), default=0)
+        return [
+            [each.alias for each in self._columns.values() if each.step == step]
+            for step in range(1, last + 1)
+        ]
+
+
+class Chain:
+    """The common table expressions of a query, named so as to hide none of the user's tables."""
+
+    def __init__(self, tables: Iterable[str]) -> None:
+        self._names = Names(tables)
+        self.parts: list[exp.CTE] = []
+        self.recursive = False
+
+    def name(self, wanted: str) -> str:
+        return self._names.new(wanted)
+
+    def add(self, name: str, query: Node, *, materialized: bool = False) -> str:
+        alias = exp.TableAlias(this=exp.to_identifier(name))
+        self.parts.append(exp.CTE(this=query, alias=alias, materialized=materialized or None))
+        return name
+
+    def extend(self, source: str, steps: Steps, stem: str, where: Node | None = None) -> str:
+        """Add a SELECT for each step, the first of them from `source`, and name the last."""
+        for number, columns in enumerate(steps.definitions(), 1):
+            query = exp.select("*", *columns).from_(source).where(where if number == 1 else None)
+            source = self.add(self.name(f"{stem}_{number}"), query)
+        return source
+
+    def before(self, query: exp.Select) -> exp.Select:
+        query.set("with_", exp.With(expressions=self.parts, recursive=self.recursive or None))
+        return query

@@ -1,0 +1,109 @@
+"""The user's tables, as `--table`, `--columns` and their like describe them."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from hotrank.data.columns import SKIP, SPELLINGS, Naming, Roles, key, plural
+from hotrank.data.feedback import RATING, UNVOTE, Feedback
+from hotrank.data.options import Columns
+from hotrank.errors import InputError
+from hotrank.sql.dialects import Dialect, Node
+
+SEQUENCE = "sequence"
+_PART = re.compile(r'"((?:[^"]|"")+)"(?=\.|$)|`([^`]+)`(?=\.|$)|([^.]+)')
+
+
+@dataclass
+class Table:
+    """A table or view. It remembers which of its columns the query has used."""
+
+    dialect: Dialect
+    path: Sequence[str]
+    alias: str = ""
+    used: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+    def node(self, alias: str = "") -> Node:
+        parts = zip(("this", "db", "catalog"), reversed(self.path), strict=False)
+        table = exp.Table(**{part: self.dialect.quoted(name) for part, name in parts})
+        return exp.alias_(table, alias or self.alias, table=True) if alias or self.alias else table
+
+    def column(self, header: str, alias: str = "") -> Node:
+        self.used[header] = None
+        qualifier = exp.to_identifier(alias or self.alias or None)
+        return exp.Column(this=self.dialect.quoted(header), table=qualifier)
+
+
+def table_named(text: str, option: str, dialect: Dialect) -> Table:
+    """A name is taken as it is typed. Dots part schema from table, except inside double quotes."""
+    parts = _PART.findall(text)
+    if not 1 <= len(parts) <= 3:
+        raise InputError(
+            f"{option}: {text!r} is not a table's name. Write it as posts or forum.posts, and put "
+            "a name that has a dot of its own in double quotes."
+        )
+    names = [quoted.replace('""', '"') or ticked or bare for quoted, ticked, bare in parts]
+    return Table(dialect, names)
+
+
+class Headers:
+    """The columns that an option names, by role.
+
+    Pairs such as `item=id` adjust the usual columns, and `_=NAME` says that a usual one is
+    missing. Bare names list all the columns, which are then recognised as a file's are.
+    """
+
+    def __init__(self, columns: Columns | None, option: str, feedback: Feedback) -> None:
+        if isinstance(columns, Mapping):
+            listed, naming = [], Naming.parse(columns, option, "item")
+        else:
+            typed = columns.split(",") if isinstance(columns, str) else columns or ()
+            listed = [part.strip() for part in typed if "=" not in part and part.strip()]
+            naming = Naming.parse([part for part in typed if "=" in part], option, "item")
+        headers = list(dict.fromkeys([*listed, *naming.chosen]))
+        self.roles = Roles("The table", headers, naming, [*feedback.codes, SEQUENCE])
+        self.is_complete = bool(listed)
+        self.skipped = {header for header, role in naming.chosen.items() if role == SKIP}
+        self._feedback, self._option = feedback, option
+
+    def usual(self, header: str | None) -> str | None:
+        """A column that nobody named, unless the table is said to lack it."""
+        is_missing = self.is_complete or header in self.skipped or header in self.roles.headers
+        return None if is_missing else header
+
+    def take(self, role: str, usual: str | None = None) -> str | None:
+        return self.roles.take(role) or self.usual(usual)
+
+    def item(self, usual: str = "item") -> str:
+        if header := self.roles.take("item", SPELLINGS["item"]) or self.usual(usual):
+            return header
+        raise InputError(f"{self._option} has no item column. Name it, as in item=id.")
+
+    def actions(self, without: Collection[str] = ()) -> dict[str, str]:
+        """The columns that are named for an action, by action."""
+        found = {
+            name: self.roles.take(name, [plural(name), key(name)])
+            for name in countable(self._feedback)
+            if name not in without
+        }
+        return {name: header for name, header in found.items() if header}
+
+    def refuse_rest(self, hints: Iterable[str]) -> None:
+        """A role that was given and then went unused would be a silent mistake."""
+        for header, role in self.roles.naming.chosen.items():
+            if header in self.roles.keys and role not in ("title", "name"):
+                raise InputError(
+                    f"{self._option}: {role}={header} has no use here. {' '.join(hints)}"
+                )
+
+
+def countable(feedback: Feedback) -> list[str]:
+    """The actions that can have a column of their own."""
+    special = {RATING.name, UNVOTE.name, *feedback.ignored}
+    return [name for name in feedback.codes if name not in special]

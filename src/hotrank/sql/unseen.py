@@ -1,0 +1,56 @@
+"""Binding a formula to an events table that we cannot see.
+
+A few formulas depend on which actions occur: `two_valued` and `over_levels` do. Unless the user
+lists those actions, the query finds them out for itself.
+"""
+
+import ast
+from dataclasses import dataclass, replace
+
+from hotrank.data.schema import Schema
+from hotrank.language.arithmetic import apply
+from hotrank.language.binding import _Binder, _Scope
+from hotrank.language.expression import Apply, Bound, Expression, Measure, Overall, Sum, Term
+from hotrank.methods.formula import Formula
+
+
+@dataclass(frozen=True)
+class OverKinds(Sum):
+    """The measure, summed over one event of each action that occurs in the table."""
+
+
+@dataclass(frozen=True)
+class TwoValued(Sum):
+    """1 if the table holds at most one kind of yes and one kind of no, else 0."""
+
+
+class _OpenBinder(_Binder):
+    def _tally(self, name: str, of: ast.expr, rest: list[ast.expr], scope: _Scope) -> Expression:
+        if name == "over_levels" and self._feedback.scale is None:
+            return OverKinds(self._measure(of))
+        return super()._tally(name, of, rest, scope)
+
+
+def bind_unseen(formula: Formula, schema: Schema) -> Bound:
+    """The formula for a table that holds any of the schema's actions."""
+    settings = {name: float(value) for name, value in formula.values.items()}
+    few = replace(schema, feedback=replace(schema.feedback, present=frozenset()))
+    binders = [_OpenBinder(formula.program, each, settings) for each in (few, schema)]
+    score = _either(*(binder.root("score") for binder in binders))
+    if "key" not in formula.program.terms:
+        return Bound(score, score)
+    return Bound(score, _either(*(binder.root("key") for binder in binders)))
+
+
+def _either(two_valued: Expression, graded: Expression) -> Expression:
+    """One expression for both cases, which chooses between them only where they differ."""
+    if two_valued == graded:
+        return graded
+    match two_valued, graded:
+        case Term(name, one), Term() as term if name == term.name:
+            return replace(term, value=_either(one, term.value))
+        case Overall(one), Overall(other):
+            return Overall(_either(one, other))
+        case Apply(operation, ones), Apply() as node if operation == node.operation:
+            return apply(operation, *map(_either, ones, node.operands))
+    return apply("if", Term("two_valued", TwoValued(Measure(()))), two_valued, graded)
