@@ -106,6 +106,12 @@ class Feature(Struct, frozen=True, omit_defaults=True):
             return all(column.reading != "category" for column in self.columns)
         return self.kind in ("difference", "within")
 
+    def spell(self, code: int) -> str:
+        """The levels that the code of a category, or of two crossed, stands for."""
+        names = [(*column.levels, "other") for column in self.columns]
+        places = np.unravel_index(code, [len(each) for each in names])
+        return "/".join(each[place] for each, place in zip(names, places, strict=True))
+
     def compute(self, values: Sequence[Floats]) -> Floats:
         first, *rest = values
         if self.kind == "difference":

@@ -1,0 +1,92 @@
+"""Growing trees with LightGBM's ranking objective."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hotrank.arrays import Floats, Ints
+from hotrank.evaluate.standings import HEADLINE
+from hotrank.learn.trees import Tree
+from hotrank.metrics.lists import Lists
+from hotrank.metrics.ndcg import gain_of
+
+if TYPE_CHECKING:
+    from lightgbm import Dataset
+
+# One list in this many is kept back, to say when more trees stop helping.
+_KEPT_BACK = 4
+_PATIENCE = 25
+
+_SETTINGS = {
+    "objective": "lambdarank",
+    "metric": "ndcg",
+    "eval_at": [HEADLINE],
+    "min_data_in_leaf": 100,
+    "lambda_l2": 10.0,
+    "feature_fraction": 0.6,
+    "max_bin": 63,
+    "use_missing": False,
+    "verbosity": -1,
+    # One thread gives the same trees everywhere, and never spins waiting for a busy core.
+    "num_threads": 1,
+    "deterministic": True,
+    "force_row_wise": True,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Rows of features with the scores to start from, their grades, and their lists' owners."""
+
+    table: NDArray[np.float32]
+    start: Floats
+    grades: Floats
+    owner: Ints
+
+
+def boost(
+    parts: Sequence[Examples], most: int, leaves: int, rate: float, seed: int
+) -> tuple[tuple[Tree, ...], list[int]]:
+    """The trees that help on lists kept back, if any, and the columns that they read."""
+    import lightgbm
+
+    lists = Lists.of_runs(np.concatenate([np.zeros(0, int), *(part.owner for part in parts)]))
+    if len(lists) < _KEPT_BACK:
+        return (), []
+    table = np.concatenate([part.table for part in parts])
+    start = np.concatenate([part.start for part in parts])
+    levels, labels = np.unique(np.concatenate([p.grades for p in parts]), return_inverse=True)
+    settings = _SETTINGS | {"num_leaves": leaves, "learning_rate": rate, "seed": seed % 2**31}
+    settings["label_gain"] = gain_of(levels).tolist()
+
+    def dataset(chosen: NDArray[np.bool_], like: "Dataset | None" = None) -> "Dataset":
+        rows = np.repeat(chosen, lists.lengths)
+        group = lists.lengths[chosen]
+        return lightgbm.Dataset(
+            table[rows], labels[rows], like, group=group, init_score=start[rows]
+        )
+
+    kept_back = np.arange(len(lists)) % _KEPT_BACK == 0
+    training = dataset(~kept_back)
+    booster = lightgbm.Booster(settings, training)
+    booster.add_valid(dataset(kept_back, training), "kept back")
+    marks = [booster.eval_valid()[0][2]]
+    while len(marks) <= most and len(marks) - np.argmax(marks) <= _PATIENCE:
+        if booster.update():
+            break
+        marks.append(booster.eval_valid()[0][2])
+    grown = booster.dump_model()["tree_info"][: np.argmax(marks)]
+    roots = [tree["tree_structure"] for tree in grown]
+    used = sorted({column for root in roots for column in _columns(root)})
+    places = {column: place for place, column in enumerate(used)}
+    return tuple(Tree.from_lightgbm(root, places) for root in roots), used
+
+
+def _columns(node: Mapping[str, Any]) -> Iterator[int]:
+    if "split_feature" in node:
+        yield node["split_feature"]
+        yield from _columns(node["left_child"])
+        yield from _columns(node["right_child"])

@@ -1,0 +1,39 @@
+"""Lists for a ranker to learn from, each beside evidence to which it did not contribute."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints, Mask
+from hotrank.data.events import ANONYMOUS, Pairs
+from hotrank.errors import InputError
+from hotrank.evaluate.showings import Showings, showings
+from hotrank.evaluate.splits import FOLDS, Fold, viewer_folds
+from hotrank.tally.tallies import Tallies, Without
+
+# In a log that names no viewers, a list is a run of this many rows.
+_ANONYMOUS_RUN = 200
+
+
+def lessons(tallies: Tallies, seed: int, learner: str) -> Iterator[Fold]:
+    """Every list once. Its fold's `train` lacks the rows of that list's viewer."""
+    events = tallies.events
+    if events.count is not None:
+        raise InputError(
+            f"{learner} learns from viewers' lists, and {tallies.log.source} is a table of counts. "
+            "Give a log with a row for each showing, or use adjusted."
+        )
+    if events.viewer is not None and (events.viewer != ANONYMOUS).any():
+        yield from viewer_folds(tallies, seed=seed)
+        return
+    run = np.arange(len(events)) // _ANONYMOUS_RUN
+    for fold in range(FOLDS):
+        if len(rows := np.flatnonzero(run % FOLDS == fold)):
+            listed = showings(events[rows], tallies.log.feedback, owner=run[rows])
+            yield Fold(Without(tallies, rows), listed)
+
+
+def select(shown: Showings, rows: Ints | Mask) -> tuple[Pairs, Ints, Floats]:
+    """Some of the pairs, with their lists' owners and their grades."""
+    pairs = Pairs(shown.pairs.viewer[rows], shown.pairs.item[rows])
+    return pairs, shown.owner[rows], shown.grades[rows]
