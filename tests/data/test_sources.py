@@ -238,3 +238,41 @@ def test_a_workbook_keeps_every_digit_and_drops_its_footnote(load):
 def test_headers_that_look_like_patterns_and_long_cells(load):
     log = load(f'item,ups,*,^u.*$,\na,1,2,"{"x" * 200_000}\ny"\n')
     assert log.items.attributes.row(0) == (1, 2, "x" * 200_000 + "\ny")
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+@pytest.mark.parametrize("title", ['"Weird" Al', '"Weird" Al "Y"', '"a" "b"', '12" vinyl'])
+def test_quotes_that_do_not_enclose_a_cell_are_text(load, separator, title):
+    lines = [("item", "ups", "title"), ("a", "5", title), ("b", "7", '"x,""y"" z"')]
+    log = load("\n".join(map(separator.join, lines)))
+    assert log.items.attributes["title"].to_list() == [title, 'x,"y" z']
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!"])
+def test_a_formulas_error_is_neither_a_count_nor_an_id(refusal, error):
+    counts = [["item", "ups", "downs"], ["a", 5, 1], ["b", error, 2]]
+    words = f"3, column 'ups': '{error}' is a formula's error"
+    assert words in refusal(workbook(Sheet=counts))
+    assert words in refusal("\n".join(",".join(map(str, row)) for row in counts))
+    assert "column 'item'" in refusal(workbook(Sheet=[["item", "ups"], ["a", 5], [error, 2]]))
+
+
+def test_a_formulas_error_is_blank_where_nothing_is_ranked_by_it(load):
+    lines = [["item", "votes", "mean", "price"], ["a", 2, 4.5, "#REF!"], ["b", 0, "#DIV/0!", 3]]
+    assert load(workbook(Sheet=lines)).items.attributes["price"].to_list() == [None, 3]
+
+
+def test_a_workbook_past_the_limits_is_refused(refusal, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1000000"] = "item", "stray"
+    book.save(content := io.BytesIO())
+    assert "spans over 50,000,000 cells" in refusal(content.getvalue())
+    monkeypatch.setattr("hotrank.data.workbook.MAX_BYTES", 20_000)
+    assert "unzips to over" in refusal(workbook(Sheet=[["item"]] + [["a"]] * 1000))
+
+
+def test_a_json_key_may_first_appear_in_a_late_block(load, tiny_blocks):
+    lines = ['{"item":"a","action":"up"}'] * 20 + ['{"item":" b ","action":"up","colour":"red"}']
+    log = load("\n".join(lines))
+    assert log.items.ids.to_list() == ["a", "b"]
+    assert log.items.attributes["colour"].to_list() == [None, "red"]

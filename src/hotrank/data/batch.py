@@ -26,6 +26,7 @@ class Batch:
     # Spreadsheets separate cells with semicolons in the countries that write 4,5 for 4.5.
     decimal_comma: bool = False
     is_ascii: bool = False  # known to be, which spares some checks
+    from_workbook: bool = False
 
     def __len__(self) -> int:
         return self.frame.height

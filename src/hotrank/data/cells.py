@@ -11,6 +11,7 @@ from hotrank.data.batch import Batch
 # Whole numbers above this are not exact in a float.
 MAX_EXACT = 2.0**53
 _MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "–", "—"]
+_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 _TRUTH = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(
     ["false", "f", "no", "n"], "0"
 )
@@ -25,7 +26,15 @@ def ids(batch: Batch, header: str) -> pl.Series:
     if cells.dtype.is_float():
         batch.refuse(cells.abs() > MAX_EXACT, header, "has lost digits. Store ids as text.")
         return cells.cast(pl.String).str.strip_suffix(".0")
+    if batch.from_workbook:
+        _refuse_errors(batch, header)
     return as_text(batch, header)
+
+
+def _refuse_errors(batch: Batch, header: str) -> None:
+    if batch[header].dtype == pl.String:
+        failed = batch[header].is_in(_ERRORS).fill_null(False)
+        batch.refuse(failed, header, "is a formula's error. Mend the formula, or type a value.")
 
 
 def required_ids(batch: Batch, header: str) -> pl.Series:
@@ -87,6 +96,7 @@ def numbers(batch: Batch, header: str) -> Floats:
 def whole_numbers(batch: Batch, header: str, *, signed: bool = False) -> Floats:
     """Counts, NaN where blank. 1,234 is over a thousand if that is the file's way to write it."""
     cells = batch[header]
+    _refuse_errors(batch, header)
     if (
         cells.dtype == pl.String
         and (plain := cells.cast(pl.Int32, strict=False)).count() == cells.count()
@@ -126,7 +136,7 @@ def typed(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     """An attribute as numbers or truth values if all its cells are, and nothing would be lost."""
     if cells.dtype != pl.String:
         return cells
-    filled = cells.filter(~is_blank(cells))
+    filled = cells.filter(~(is_blank(cells) | cells.is_in(_ERRORS)))
     if filled.is_empty():
         return cells
     if filled.str.to_lowercase().is_in(["true", "false"]).all():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from hotrank.arrays import Floats
 from hotrank.data import cells
@@ -124,12 +125,13 @@ def _check_stars(source: str, levels: Floats, ends: tuple[float, float] | None) 
 def _means(
     batches: Sequence[Batch], roles: Roles, votes: Floats, ends: tuple[float, float] | None
 ) -> Floats:
-    """Each row's mean rating. With no votes it means nothing, and is often written as 0."""
+    """Each row's mean rating. With no votes it means nothing, and is often 0 or #DIV/0!."""
     header = roles.take("mean") or ""
     means = []
     bounds = np.cumsum([len(batch) for batch in batches[:-1]], dtype=int)
     for batch, voted in zip(batches, np.split(votes > 0, bounds), strict=True):
-        mean = np.where(voted, cells.numbers(batch, header), np.nan)
+        mean = np.full(len(batch), np.nan)
+        mean[voted] = cells.numbers(batch.filter(pl.Series(voted)), header)
         batch.refuse(
             voted & np.isnan(mean), header, "is no mean, and the row has votes. Fill it in."
         )

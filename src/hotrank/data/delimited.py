@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
@@ -72,10 +73,25 @@ def _records(lines: Sequence[str], separator: str) -> Iterator[tuple[range, list
         return
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    else:
+        lines = _with_literal_quotes(lines, separator)
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     for cells in reader:
         yield range(start, reader.line_num), cells
         start = reader.line_num
+
+
+def _with_literal_quotes(lines: Sequence[str], separator: str) -> list[str]:
+    """Put quotes round each cell such as `"Weird" Al`, from which `csv` would drop them."""
+    end = re.escape(separator)
+    cell = (
+        rf'(?<![^{end}\n]) *(?:"(?:[^"]|"")*+"[ \t]*?(?=[{end}\n])|("(?:[^"\n]|"")*+"[^{end}\n]+))'
+    )
+
+    def mend(match: re.Match[str]) -> str:
+        return '"{}"'.format(match[1].replace('"', '""')) if match[1] else match[0]
+
+    return io.StringIO(re.sub(cell, mend, "".join(lines))).readlines()
 
 
 def _parse(block: bytes, lines: range, place: str, names: list[str], separator: str) -> Batch:
@@ -119,6 +135,15 @@ def _is_closed(text: Sequence[str], span: range, separator: str) -> bool:
     return not last
 
 
+def _quotes_enclose_cells(block: bytes, separator: str) -> bool:
+    """Whether every pair of quotes is round a whole cell. Polars misreads some that are not."""
+    codes = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    # The block ends with a line feed, so that is also what precedes its first byte.
+    outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
+    return bool(np.isin(outside, list(f'{separator}\n"'.encode()), kind="table").all())
+
+
 def _parse_regular(
     block: bytes, height: int, names: list[str], separator: str
 ) -> pl.DataFrame | None:
@@ -140,7 +165,7 @@ def _parse_regular(
         return None
     separators = height * (len(names) - 1)
     if has_quotes:
-        if f'{separator} "'.encode() in block:  # Polars would keep the quotes as text
+        if not _quotes_enclose_cells(block, separator):
             return None
         inside = frame.select(pl.all().str.count_matches(separator, literal=True).sum())
         separators += sum(inside.row(0))

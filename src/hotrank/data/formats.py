@@ -1,10 +1,8 @@
-"""The sources that are not delimited text: frames, Parquet, JSON Lines and workbooks."""
+"""The sources that are not delimited text: frames, Parquet and JSON Lines."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -12,14 +10,12 @@ import polars as pl
 from hotrank.data.batch import BATCH_ROWS, Batch, Table, quoted, trimmed
 from hotrank.data.columns import Naming
 from hotrank.data.delimited import Blocks
-from hotrank.data.header import HEAD_ROWS, Rows, find_header, locate, named
-from hotrank.errors import InputError, suggest
-
-if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+from hotrank.data.header import named
+from hotrank.errors import InputError
 
 # What messages call a frame.
 FRAME = "the table"
+_MAX_KEY_CHARACTERS = 2000  # a longer pattern is no quicker
 
 
 @dataclass(frozen=True)
@@ -67,8 +63,10 @@ def parquet_table(source: str, scan: Callable[[], pl.LazyFrame], naming: Naming)
 
 def json_lines_table(source: str, blocks: Blocks, naming: Naming) -> Table:
     """A key may first appear on the last line, so the keys take a pass of their own."""
-    found = (_objects(source, *block, None).columns for block in blocks())
-    keys = list(dict.fromkeys(name for names in found for name in names))
+    keys: list[str] = []
+    for lines, block in blocks():
+        if not (keys and _has_only(keys, block)):
+            keys = list(dict.fromkeys([*keys, *_objects(source, lines, block, None).columns]))
     names = named(source, naming.every or keys, len(keys), naming)
 
     def batches() -> Iterator[Batch]:
@@ -78,9 +76,23 @@ def json_lines_table(source: str, blocks: Blocks, naming: Naming) -> Table:
             numbers = np.asarray(lines)
             if frame.height < len(lines):
                 numbers = numbers[[bool(line.strip()) for line in block.split(b"\n")[:-1]]]
-            yield Batch(trimmed(frame), f"{source}, line", numbers)
+            # Without a space or an escape, only an empty string needs trimming.
+            bare = block.isascii() and b" " not in block and b"\\" not in block
+            if not bare or any((cells == "").any() for cells in frame):
+                frame = trimmed(frame)
+            yield Batch(frame, f"{source}, line", numbers, is_ascii=bare)
 
     return Table(source, names, batches)
+
+
+def _has_only(keys: list[str], block: bytes) -> bool:
+    """Whether a block is flat objects with no other keys. This is far quicker than parsing it."""
+    if sum(map(len, keys)) > _MAX_KEY_CHARACTERS:
+        return False
+    key = "|".join(map(pl.escape_regex, keys))
+    value = r'"(?:[^"\\]|\\.)*"|[^,"{}\[\]]+'
+    members = rf'^(?: *[{{,] *"(?:{key})" *: *(?:{value})| *\}}\n)*$'
+    return bool(pl.Series([block]).cast(pl.String).str.contains(members).item())
 
 
 def _objects(source: str, lines: range, block: bytes, keys: list[str] | None) -> pl.DataFrame:
@@ -108,65 +120,3 @@ def _is_object(line: str) -> bool:
         return isinstance(json.loads(line), dict)
     except (ValueError, RecursionError):
         return False
-
-
-def workbook_table(source: str, content: bytes, naming: Naming, sheet: str | None) -> Table:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(content)
-        if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"{source} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
-        grids = {name: _grid(book, name) for name in ([sheet] if sheet else book.sheet_names)}
-    except fastexcel.FastExcelError as error:
-        raise InputError(
-            f"{source} cannot be opened as a workbook ({str(error).splitlines()[0]}). "
-            "Save it again as xlsx or CSV."
-        ) from error
-    chosen = _choose_sheet(source, {name: _top(grid) for name, grid in grids.items()}, naming)
-    grid = grids[chosen]
-    grid = grid.select(column for column in grid if column.count())
-    header = find_header(source, _top(grid), naming)
-    grid.columns = header.names
-    if len(grids) > 1:
-        header.remarks[f"sheet {source}"] = f"only the sheet {chosen!r} of {source} (see --sheet)"
-    rows = range(header.start + 1, grid.height + 1)
-    batch = Batch(pl.DataFrame(list(map(_dated, grid[header.start :]))), f"{source}, row", rows)
-    return Table(source, header.names, lambda: iter([batch]), header.remarks)
-
-
-def _grid(book: "ExcelReader", sheet: str) -> pl.DataFrame:
-    """Every cell as text, since a title or an id can make any column a mixed one."""
-    load = partial(book.load_sheet, sheet, header_row=None, skip_rows=0)
-    grid = load(dtypes="string").to_polars()
-    rounded = {column.name: column.str.contains(r"^-?\d+\.\d{6,}$") for column in grid}
-    if any(cells.any() for cells in rounded.values()):  # text has nine decimals at most
-        exact = load(dtypes="float").to_polars().cast(pl.String)
-        grid = grid.with_columns(
-            pl.when(cells).then(exact[name]).fill_null(grid[name])
-            for name, cells in rounded.items()
-        )
-    return trimmed(grid)
-
-
-def _dated(cells: pl.Series) -> pl.Series:
-    """A column of date cells as dates again, so that it can be written back as it was."""
-    moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
-    if not 0 < moments.count() == cells.count() or not cells.str.contains(r"^\d{4}-").all():
-        return cells
-    return moments.dt.date() if (moments.dt.truncate("1d") == moments).all() else moments
-
-
-def _top(grid: pl.DataFrame) -> Rows:
-    return [[cell or "" for cell in row] for row in grid.head(HEAD_ROWS).rows()]
-
-
-def _choose_sheet(source: str, tops: dict[str, Rows], naming: Naming) -> str:
-    """The one sheet that holds a table. A cover or a page of notes does not."""
-    filled = [name for name, rows in tops.items() if any(map(any, rows))]
-    tables = [name for name in filled if locate(tops[name], naming) is not None] or filled
-    if len(tables) > 1:
-        raise InputError(
-            f"{source} has several sheets: {', '.join(map(repr, tables))}. Choose one with --sheet."
-        )
-    return (tables or list(tops))[0]

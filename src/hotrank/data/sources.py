@@ -16,7 +16,7 @@ from typing import IO, cast
 
 import polars as pl
 
-from hotrank.data import formats, text
+from hotrank.data import formats, text, workbook
 from hotrank.data.batch import BATCH_ROWS, Batch, Table
 from hotrank.data.columns import Naming, key
 from hotrank.data.delimited import delimited_table
@@ -25,8 +25,6 @@ from hotrank.data.options import ReadOptions, Source
 from hotrank.data.postgres import Query, is_address, query_on, query_table
 from hotrank.data.tidy import tidy
 from hotrank.errors import InputError
-
-_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_table(source: Source | Query | Frames, naming: Naming, options: ReadOptions) -> Table:
@@ -139,9 +137,9 @@ def _file_table(file: File, naming: Naming, options: ReadOptions) -> Table:
             return formats.parquet_table(
                 file.name, lambda: pl.scan_parquet(file.path, glob=False), naming
             )
-        if magic in _WORKBOOK_MAGIC:
-            content = magic + stream.read()
-            return formats.workbook_table(file.name, content, naming, options.get("sheet"))
+        if magic in workbook.MAGIC:
+            stream.seek(0)
+            return workbook.workbook_table(file.name, stream, naming, options.get("sheet"))
         remarks: dict[str, str] = {}
 
         def blocks() -> Iterator[tuple[range, bytes]]:

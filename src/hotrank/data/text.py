@@ -20,7 +20,7 @@ _ENCODINGS = (
 )  # fmt: skip
 
 
-def count(block: bytes, character: str) -> int:
+def count(block: bytes | memoryview, character: str) -> int:
     """As `bytes.count`, but several times as fast."""
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
@@ -84,7 +84,7 @@ def blocks(pieces: Iterable[bytes], source: str) -> Iterator[tuple[range, bytes]
 def _last_row_end(text: bytes) -> int:
     """Just past the last line end that is not inside a quoted cell."""
     end = text.rfind(b"\n") + 1
-    if b'"' not in text:
+    if b'"' not in text or count(memoryview(text)[:end], '"') % 2 == 0:
         return end
     codes = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(codes == ord("\n"))

@@ -81,18 +81,23 @@ class TimeColumn:
         seconds = self._from_numbers(numbers) if numbers.count() else _from_iso(cells)
         if seconds.count() == cells.count():
             return seconds
-        rest = cells.filter(seconds.is_null() & ~is_blank(cells)).unique(maintain_order=True)
+        hours, past = _on_the_hour(cells)
+        rest = hours.filter(seconds.is_null()).unique(maintain_order=True)
+        rest = rest.filter(~is_blank(rest))
         numbers = to_numbers(rest, decimal_mark(rest) or ("," if batch.decimal_comma else "."))
         parts = _split(rest)
         self._learn_order([parts])
         if len(unsure := rest.filter(parts["unsure"])):
             column = (as_text(each, self._header) for each in self._table.batches())
-            self._learn_order(_split(each.unique(maintain_order=True)) for each in column)
+            self._learn_order(
+                _split(_on_the_hour(each)[0].unique(maintain_order=True)) for each in column
+            )
             if not self._order:
-                batch.refuse(cells == unsure[0], self._header, _WHICH_ORDER)
+                batch.refuse(hours == unsure[0], self._header, _WHICH_ORDER)
         spelt = _assemble(parts, self._order).fill_null(self._from_numbers(numbers))
-        seconds = seconds.fill_null(cells.replace_strict(rest, spelt, default=None))
-        self._refuse(batch, seconds.is_null() & ~is_blank(cells))
+        seconds = seconds.fill_null(hours.replace_strict(rest, spelt, default=None) + past)
+        if seconds.has_nulls():
+            self._refuse(batch, seconds.is_null() & ~is_blank(cells))
         return seconds
 
     def _learn_order(self, runs: Iterable[pl.DataFrame]) -> None:
@@ -154,6 +159,30 @@ def _from_iso(cells: pl.Series) -> pl.Series:
         if first.str.to_datetime(form, strict=False).count():
             return _seconds(cells.str.to_datetime(form, strict=False, cache=False))
     return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+
+
+def _on_the_hour(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each time with its minutes and seconds as 00, and the seconds that this took off.
+
+    Few distinct hours remain, and only those need the slow patterns.
+    """
+    hour, rest = pl.col("field_0"), pl.col("field_1")
+    # With no seconds, a clock is given some.
+    padded = pl.when(rest.str.slice(2, 1) == ":").then(rest)
+    padded = padded.otherwise(rest.str.head(2) + ":00" + rest.str.slice(2))
+    is_clock = hour.str.contains(r"[ T]\d\d?$") & rest.str.contains(r"^[0-5]\d:[0-5]\d(?: |$)")
+    minute, second = (rest.str.slice(at, 2).cast(pl.UInt8, strict=False) for at in (0, 3))
+    parts = (
+        cells.str.splitn(":", 2)
+        .struct.unnest()
+        .with_columns(cell=cells, field_1=padded)
+        .with_columns(is_clock=is_clock)
+        .select(
+            pl.when("is_clock").then(hour + ":00:00" + rest.str.slice(5)).otherwise("cell"),
+            past=pl.when("is_clock").then(minute * 60.0 + second).otherwise(0.0),
+        )
+    )
+    return parts.to_series(0), parts["past"]
 
 
 def _split(cells: pl.Series) -> pl.DataFrame:
