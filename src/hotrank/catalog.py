@@ -7,6 +7,8 @@ from typing import TypeAlias
 
 from hotrank.data.schema import Schema
 from hotrank.errors import InputError, suggest
+from hotrank.learn.forecast import FORECAST
+from hotrank.learn.registry import LEARNED
 from hotrank.methods.base import Goal, Method
 from hotrank.methods.baselines import BASELINES, COLUMN
 from hotrank.methods.best import BEST
@@ -21,7 +23,7 @@ MethodLike: TypeAlias = str | os.PathLike[str] | Method
 FAMILIES: dict[str, tuple[Method, ...]] = {
     "Best of all time": (*BEST, THOMPSON),
     "Hot now": HOT,
-    "Learned": (AUTO,),
+    "Learned": (*LEARNED, FORECAST, AUTO),
     "Baselines": BASELINES,
 }
 METHODS = {method.name: method for family in FAMILIES.values() for method in family}
@@ -65,7 +67,12 @@ def named(text: str) -> Method:
 
 def blank(name: str) -> Method:
     """The method that a ranker file of this name is restored onto."""
-    return METHODS.get(name) or Formula(name=name, text="0")
+    # A forecast is saved as the formula that it was fitted to.
+    if name in (FORECAST.name, "formula"):
+        return Formula(name=name, text="0")
+    if name not in METHODS:
+        raise InputError(f"its method {name!r} is not known. Upgrade hotrank.")
+    return METHODS[name]
 
 
 def default_for(schema: Schema) -> Method:

@@ -53,10 +53,8 @@ def schedule(
     end = log.newest if end is None else end
     if start is None:
         start = default_start(log, end)
-    horizon = task.horizon or _pace(log, start, end)
-    every = task.every or max(
-        min(horizon, _pace(log, start, end)), _round_up((end - start) / HOUR / _USUAL_CUTS)
-    )
+    pace = max(_pace(log, start, end), _round_up((end - start) / HOUR / _USUAL_CUTS))
+    horizon, every = task.horizon or pace, task.every or pace
     count = int((end - start - horizon * HOUR) // (every * HOUR)) + 1
     if count < 1:
         raise InputError(
@@ -89,7 +87,11 @@ def _pace(log: Log, start: float, end: float) -> float:
     # A horizon that is long beside the log would leave too few cuts to judge by.
     limit = min(max(usual, 0.0), (end - start) / HOUR / 30)
     pace = max((span for span in _ROUND_SPANS if span <= limit), default=_ROUND_SPANS[0])
-    return max(pace, 24.0) if not (times[counted] % DAY).any() else float(pace)
+    return max(pace, 24.0) if has_whole_days(times[counted]) else float(pace)
+
+
+def has_whole_days(times: Floats) -> bool:
+    return not (times % DAY).any()
 
 
 def _round_up(hours: float) -> float:

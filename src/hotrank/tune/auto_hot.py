@@ -1,10 +1,37 @@
-"""`auto` for the hot goal."""
+"""`auto` for the hot goal: a forecast, unless later cuts show that something else does better."""
 
+import time
+
+from hotrank.evaluate.splits import TRAINING_SHARE
+from hotrank.learn.forecast import fit_forecast
 from hotrank.methods.base import Method, Task
+from hotrank.methods.formula import Formula
+from hotrank.methods.hot import COOLING, HACKERNEWS
 from hotrank.tally.tallies import Tallies
 from hotrank.tune.exams import HotExam
-from hotrank.tune.stock import best_stock
+from hotrank.tune.search import search
+from hotrank.tune.stock import stock_formulas
 
 
 def choose(tallies: Tallies, task: Task) -> Method:
-    return best_stock(HotExam(tallies, task), tallies.schema, task)
+    """Fit on the earlier cuts and judge on the later ones; a winning forecast then sees them all.
+
+    A rival must lead by a standard error: on a small site the best of many is often just lucky.
+    """
+    deadline = time.monotonic() + task.budget
+    exam = HotExam(tallies, task)
+    early = max(1, int(TRAINING_SHARE * len(exam.panel.lists)))
+
+    def objective(trial: Formula) -> float:
+        return float(exam.marks(trial)[:early].mean())
+
+    stock = stock_formulas(exam.panel.schema, task)
+    rivals = stock + [
+        search(formula, tallies, objective, seed=task.seed, deadline=deadline)
+        for formula in (HACKERNEWS, COOLING)
+        if formula in stock
+    ]
+    forecast = exam.marks(fit_forecast(exam.panel, task, early))[early:]
+    leads = [exam.estimate(exam.marks(rival)[early:] - forecast) for rival in rivals]
+    lead, rival = max(zip(leads, rivals, strict=True), key=lambda pair: pair[0].mean)
+    return rival if lead.mean > lead.error else fit_forecast(exam.panel, task)
