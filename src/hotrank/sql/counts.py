@@ -8,14 +8,14 @@ from hotrank.language.expression import Measure, Number, Tally
 from hotrank.sql import spans
 from hotrank.sql.arithmetic import Value
 from hotrank.sql.dialects import Dialect
-from hotrank.sql.items import Items, Timing
+from hotrank.sql.items import Items, Plan
 from hotrank.sql.layout import Layout
 from hotrank.sql.steps import Chain
 
 
 class Counts(Items):
-    def __init__(self, dialect: Dialect, layout: Layout, timing: Timing) -> None:
-        super().__init__(dialect, layout, timing)
+    def __init__(self, dialect: Dialect, layout: Layout, plan: Plan) -> None:
+        super().__init__(dialect, layout, plan)
         self._read: dict[str, Value] = {}
 
     def _tally(self, tally: Tally, name: str) -> Value:

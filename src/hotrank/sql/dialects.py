@@ -69,12 +69,12 @@ class Dialect:
         """One of this dialect's texts, exactly as it is written here."""
         return exp.Var(this=template.format(*(node.sql(self.name) for node in nodes)))
 
-    def quoted(self, name: str) -> exp.Identifier:
+    def quoted(self, name: str) -> Node:
         if any(character < " " for character in name):
             raise InputError(f"The name {name!r} holds a control character. Rename it in a view.")
         if self.name == "sqlite":
             # In double quotes, a column that does not exist would be taken for a string.
-            return exp.Identifier(this=f"`{name.replace('`', '``')}`", quoted=False)
+            return exp.Var(this=f"`{name.replace('`', '``')}`")
         return exp.Identifier(this=name, quoted=True)
 
     def number(self, value: float) -> exp.Literal:
@@ -112,11 +112,11 @@ POSTGRES = Dialect(
     name="postgres",
     clock="DATE_PART('epoch', STATEMENT_TIMESTAMP())",
     timestamp="DATE_PART('epoch', {0})",
-    if_timestamp="CASE WHEN PG_TYPEOF({0}) = ANY ('{{timestamp,date}}')"
+    if_timestamp="CASE WHEN PG_TYPEOF({0}) = ANY ('{{timestamp,date}}'::regtype[])"
     " THEN DATE_PART('epoch', {0}::text::timestamp)"
     " ELSE DATE_PART('epoch', {0}::text::timestamptz) END",
     if_number="{0}::text::float8",
-    is_timestamp="PG_TYPEOF({0}) <> ALL ('{{int4,int8,float8,numeric}}')",
+    is_timestamp="PG_TYPEOF({0}) <> ALL ('{{int4,int8,float8,numeric}}'::regtype[])",
     indexed_timestamp="DATE_PART('epoch', {0} - '1970-01-01 00:00:00+00')",
     moment="TO_TIMESTAMP({0})",
     code_points='{0}::text COLLATE "C"',
@@ -148,8 +148,10 @@ MYSQL = Dialect(
     clock=_MYSQL_TIMESTAMP.format("UTC_TIMESTAMP(6)"),
     timestamp=_MYSQL_TIMESTAMP,
     is_timestamp="SUBSTR({0}, 5, 1) = '-'",
+    indexed_timestamp=_MYSQL_TIMESTAMP,
     moment="FROM_UNIXTIME(GREATEST({0}, 0))",
     code_points="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
+    floors_to_integer=True,
     ignores_case=True,
 )
 

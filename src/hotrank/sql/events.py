@@ -7,7 +7,7 @@ from hotrank.language.expression import Input, Latest, Measure, Number, Stream, 
 from hotrank.sql import spans
 from hotrank.sql.arithmetic import Value
 from hotrank.sql.dialects import Dialect, Node
-from hotrank.sql.items import Items, Timing
+from hotrank.sql.items import Items, Plan
 from hotrank.sql.layout import Layout
 from hotrank.sql.standing import Standing, by_action
 from hotrank.sql.steps import Chain, Steps, named
@@ -17,21 +17,19 @@ _TIME, _NOW = (Value(exp.column(name), spans.TIME) for name in ("time", "now"))
 
 
 class Events(Items):
-    def __init__(self, dialect: Dialect, layout: Layout, timing: Timing) -> None:
-        super().__init__(dialect, layout, timing)
+    def __init__(self, dialect: Dialect, layout: Layout, plan: Plan) -> None:
+        super().__init__(dialect, layout, plan)
         self._each = Steps(dialect, self.names, self._rating)
         self._standing = Standing(self)
         self._of_item: list[Node] = []
         self._of_site: list[Node] = []
         self._anchors: dict[Latest, tuple[Value, Value]] = {}
-        self._is_threaded = False
 
     @staticmethod
     def _rating(_: Input, __: str) -> Value:
         return Value(exp.column("rating"), spans.RATING)
 
     def _tally(self, tally: Tally, name: str) -> Value:
-        self._is_threaded |= tally.stream != "events"
         aggregate, span = self._aggregate(tally, name)
         of_site = isinstance(tally, OverKinds | TwoValued)
         column = self.names.column(name, self.dialect)
@@ -46,8 +44,13 @@ class Events(Items):
         parse, arithmetic = self.dialect.parse, self._each.arithmetic
         if isinstance(tally, TwoValued):
             return self._two_valued(), spans.TRUTH
+        if isinstance(tally, OverKinds):
+            amount = self._amount(tally.measure, None)
+            return parse("SUM(_amount)", amount=amount.sql), amount.span.summed()
         if isinstance(tally, Latest):
-            return self._latest(self._amount(tally.measure, tally.stream)), spans.TIME
+            known = self._anchors.get(tally)
+            amount = known[0] if known else self._amount(tally.measure, tally.stream)
+            return self._latest(amount), spans.TIME
         if tally.rate:
             amount = self._decayed(tally, tally.rate, name)
         else:
@@ -59,7 +62,7 @@ class Events(Items):
         amount = self._each.held(amount)
         return parse("SUM(_amount)", amount=amount.sql), amount.span.summed()
 
-    def _amount(self, measure: Measure, stream: Stream) -> Value:
+    def _amount(self, measure: Measure, stream: Stream | None) -> Value:
         """What one event adds. It is 0 for an event that does not stand, whose action is NULL."""
         feedback, arithmetic = self.layout.feedback, self._each.arithmetic
         names = ["approval"] if stream == "answers" else [action.name for action in feedback.used]
@@ -73,7 +76,7 @@ class Events(Items):
         amounts = {name: value.operand for name, value in values.items()}
         zero = self.dialect.number(0.0)
         amount = Value(by_action(amounts, zero), span, is_double=False)
-        if "parent" not in self.layout.item_columns:
+        if not (stream and self.plan.threaded):
             return amount
         test = exp.column("origin").eq(stream)
         return Value(exp.case().when(test, amount.sql).else_(zero), span, is_double=False)
@@ -112,12 +115,12 @@ class Events(Items):
         )
 
     def write(self, chain: Chain) -> str:
-        is_plain = not (self._of_site or self._is_threaded)
+        is_plain = not (self._of_site or self.plan.threaded)
         rows = self._standing.rows(self._recent() if is_plain else None)
         events = chain.add(chain.name("events"), rows)
         source = self._standing.settle(chain, events)
-        if "parent" in self.layout.item_columns:
-            source = self._standing.credit(chain, source, climb=self._is_threaded)
+        if self.plan.threaded and self.layout.items:
+            source = self._standing.credit(chain, source, self.layout.items)
         query = self._joined(self._tallies(chain, chain.extend(source, self._each, "weighed")))
         if self._of_site:
             kinds = self.dialect.parse(f"(SELECT DISTINCT action FROM {events}) AS kinds")
@@ -130,7 +133,7 @@ class Events(Items):
         columns = list(self._of_item)
         if "time" in self.layout.columns:
             own = "CASE WHEN origin = 'events' THEN time END"
-            time = own if "parent" in self.layout.item_columns else "time"
+            time = own if self.plan.threaded else "time"
             columns.insert(0, self.dialect.parse(f"MIN({time}) AS earliest"))
         query = exp.select("item", *columns).from_(source)
         per_item = self.dialect.identity(exp.column("item"))

@@ -1,12 +1,13 @@
 """The index that holds a counts table in ranked order, where that order ignores the clock."""
 
 from collections.abc import Sequence
+from functools import partial
 from hashlib import sha256
 
 from sqlglot import exp
 
 from hotrank.language.expression import Bound, Now, Overall, walk
-from hotrank.sql.dialects import Dialect, Node
+from hotrank.sql.dialects import POSTGRES, SQLITE, Dialect, Node
 from hotrank.sql.layout import Layout
 from hotrank.sql.steps import Chain, Names
 
@@ -14,47 +15,75 @@ from hotrank.sql.steps import Chain, Names
 def obstacle(bound: Bound, layout: Layout, dialect: Dialect, by: str | None) -> str | None:
     """Why no index can serve this query, and what would help instead; None if one can."""
     nodes = list(walk(bound.key))
+    if layout.items is not layout.table or by:
+        return "an index orders one counts table. Leave out --from events, --items-table and --by"
     if Now() in nodes:
         return (
             "its order changes with the clock. Use reddit, or add --max-age and --times, so that "
             "a plain index on the creation time helps"
         )
-    if any(isinstance(node, Overall) for node in nodes):
+    if any(isinstance(node, Overall) for node in walk(bound.score, bound.key)):
         return "each score depends on all items. Set its parameters, or export a fitted ranker"
-    if layout.items is not layout.table or by:
-        return "an index covers one list from one counts table. Leave out --items-table, --by and --from"
     if not dialect.indexed_timestamp:
-        return "one is offered for postgres and sqlite. Elsewhere, store the scores and index those"
+        return f"{dialect.name} has no ordered indexes. Store the scores, sorted, instead"
     return None
 
 
-def create_index(layout: Layout, chain: Chain, order: Sequence[tuple[Node, bool]]) -> str:
-    """Each part of the order is written out in full, just as the planner will see it."""
-    dialect = layout.table.dialect
-    *steps, first = (cte.this for cte in reversed(chain.parts))
+class Index:
+    """An index on some columns of a query, from high to low, and then on the item."""
 
-    def written_out(node: Node, selects: Sequence[exp.Select]) -> Node:
-        for select in selects:
+    def __init__(self, layout: Layout, chain: Chain, descending: Sequence[str]) -> None:
+        self._table, self._dialect = layout.table, layout.table.dialect
+        self._selects: list[exp.Select] = [part.this for part in chain.parts]
+        item = self._table.column(layout.columns["item"])
+        keys = [self._written_out(exp.column(name)) for name in descending]
+        keys.append(self._dialect.verbatim(self._dialect.code_points, item))
+        self._keys = [f"({key.sql(self._dialect.name)})" for key in keys]
+        # The name follows the formula, so a new ranker's index can be built beside the old one.
+        digest = sha256(f"{self._table.name}{self._keys}".encode()).hexdigest()[:8]
+        self._name = Names(()).new(f"hotrank_{self._table.path[-1][:20]}_{digest}")
+        self._columns = [f"{self._name}_{number}" for number in range(len(keys))]
+
+    def create(self) -> str:
+        path = [self._dialect.quoted(part).sql(self._dialect.name) for part in self._table.path]
+        if self._dialect is POSTGRES:
+            target = f"{self._name} ON {'.'.join(path)}"
+        elif self._dialect is SQLITE:
+            target = f"{'.'.join([*path[:-1], self._name])} ON {path[-1]}"
+        else:
+            return self._alter(".".join(path))
+        keys = _ordered(self._keys, ",\n  ")
+        return f"CREATE INDEX IF NOT EXISTS {target} (\n  {keys}\n)"
+
+    def _alter(self, table: str) -> str:
+        """MariaDB indexes only columns, so each key becomes one that SELECT * does not show."""
+        kinds = ["DOUBLE"] * (len(self._keys) - 1) + ["VARBINARY(1024)"]
+        changes = [
+            f"ADD COLUMN {column} {kind} AS {key} STORED INVISIBLE"
+            for column, kind, key in zip(self._columns, kinds, self._keys, strict=True)
+        ]
+        changes.append(f"ADD INDEX {self._name} ({_ordered(self._columns)})")
+        return f"ALTER TABLE {table}\n  " + ",\n  ".join(changes)
+
+    def use(self, tests: Sequence[Node], top: int | None) -> None:
+        """Have the first SELECT take only the top rows. PostgreSQL alone sees that for itself."""
+        if self._dialect is POSTGRES or top is None:
+            return
+        keys = _ordered(self._keys if self._dialect is SQLITE else self._columns)
+        first = self._selects[0].where(*map(self._written_out, tests), copy=False)
+        first.set("order", exp.Order(expressions=[exp.Var(this=keys)]))
+        first.limit(top, copy=False)
+
+    def _written_out(self, node: Node) -> Node:
+        """An expression over the table's own columns, just as the planner will come to see it."""
+        for select in reversed(self._selects):
             defined = {each.alias: each.this for each in select.expressions if each.alias}
-            node = exp.Paren(this=node).transform(lambda part, by=defined: _replaced(part, by)).this
-        return node
+            node = node.transform(partial(_replaced, definitions=defined))
+        return node.unnest()
 
-    keys = [
-        f"  ({written_out(node, [*steps, first]).sql(dialect.name)}){' DESC' * descending}"
-        for node, descending in order
-    ]
-    item = layout.table.column(layout.columns["item"])
-    keys.append(f"  ({dialect.verbatim(dialect.code_points, item).sql()})")
-    body = ",\n".join(keys)
-    # The name follows the formula, so that a new ranker's index can be built beside the old one.
-    digest = sha256(f"{layout.table.name}{body}".encode()).hexdigest()[:8]
-    *schema, table = (dialect.quoted(part).sql(dialect.name) for part in layout.table.path)
-    index = Names(()).new(f"hotrank_{layout.table.path[-1][:20]}_{digest}")
-    prefix = "".join(f"{part}." for part in schema)
-    target = (
-        f"{prefix}{index} ON {table}" if dialect.name == "sqlite" else f"{index} ON {prefix}{table}"
-    )
-    return f"CREATE INDEX IF NOT EXISTS {target} (\n{body}\n)"
+
+def _ordered(keys: Sequence[str], separator: str = ", ") -> str:
+    return separator.join([*(f"{key} DESC" for key in keys[:-1]), keys[-1]])
 
 
 def _replaced(node: Node, definitions: dict[str, Node]) -> Node:

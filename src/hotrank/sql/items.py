@@ -17,7 +17,7 @@ from hotrank.sql.tables import Table
 
 
 @dataclass(frozen=True)
-class Timing:
+class Plan:
     """Both `now` and `max_age` are in seconds. Without `now`, the database's clock is used."""
 
     times: Times
@@ -25,13 +25,15 @@ class Timing:
     # Set only where leaving out older items early changes no other item's score.
     max_age: float | None
     indexed: bool
+    # Whether some tally is of answers, so that events have an `origin`.
+    threaded: bool
 
 
 class Items(ABC):
     """Gathers the columns that `steps` asks for, and then writes the SELECTs that give them."""
 
-    def __init__(self, dialect: Dialect, layout: Layout, timing: Timing) -> None:
-        self.dialect, self.layout, self.timing = dialect, layout, timing
+    def __init__(self, dialect: Dialect, layout: Layout, plan: Plan) -> None:
+        self.dialect, self.layout, self.plan = dialect, layout, plan
         self.names = Names()
         self.steps = Steps(dialect, self.names, self._input)
         self._columns: list[Node] = []
@@ -99,14 +101,14 @@ class Items(ABC):
         return self.layout.items
 
     def seconds(self, column: Node) -> Node:
-        return self.dialect.seconds(column, self.timing.times, indexed=self.timing.indexed)
+        return self.dialect.seconds(column, self.plan.times, indexed=self.plan.indexed)
 
     @property
     def now(self) -> Node:
-        if self.timing.now is None:
+        if self.plan.now is None:
             return self.dialect.verbatim(self.dialect.clock)
         # With an exponent, no database reads the digits as a decimal and then rounds them again.
-        text = repr(self.timing.now).removesuffix(".0")
+        text = repr(self.plan.now).removesuffix(".0")
         exact = f"{text}e0" if "." in text and "e" not in text else text
         return exp.cast(exp.Literal(this=exact, is_string=False), "DOUBLE")
 
@@ -120,10 +122,10 @@ class Items(ABC):
 
     def _recent(self) -> Node | None:
         """A rough test of --max-age, on the bare column, so that an index on it can help."""
-        header, times = self.layout.item_columns.get("created"), self.timing.times
-        if self.timing.max_age is None or header is None:
+        header, times = self.layout.item_columns.get("created"), self.plan.times
+        if self.plan.max_age is None or header is None:
             return None
-        column, slack = self.own(header), self.dialect.number(self.timing.max_age + DAY)
+        column, slack = self.own(header), self.dialect.number(self.plan.max_age + DAY)
         since = self.dialect.parse("_now - _slack", now=self.now, slack=slack)
         if times == "timestamp" and self.dialect.moment:
             since = self.dialect.verbatim(self.dialect.moment, since)
@@ -137,4 +139,4 @@ class Items(ABC):
     @property
     def _materialized(self) -> bool:
         """PostgreSQL would otherwise work out a time of unknown type again at each use."""
-        return self.dialect.name == "postgres" and self.timing.times == "auto"
+        return self.dialect.name == "postgres" and self.plan.times == "auto"

@@ -36,6 +36,11 @@ class Layout:
     # Whether `feedback.present` is what does occur, or only what might.
     is_certain: bool = True
 
+    @property
+    def tables(self) -> list[Table]:
+        is_joined = self.items is not self.table
+        return [self.table, self.items] if self.items and is_joined else [self.table]
+
     def schema(self, formula: Formula) -> Schema:
         """Whatever name the formula does not otherwise know is taken for a column."""
         nodes = (node for term in formula.program.terms.values() for node in ast.walk(term))

@@ -20,10 +20,10 @@ from hotrank.sql.checks import as_formula, bind_checked
 from hotrank.sql.counts import Counts
 from hotrank.sql.dialects import Dialect, Node, Times, dialect_named
 from hotrank.sql.events import Events
-from hotrank.sql.index import create_index, obstacle
-from hotrank.sql.items import Items, Timing
+from hotrank.sql.index import Index, obstacle
+from hotrank.sql.items import Items, Plan
 from hotrank.sql.layout import Description, Layout, counts_layout, events_layout
-from hotrank.sql.steps import Chain, named, remark
+from hotrank.sql.steps import Chain, Steps, named, remark
 from hotrank.sql.tables import Headers, table_named
 
 _EVENT_COUNT = Formula(name="count", text="count")
@@ -74,7 +74,7 @@ def to_sql(
     )
     hours = inputs.hours(max_age, "--max-age")
     cut = _Cut(
-        top=inputs.at_least(1, top, "--top"),
+        top=inputs.at_least(1, top, "--top") and min(top or 0, _MOST_ROWS),
         by=by,
         min_votes=inputs.at_least(0, min_votes, "--min-votes"),
         max_age=hours and hours * HOUR,
@@ -86,17 +86,18 @@ def to_sql(
         raise InputError(f"--index: no index can serve {formula} here: {hindrance}.")
 
     is_coupled = any(isinstance(node, Overall) for node in walk(bound.score, bound.key))
-    timing = Timing(
+    plan = Plan(
         # An index cannot look at a column's type.
         times="timestamp" if index and times == "auto" else inputs.choice(times, Times, "--times"),
         now=inputs.instant(now, "--now"),
         max_age=None if is_coupled else cut.max_age,
         indexed=not hindrance,
+        threaded=any(tally.stream != "events" for tally in bound.tallies),
     )
-    items = (Counts if layout.is_counts else Events)(spoken, layout, timing)
+    items = (Counts if layout.is_counts else Events)(spoken, layout, plan)
     statements = _statements(items, formula, bound, cut, index)
-    heading = "".join(f"-- {line}\n" for line in _heading(formula, layout, timing, index))
-    return heading + (";\n\n".join(statements) + ";" if index else statements[-1])
+    heading = "".join(f"-- {line}\n" for line in _heading(formula, layout, plan, index))
+    return heading + statements
 
 
 @dataclass(frozen=True)
@@ -127,38 +128,42 @@ def _layout(
     return layout
 
 
-def _statements(items: Items, formula: Formula, bound: Bound, cut: _Cut, index: bool) -> list[str]:
-    dialect, layout, steps = items.dialect, items.layout, items.steps
-    order = [(exp.column("score"), True)]
-    steps.define(exp.column("score"), steps.value(bound.score).double)
-    if bound.key is not bound.score:
-        order = [(exp.column("sort_key"), True)]
-        meaning = "in the order of the scores, even where those fade to 0"
-        steps.define(exp.column("sort_key"), steps.value(bound.key).double, meaning)
+def _statements(items: Items, formula: Formula, bound: Bound, cut: _Cut, indexed: bool) -> str:
+    dialect, layout = items.dialect, items.layout
     is_dated = layout.schema(formula).has_created
-    if formula.hot and is_dated:
-        order.append((exp.column("created"), True))
+    descending = [_define_order(items.steps, bound), *["created"] * (formula.hot and is_dated)]
+    is_born = [dialect.parse("created <= now")] * is_dated
     tests = list(_tests(items, cut))
     group = None if cut.by is None else items.carry(cut.by)
 
-    chain = Chain(table.path[-1] for table in (layout.table, layout.items) if table)
-    is_born = dialect.parse("created <= now") if is_dated else None
-    scored = chain.extend(items.write(chain), steps, "step", is_born)
-    statements = [create_index(layout, chain, order)] if index else []
-
-    keys = ", ".join([*(f"{node.name} DESC" for node, _ in order), "_id"])
-    holes = {"id": dialect.verbatim(dialect.code_points, exp.column("item"))}
+    chain = Chain(table.path[-1] for table in layout.tables)
+    scored = chain.extend(items.write(chain), items.steps, "step", *is_born)
+    order = ", ".join([*(f"{name} DESC" for name in descending), "_id"])
+    item = dialect.verbatim(dialect.code_points, exp.column("item"))
     if group is None:
-        query = dialect.select(f"SELECT item, score FROM {scored} ORDER BY {keys}", **holes)
-        query = query.where(*tests)
-        query = query.limit(min(cut.top, _MOST_ROWS)) if cut.top else query
+        query = dialect.select(f"SELECT item, score FROM {scored} ORDER BY {order}", id=item)
+        query = query.where(*tests).limit(cut.top) if cut.top else query.where(*tests)
     else:
-        placing = f"ROW_NUMBER() OVER (PARTITION BY _group ORDER BY {keys}) AS place_in_group"
-        placed = dialect.select(f"SELECT *, {placing} FROM {scored}", group=group, **holes)
+        place = f"ROW_NUMBER() OVER (PARTITION BY _group ORDER BY {order}) AS place"
+        placed = dialect.select(f"SELECT *, {place} FROM {scored}", group=group, id=item)
         query = _by_group(
             dialect, chain.add(chain.name("placed"), placed.where(*tests)), group, cut
         )
-    return [*statements, dialect.render(chain.before(query))]
+    if not indexed:
+        return dialect.render(chain.before(query))
+    index = Index(layout, chain, descending)
+    index.use([*is_born, *tests], cut.top)
+    return f"{index.create()};\n\n{dialect.render(chain.before(query))};"
+
+
+def _define_order(steps: Steps, bound: Bound) -> str:
+    """Define the score, and name the column to order by."""
+    steps.define(exp.column("score"), steps.value(bound.score).double)
+    if bound.key is bound.score:
+        return "score"
+    meaning = "in the order of the scores, even where those fade to 0"
+    steps.define(exp.column("sort_key"), steps.value(bound.key).double, meaning)
+    return "sort_key"
 
 
 def _tests(items: Items, cut: _Cut) -> Iterator[Node]:
@@ -175,24 +180,23 @@ def _by_group(dialect: Dialect, placed: str, group: Node, cut: _Cut) -> exp.Sele
     name = str(cut.by)
     label = f"original_{name}" if name.lower() in ("item", "score") else name
     query = dialect.select(
-        f"SELECT item, score, _shown FROM {placed} ORDER BY _group IS NULL, _group, place_in_group",
+        f"SELECT item, score, _shown FROM {placed} ORDER BY _group IS NULL, _group, place",
         shown=named(group, exp.Column(this=dialect.quoted(label))),
         group=group,
     )
-    return query.where(exp.column("place_in_group") <= cut.top) if cut.top else query
+    return query.where(exp.column("place") <= cut.top) if cut.top else query
 
 
-def _heading(formula: Formula, layout: Layout, timing: Timing, index: bool) -> Iterator[str]:
+def _heading(formula: Formula, layout: Layout, plan: Plan, index: bool) -> Iterator[str]:
     """The comment that says what the query takes for granted."""
     sentences = [f"Items ranked by {formula.spec.replace(':', ' with ', 1)}. Written by hotrank."]
-    tables = [layout.table] + [each for each in [layout.items] if each and each is not layout.table]
-    sentences += [f"Reads {table.name} ({', '.join(table.used)})." for table in tables]
+    sentences += [f"Reads {table.name} ({', '.join(table.used)})." for table in layout.tables]
     weighed = formula.settings.keys() & layout.feedback.codes.keys() - layout.feedback.present
     if weighed:
         sentences.append(f"The ranker also weighs {', '.join(sorted(weighed))}. See --columns.")
-    if timing.times == "auto" and ("created" in layout.item_columns or "time" in layout.columns):
+    if plan.times == "auto" and ("created" in layout.item_columns or "time" in layout.columns):
         sentences.append("Times may be of any type. With --times, the query is shorter and faster.")
-    if timing.indexed and not index:
+    if plan.indexed and not index:
         sentences.append("The order ignores the clock, so --index can make the top few instant.")
     for sentence in sentences:
         yield from textwrap.wrap(remark(sentence), 97)

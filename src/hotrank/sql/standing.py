@@ -107,10 +107,10 @@ class Standing:
             is_once=among(self._once),
         )
         meaning = "NULL if it is yet to come, replaced or a repeat"
-        query = exp.select("item", *self._rest, named(action, "action", meaning)).from_(events)
+        query = exp.select("item", *self._rest, named(action, "action", meaning))
         if self._has_repeats:
             query.set("windows", [self._turns()])
-        return chain.add(chain.name("standing"), query)
+        return chain.add(chain.name("standing"), query.from_(f"{events} AS e"))
 
     def _turns(self) -> Node:
         """One viewer's votes on one item, or their repeats of another action, in order."""
@@ -120,53 +120,47 @@ class Standing:
                 "--columns time=NAME or sequence=NAME, or _=viewer if no one votes twice."
             )
         # With nothing to say which of two rows came later, an unvote is taken to have.
-        ties = ["action = 'unvote'", "action", *["rating"] * ("rating" in self._columns)]
+        ties = ["e.action = 'unvote'", "e.action", *["rating"] * ("rating" in self._columns)]
         order = ["time"] * self._is_timed + (["arrival"] if SEQUENCE in self._columns else ties)
-        query = self._dialect.select(
-            f"SELECT 1 FROM t WINDOW turns AS (ORDER BY {', '.join(order)})"
-        )
-        kind: Node = exp.column("action")
+        query = self._dialect.select(f"SELECT 1 WINDOW turns AS (ORDER BY {', '.join(order)})")
+        kind: Node = exp.column("action", "e")
         if self._votes:
-            kind = exp.case().when(among(self._votes), exp.convert(UNVOTE.name)).else_(kind)
+            kind = exp.case().when(among(self._votes, kind), exp.convert(UNVOTE.name)).else_(kind)
         pair = (self._dialect.identity(exp.column(name)) for name in ("item", "viewer"))
         window: Node = query.args["windows"][0]
         window.set("partition_by", [*next(pair), *next(pair), kind])
         return window
 
-    def is_top(self, items: Table, alias: str = "") -> Node:
-        """Whether an item has no parent. Some sites write that as 0 or -1."""
+    def is_top(self, items: Table) -> Node:
+        """Whether an item has no parent. Some sites write 0 or -1, if no item has that id."""
         item, parent = (self._layout.item_columns[role] for role in ("item", "parent"))
         return self._dialect.parse(
-            "_parent IS NULL OR _parent = _item OR (CAST(_parent AS TEXT) IN ('', '0', '-1') AND "
-            "_parent NOT IN (SELECT _other FROM _others WHERE CAST(_other AS TEXT) IN ('0', '-1')))",
-            parent=items.column(parent, alias),
-            item=items.column(item, alias),
+            """
+            _parent IS NULL OR _parent = _item OR CAST(_parent AS TEXT) IN ('', '0', '-1')
+            AND _parent NOT IN (SELECT _other FROM _all WHERE CAST(_other AS TEXT) IN ('0', '-1'))
+            """,
+            parent=items.column(parent),
+            item=items.column(item),
             other=items.column(item, "o"),
-            others=items.node("o"),
+            all=items.node("o"),
         )
 
-    def credit(self, chain: Chain, events: str, *, climb: bool) -> str:
-        """Mark each event's `origin`. To `climb` is to credit answers to the top of their thread."""
-        dialect, items = self._dialect, self._layout.items
-        if not (climb and items):
-            query = dialect.parse(f"SELECT *, 'events' AS origin FROM {events}")
-            return chain.add(chain.name("credited"), query)
-        threads = self._threads(chain, items)
-        posted = {"time": "posted", "now": "_now", "rating": "0.0"}
+    def credit(self, chain: Chain, events: str, items: Table) -> str:
+        """Move answers, and the events on them, to the item at the top of their thread."""
+        dialect, threads = self._dialect, self._threads(chain, items)
+        of_answer = {"time": "posted", "now": "_now", "rating": "0.0"}
         query = dialect.parse(
             f"""
-            SELECT h.thread AS item, CASE WHEN _is_own THEN 'events' ELSE 'answer_votes' END AS origin,
-                {", ".join(f"e.{name}" for name in ["action", *self._rest])}
+            SELECT h.thread AS item, e.action, {"".join(f"e.{name}, " for name in self._rest)}
+                CASE WHEN _is_own THEN 'events' ELSE 'answer_votes' END AS origin
             FROM {events} AS e JOIN {threads} AS h ON _same
             UNION ALL
-            SELECT {", ".join(["thread", "'answers'", "_answer", *map(posted.__getitem__, self._rest)])}
+            SELECT thread, CASE WHEN posted <= _now THEN '{BARE_ROW.name}' END,
+                {"".join(f"{of_answer[name]}, " for name in self._rest)} 'answers'
             FROM {threads} AS h WHERE NOT (_is_own)
             """,
             is_own=dialect.same(exp.column("item", "h"), exp.column("thread", "h")),
             same=dialect.same(exp.column("item", "h"), exp.column("item", "e")),
-            answer=dialect.parse(
-                f"CASE WHEN posted <= _now THEN '{BARE_ROW.name}' END", now=self._items.now
-            ),
             now=self._items.now,
         )
         return chain.add(chain.name("credited"), query)

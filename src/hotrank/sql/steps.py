@@ -21,7 +21,9 @@ MAX_STEPS, MAX_NODES = 40, 200_000
 # In nodes: what is short enough to repeat, and what is too long to read in one piece.
 _SHORT, _LONG = 12, 120
 _NAME_LENGTH = 40
-_ROW_COLUMNS = "item viewer action rating time arrival origin earliest created now score sort_key"
+_ROW_COLUMNS = (
+    "item viewer action rating time arrival origin earliest created now score sort_key place"
+)
 # The stock formulas' terms are keywords nowhere. Nor is any name that ends as ours do.
 _PLAIN = {
     *STOCK_TERMS.terms,
