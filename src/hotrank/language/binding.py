@@ -58,12 +58,10 @@ def bind(program: Program, schema: Schema, settings: Mapping[str, float]) -> Bou
     `settings` holds parameters by name, which take the place of terms of that name, and weights
     by level: an action's name, or a rating as in "5". `pseudo_5` sets `pseudo` for one level.
     """
-    binder = _Binder(program, schema, settings)
-    score = binder.root("score")
-    return Bound(score, binder.root("key") if "key" in program.terms else score)
+    return Binder(program, schema, settings).bound()
 
 
-class _Binder:
+class Binder:
     def __init__(self, program: Program, schema: Schema, settings: Mapping[str, float]) -> None:
         self._program = program
         self._schema = schema
@@ -73,7 +71,11 @@ class _Binder:
         self._open: list[ast.expr] = []
         self._steps = 0
 
-    def root(self, name: str) -> Expression:
+    def bound(self) -> Bound:
+        score = self._root("score")
+        return Bound(score, self._root("key") if "key" in self._program.terms else score)
+
+    def _root(self, name: str) -> Expression:
         """Bind a whole line, naming its operands so that even a one-liner can be explained."""
         node = self._program.terms[name]
         if not isinstance(node, ast.BinOp):
@@ -243,12 +245,15 @@ class _Binder:
                 bound = self._bind(of, replace(scope, stream=stream))
                 return bound if self._schema.has_answers else _ZERO
             case "over_levels", _:
-                return fold("+", *(self._bind(of, level) for level in self._levels()))
+                return self._over_levels(of)
             case "overall", _:
                 return Overall(self._bind(of, scope))
             case "attribute", ast.Constant(str() as header):
                 return self._item_name(header, scope)
         raise self._error('attribute() takes a header in quotes, as in attribute("unit price").')
+
+    def _over_levels(self, of: ast.expr) -> Expression:
+        return fold("+", *(self._bind(of, level) for level in self._levels()))
 
     def _levels(self) -> list[_Scope]:
         """One event of each level: each step of the rating scale, or else each action."""

@@ -37,6 +37,8 @@ class Dialect:
     fails_on_underflow: bool = False
     floors_to_integer: bool = False
     ignores_case: bool = False
+    # MariaDB reads a whole partition again for each of its rows to find a window's MAX.
+    rescans_windows: bool = False
 
     def parse(self, text: str, **holes: Node) -> Node:
         """SQL of our own, with a node in place of each `_name`. Users' text goes only in those."""
@@ -153,6 +155,7 @@ MYSQL = Dialect(
     code_points="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
     floors_to_integer=True,
     ignores_case=True,
+    rescans_windows=True,
 )
 
 DUCKDB = Dialect(

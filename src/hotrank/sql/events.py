@@ -84,15 +84,22 @@ class Events(Items):
     def _latest(self, amount: Value) -> Node:
         return self.dialect.parse("MAX(CASE WHEN _amount <> 0 THEN time END)", amount=amount.sql)
 
+    def _items_latest(self, amount: Value) -> Node:
+        """The same, on each of the item's rows."""
+        window: Node = exp.Window(this=self._latest(amount))
+        if self.dialect.rescans_windows:
+            newest = "FIRST_VALUE(time) OVER (ORDER BY _amount = 0, time DESC)"
+            window = self.dialect.parse(newest, amount=amount.sql)
+        window.set("partition_by", self.dialect.identity(exp.column("item")))
+        return window
+
     def _decayed(self, tally: Sum, rate: float, name: str) -> Value:
         """An event's amount, faded from its own time to that of its item's latest."""
         key, arithmetic = Latest(tally.measure, tally.stream), self._each.arithmetic
         if key not in self._anchors:
             stem = name.removesuffix("_sum")
             amount = self._each.column(self._amount(tally.measure, tally.stream), f"{stem}_amount")
-            per_item = self.dialect.identity(exp.column("item"))
-            latest = exp.Window(this=self._latest(amount), partition_by=per_item)
-            anchor = Value(self._or_zero(latest), spans.TIME)
+            anchor = Value(self._or_zero(self._items_latest(amount)), spans.TIME)
             self._anchors[key] = amount, self._each.column(anchor, f"{stem}_anchor")
         amount, anchor = self._anchors[key]
         ago = arithmetic.least(arithmetic.subtract(_TIME, anchor), arithmetic.number(0))

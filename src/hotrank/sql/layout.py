@@ -177,7 +177,7 @@ def _refuse_unknown(headers: Sequence[str]) -> None:
     if headers:
         raise InputError(
             f"--columns has no action or rating, and {headers[0]!r} was not understood. Give it "
-            f"its role, as in action={headers[0]}, or leave it out to count each row as an approval."
+            f"its role, as in action={headers[0]}, or leave it out to count rows as approvals."
         )
 
 

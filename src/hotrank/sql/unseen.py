@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from hotrank.data.schema import Schema
 from hotrank.language.arithmetic import apply
-from hotrank.language.binding import _Binder, _Scope
+from hotrank.language.binding import Binder
 from hotrank.language.expression import Apply, Bound, Expression, Measure, Overall, Sum, Term
 from hotrank.methods.formula import Formula
 
@@ -24,22 +24,18 @@ class TwoValued(Sum):
     """1 if the table holds at most one kind of yes and one kind of no, else 0."""
 
 
-class _OpenBinder(_Binder):
-    def _tally(self, name: str, of: ast.expr, rest: list[ast.expr], scope: _Scope) -> Expression:
-        if name == "over_levels" and self._feedback.scale is None:
-            return OverKinds(self._measure(of))
-        return super()._tally(name, of, rest, scope)
+class _OpenBinder(Binder):
+    def _over_levels(self, of: ast.expr) -> Expression:
+        return super()._over_levels(of) if self._feedback.scale else OverKinds(self._measure(of))
 
 
 def bind_unseen(formula: Formula, schema: Schema) -> Bound:
     """The formula for a table that holds any of the schema's actions."""
     settings = {name: float(value) for name, value in formula.values.items()}
     few = replace(schema, feedback=replace(schema.feedback, present=frozenset()))
-    binders = [_OpenBinder(formula.program, each, settings) for each in (few, schema)]
-    score = _either(*(binder.root("score") for binder in binders))
-    if "key" not in formula.program.terms:
-        return Bound(score, score)
-    return Bound(score, _either(*(binder.root("key") for binder in binders)))
+    one, other = (_OpenBinder(formula.program, each, settings).bound() for each in (few, schema))
+    score = _either(one.score, other.score)
+    return Bound(score, score if other.key is other.score else _either(one.key, other.key))
 
 
 def _either(two_valued: Expression, graded: Expression) -> Expression:
