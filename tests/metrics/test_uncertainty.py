@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from scipy import signal, stats
+
+from hotrank.metrics.uncertainty import clustered, holm, serial
+
+
+def test_independent_values_give_students_t():
+    values = np.random.default_rng(0).normal(0.2, 1, 30)
+    estimate, expected = clustered(values, np.arange(30)), stats.ttest_1samp(values, 0)
+    assert estimate.p_value == pytest.approx(expected.pvalue)
+    assert estimate.interval(-9, 9) == pytest.approx(tuple(expected.confidence_interval()))
+
+
+def test_copies_within_a_cluster_add_no_certainty():
+    values, clusters = np.random.default_rng(0).normal(size=30), np.arange(30)
+    copied = clustered(np.repeat(values, 5), np.repeat(clusters, 5))
+    assert copied.margin == pytest.approx(clustered(values, clusters).margin)
+
+
+def test_blocks_cover_the_mean_of_a_correlated_series():
+    noise = np.random.default_rng(0).normal(size=(200, 200))
+    series = signal.lfilter([1], [1, -0.6], noise)
+    blocked = np.mean([abs(each.mean()) < serial(each).margin for each in series])
+    naive = np.mean([abs(each.mean()) < clustered(each, np.arange(200)).margin for each in series])
+    assert naive < 0.75 < 0.89 < blocked
+
+
+def test_holm():
+    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
