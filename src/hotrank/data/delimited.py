@@ -84,9 +84,8 @@ def _records(lines: Sequence[str], separator: str) -> Iterator[tuple[range, list
 def _with_literal_quotes(lines: Sequence[str], separator: str) -> list[str]:
     """Put quotes round each cell such as `"Weird" Al`, from which `csv` would drop them."""
     end = re.escape(separator)
-    cell = (
-        rf'(?<![^{end}\n]) *(?:"(?:[^"]|"")*+"[ \t]*?(?=[{end}\n])|("(?:[^"\n]|"")*+"[^{end}\n]+))'
-    )
+    enclosed = rf'"(?:[^"]|"")*+"[ \t]*?(?=[{end}\n])'
+    cell = rf'(?<![^{end}\n]) *(?:{enclosed}|("(?:[^"\n]|"")*+"[^{end}\n]+))'
 
     def mend(match: re.Match[str]) -> str:
         return '"{}"'.format(match[1].replace('"', '""')) if match[1] else match[0]

@@ -66,6 +66,8 @@ class Log:
     untimed: str = "it has no time column"
     source: str = "the data"
     notes: tuple[str, ...] = ()
+    # With answers: the log in which they were still items, and each item's parent.
+    unfolded: "tuple[Log, pl.Series] | None" = None
 
     @property
     def is_counts(self) -> bool:

@@ -195,7 +195,7 @@ def _join(evidence: Evidence, items: Sequence[Profiles], viewers: Sequence[Profi
     settled, threads = settled_rows(events, log.events), None
     if "parent" in facts.columns and facts["parent"].count():
         threads = Threads.of(log, facts["parent"])
-        log = fold_answers(log, threads)
+        log = replace(fold_answers(log, threads), unfolded=(log, facts["parent"]))
     if evidence.rest is not None and evidence.survey is not None:
         codes = Codes(item_catalog.ids, viewer_catalog.ids, item_codes, viewer_codes)
         log = ShardedLog.of(log, evidence.rest, evidence.survey.rows, codes, threads)

@@ -1,16 +1,17 @@
 """The instants at which a backtest stops the clock, and what happened after each."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Floats, Ints
+from hotrank.arrays import Floats, Ints, Mask
 from hotrank.clock import DAY, HOUR, format_duration, format_instant, just_before
 from hotrank.data.events import Events
 from hotrank.data.log import Catalog, Log
 from hotrank.errors import InputError, suggest
-from hotrank.evaluate.splits import TRAINING_SHARE
+from hotrank.evaluate.splits import TRAINING_SHARE, extremes, times_of
 from hotrank.methods.base import Task
 from hotrank.metrics.uncertainty import Estimate, serial
 from hotrank.tally.replay import Replay
@@ -37,19 +38,25 @@ class Schedule:
 
 
 def vote_times(log: Log) -> Floats:
-    if log.events.time is None or not len(log.events):
+    _first_vote(log)
+    return times_of(log.events)
+
+
+def _first_vote(log: Log) -> float:
+    ends = [end for part in log.over(lambda part: extremes(times_of(part.events))) for end in part]
+    if not ends:
         raise InputError(
             f"{log.source} cannot be replayed: {log.untimed}. Give a log with the time of each "
             "vote; --columns time=NAME names the column."
         )
-    return log.events.time
+    return min(ends)
 
 
 def schedule(
     log: Log, task: Task, start: float | None = None, end: float | None = None
 ) -> Schedule:
     """Cuts from `start` while a whole horizon remains before `end`; the defaults suit the site."""
-    times = vote_times(log)
+    first = _first_vote(log)
     end = log.newest if end is None else end
     if start is None:
         start = default_start(log, end)
@@ -59,7 +66,7 @@ def schedule(
     if count < 1:
         raise InputError(
             f"No whole horizon of {format_duration(horizon)} fits between {format_instant(start)} "
-            f"and the end of {log.source}, which runs from {format_instant(times.min())} to "
+            f"and the end of {log.source}, which runs from {format_instant(first)} to "
             f"{format_instant(end)}. Give an earlier --from, or a shorter --horizon."
         )
     if count > MAX_CUTS:
@@ -69,25 +76,38 @@ def schedule(
 
 def default_start(log: Log, end: float) -> float:
     """Leaves the last 30% of the events, starting on a whole day or hour where there is room."""
-    times = vote_times(log)
-    known = times[times <= end]
-    start = float(np.quantile(known, TRAINING_SHARE, method="lower")) if len(known) else end
+
+    def known(part: Log) -> Floats:
+        times = times_of(part.events)
+        return times[times <= end]
+
+    start = float(np.nan_to_num(log.quantile(known, TRAINING_SHARE, "lower"), nan=end))
     unit = next((unit for unit in (DAY, HOUR) if end - start >= 10 * unit), 1.0)
     return start // unit * unit
 
 
 def _pace(log: Log, start: float, end: float) -> float:
     """The usual hours from post to vote, judged from before `start` where that is possible."""
-    events, times = log.events, vote_times(log)
-    early = times < start
-    counted = early if early.any() else times <= end
-    voted = counted & (log.feedback.grades(events.action, events.rating) != 0)
-    delays = (times - log.created[events.item])[voted if voted.any() else counted] / HOUR
-    usual = float(np.median(delays)) if len(delays) else 0.0
+    upto = just_before(start) if _first_vote(log) < start else end
+
+    def counted(part: Log) -> Mask:
+        return times_of(part.events) <= upto
+
+    def delays(part: Log, *, votes_only: bool) -> Floats:
+        events, rows = part.events, counted(part)
+        if votes_only:
+            rows &= part.feedback.grades(events.action, events.rating) != 0
+        return (times_of(events)[rows] - part.created[events.item[rows]]) / HOUR
+
+    medians = (
+        log.quantile(partial(delays, votes_only=only), 0.5, "midpoint") for only in (True, False)
+    )
+    usual = next((median for median in medians if not np.isnan(median)), 0.0)
     # A horizon that is long beside the log would leave too few cuts to judge by.
     limit = min(max(usual, 0.0), (end - start) / HOUR / 30)
     pace = max((span for span in _ROUND_SPANS if span <= limit), default=_ROUND_SPANS[0])
-    return max(pace, 24.0) if has_whole_days(times[counted]) else float(pace)
+    dated = all(log.over(lambda part: has_whole_days(times_of(part.events)[counted(part)])))
+    return max(pace, 24.0) if dated else float(pace)
 
 
 def has_whole_days(times: Floats) -> bool:
