@@ -24,8 +24,8 @@ def amounts(measure: Measure, events: Events) -> Floats:
 class Running:
     """One tally for every item, to which events can be added in any order and any batches.
 
-    Nothing is ever subtracted, because rounding would leave a trace of a withdrawn vote. To
-    withdraw one, `clear` its item and add the events that still stand. The caller also chooses
+    Subtracting a withdrawn vote could leave a trace of it in the rounding. Unless the tally is
+    `reversible`, `clear` its item and add the events that still stand. The caller also chooses
     the events that fall in a window.
     """
 
@@ -55,6 +55,25 @@ class Running:
             self._sums[item] *= exp(rate * (before - latest))
             np.add.at(self._sums, item, added[counted] * exp(rate * (time - latest)))
         return self
+
+    @property
+    def reversible(self) -> bool:
+        """Whether it only ever adds small multiples of 1/256, which floats sum exactly."""
+        measure = self.tally.measure
+        round_amounts = all(abs(each) <= 2**16 and each * 256 % 1 == 0 for each in measure.actions)
+        return round_amounts and not self._timed and measure.rating == Number(0.0)
+
+    def subtract(self, events: Events) -> None:
+        """Undo `add`, for a tally that is `reversible`."""
+        np.subtract.at(self._sums, events.item, amounts(self.tally.measure, events))
+
+    def reserve(self, size: int) -> None:
+        """Make room for at least this many items."""
+        if size > len(self._sums):
+            room = (0, 2 * size - len(self._sums))
+            self._sums = np.pad(self._sums, room)
+            if self._timed:
+                self._latest = np.pad(self._latest, room, constant_values=-np.inf)
 
     def clear(self, items: Ints) -> None:
         self._sums[items] = 0.0

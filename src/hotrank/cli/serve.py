@@ -1,0 +1,98 @@
+"""`serve`, `import` and `export`."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hotrank.cli import options, output
+from hotrank.cli.options import example, option
+from hotrank.errors import InputError
+
+if TYPE_CHECKING:
+    from hotrank.live.database import Database
+
+_db = option(
+    "--db",
+    default="hotrank.db",
+    envvar="HOTRANK_DB",
+    metavar="PATH_OR_URL",
+    help="An SQLite file or a postgresql:// URL.  [default: $HOTRANK_DB, or hotrank.db]",
+)
+
+
+@click.command(epilog=example("serve", "serve --db postgresql://hotrank@db/site --host 0.0.0.0"))
+@_db
+@option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@option("--port", type=click.IntRange(0, 65535), default=8000, help="[default: 8000; 0 is any]")
+def serve(db: str, host: str, port: int) -> None:
+    """Run the live service, with a dashboard at /.
+
+    To listen beyond this machine, set HOTRANK_WRITE_TOKEN, and HOTRANK_READ_TOKEN for clients
+    that only read.
+    """
+    from hotrank.live.service import server
+
+    server.serve(db, host, port, lambda url: output.note([f"Listening on {url}"]))
+
+
+@click.command(
+    "import",
+    epilog=example("import news votes.csv --items posts.csv -m hackernews", "import news backup"),
+)
+@click.argument("board")
+@options.data
+@_db
+@options.one_method
+@option("--append", is_flag=True, help="Add to a board that has events already.")
+@options.reading
+def import_(board: str, data: str, db: str, append: bool, **given: Any) -> None:
+    """Load a log, or a folder that `export` wrote, into a live board.
+
+    With SQLite, stop the service first.
+    """
+    from hotrank import catalog
+    from hotrank.live.transfer import import_log
+
+    named = options.take_method(given)
+    method = None if named is None else catalog.method(named)
+    with _opened(db, read_only=False) as database:
+        output.note(import_log(database, board, data, method, append, **given))
+        output.note([f"{_described(database, board)}."])
+
+
+@click.command(epilog=example("export news -o backup"))
+@click.argument("board")
+@option("-o", "--output", "folder", metavar="DIR", required=True, help="The folder to write to.")
+@_db
+def export(board: str, folder: str, db: str) -> None:
+    """Write a live board as a log: a backup, and data for `backtest` and `fit`.
+
+    The service can keep running.
+    """
+    from hotrank.live import transfer
+
+    with _opened(db, read_only=True) as database:
+        transfer.export(database.board(board), folder)
+        files = f"{folder}/{transfer.EVENTS} --items {folder}/{transfer.ITEMS}"
+        output.note([f"{_described(database, board)}. Read it with: {files}"])
+
+
+@contextmanager
+def _opened(db: str, *, read_only: bool) -> Iterator["Database"]:
+    from hotrank.live.database import Database
+    from hotrank.live.errors import StorageError
+
+    try:
+        with closing(Database(db, read_only=read_only)) as database:
+            yield database
+    except StorageError as error:
+        raise InputError(str(error)) from None
+
+
+def _described(database: "Database", board: str) -> str:
+    summary = database.board(board).summary()
+    return (
+        f"{board} ranks {summary.items:,} items by {summary.method}, on {summary.events:,} events"
+    )

@@ -1,0 +1,181 @@
+"""The live ranking without a server."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Self, Unpack
+
+from hotrank import catalog
+from hotrank.api.explain import Explanation
+from hotrank.api.inputs import Data
+from hotrank.data.options import ReadOptions
+from hotrank.errors import InputError
+from hotrank.live import reads, transfer
+from hotrank.live.database import Database, Location
+from hotrank.live.engine import Engine
+from hotrank.live.explain import explain
+from hotrank.live.messages import (
+    DEFAULT_K,
+    Event,
+    Item,
+    Page,
+    RankQuery,
+    Receipt,
+    Setup,
+    Summary,
+    TopQuery,
+    convert,
+)
+
+Id = str | int
+
+
+class Board:
+    """A ranking that is kept up to date as events come. Threads may share one.
+
+    Every read equals `hotrank.rank` over the same events at the page's `now`. With `db`, the path
+    of an SQLite file or a PostgreSQL URL, a write is on disk by the time it returns, and the
+    board is there again when next opened. `method` can then be left out. `clock` gives the time.
+
+    >>> with Board("net") as board:
+    ...     board.add_events([{"item": "a", "action": "up", "viewer": "ann"}])
+    ...     board.top().items
+    Receipt(accepted=1, duplicates=0)
+    [Entry(rank=1, item='a', score=1.0)]
+    """
+
+    def __init__(
+        self,
+        method: catalog.MethodLike | None = None,
+        *,
+        db: Location = None,
+        name: str = "default",
+        actions: str | Mapping[str, float | str] | None = None,
+        once: str | Sequence[str] | None = None,
+        like: float | None = None,
+        scale: str | tuple[float, float] | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.name, self._database = name, Database(db, clock)
+        try:
+            self.configure(method, actions=actions, once=once, like=like, scale=scale)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __repr__(self) -> str:
+        summary = self.summary()
+        size = f"{summary.items:,} items, {summary.events:,} events"
+        return f"<Board {self.name} under {summary.method}: {size}>"
+
+    @property
+    def _engine(self) -> Engine:
+        return self._database.board(self.name)
+
+    def summary(self) -> Summary:
+        return self._engine.summary()
+
+    def configure(
+        self,
+        method: catalog.MethodLike | None = None,
+        *,
+        actions: str | Mapping[str, float | str] | None = None,
+        once: str | Sequence[str] | None = None,
+        like: float | None = None,
+        scale: str | tuple[float, float] | None = None,
+    ) -> None:
+        """Change the method, or what actions mean. The events stay, as does whatever is None."""
+        setup = convert({"actions": actions, "once": once, "like": like, "scale": scale}, Setup)
+        self._database.configure(
+            self.name, None if method is None else catalog.method(method), setup
+        )
+
+    def add_events(self, events: Iterable[Mapping[str, object]]) -> Receipt:
+        """Add all of these events or none.
+
+        Each has `item`, and `action` or `rating`. It may have `viewer`, `time`, `position`, and an
+        `id`, with which it counts once however often it is sent.
+        """
+        (outcome,) = self._database.add_events(self.name, [convert(list(events), list[Event])])
+        if isinstance(outcome, InputError):
+            raise outcome
+        return outcome
+
+    def add_items(self, items: Iterable[Mapping[str, object]]) -> None:
+        """Add or update items: `item`, and any of `created`, `group`, `hidden`, `parent` and
+        attributes. A field that is left out stays as it is, and None clears it."""
+        self._database.add_items(self.name, convert(list(items), list[Item]))
+
+    def erase(self, viewer: Id) -> int:
+        """Remove a viewer and their events, from storage too. Returns the number of events."""
+        return self._database.erase(self.name, str(viewer))
+
+    def top(
+        self,
+        k: int = DEFAULT_K,
+        *,
+        group: Id | None = None,
+        max_per_group: int | None = None,
+        cursor: str | None = None,
+        titles: bool = False,
+    ) -> Page:
+        """The best `k`. Give a page's `next` as `cursor` to go on in that page's order."""
+        name = None if group is None else str(group)
+        given = {"k": k, "group": name, "max_per_group": max_per_group, "titles": titles}
+        query = convert(given | {"cursor": cursor}, TopQuery)
+        if cursor is not None:
+            self._database.refresh()
+        return reads.top(self._engine, query)
+
+    def rank(
+        self,
+        candidates: Iterable[Id] | None = None,
+        *,
+        exclude: Iterable[Id] = (),
+        viewer: Mapping[str, object] | None = None,
+        k: int | None = None,
+        group: Id | None = None,
+        max_per_group: int | None = None,
+        explore: float = 0.0,
+        seed: int | None = None,
+    ) -> Page:
+        """Rank all the `candidates`, or else give the board's best 25; `k` sets how many.
+
+        A fitted ranker may use the `viewer`'s attributes. `explore` is the share of the slots that
+        go to items with few events.
+        """
+        lists = {"candidates": _listed(candidates), "exclude": _listed(exclude)}
+        limits = {"k": k, "group": group, "max_per_group": max_per_group}
+        query = {**lists, **limits, "viewer": viewer, "explore": explore, "seed": seed}
+        return reads.rank(self._engine, convert(query, RankQuery))
+
+    def explain(self, item: Id, other: Id | None = None) -> Explanation:
+        """Explain an item's rank beside `other`, or else beside the item just above it."""
+        return explain(self._engine, str(item), None if other is None else str(other))
+
+    def import_log(
+        self, data: Data, *, append: bool = False, **reading: Unpack[ReadOptions]
+    ) -> list[str]:
+        """Add a log, or a folder that `export` wrote, whole or not at all. Returns notes on it.
+
+        A board that has events takes more only with `append`, since the same log would count twice.
+        """
+        return transfer.import_log(self._database, self.name, data, None, append, **reading)
+
+    def export(self, folder: str | os.PathLike[str]) -> None:
+        """Write events.parquet and items.parquet, which every command reads, and board.json."""
+        transfer.export(self._engine, folder)
+
+
+def _listed(ids: Iterable[Id] | None) -> object:
+    """One id alone is passed on as it is, to be refused, and not as a list of its letters."""
+    return ids if ids is None or isinstance(ids, str) else list(ids)

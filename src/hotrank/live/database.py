@@ -1,0 +1,184 @@
+"""Every board of a journal, in memory, and the one road by which they change."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from hotrank.data.batch import quoted
+from hotrank.errors import InputError
+from hotrank.live.change import Change
+from hotrank.live.draft import Draft
+from hotrank.live.engine import Engine
+from hotrank.live.errors import NotFoundError, StorageError
+from hotrank.live.event_intake import EventIntake
+from hotrank.live.item_intake import add_items
+from hotrank.live.journal import Journal
+from hotrank.live.messages import BOARD_NAME, Event, Item, Receipt, Setup, Summary
+from hotrank.live.sqlite import SqliteJournal
+from hotrank.methods.base import Method
+
+Location: TypeAlias = str | os.PathLike[str] | None
+# How often a replica looks for the others' writes, in seconds.
+POLL = 0.1
+# Once it has failed, the database is tried with this much: a small write can fit a full disk.
+_PROBE_BYTES = 2**16
+
+
+def open_journal(location: Location, *, read_only: bool) -> Journal:
+    text = "" if location is None else os.fspath(location)
+    if not text.startswith(("postgresql://", "postgres://")):
+        if "://" in text:
+            raise InputError("--db: give the path of an SQLite file, or a postgresql:// URL.")
+        return SqliteJournal(None if location is None else Path(text), read_only=read_only)
+    try:
+        from hotrank.live.postgres import PostgresJournal
+    except ImportError:
+        raise InputError("PostgreSQL needs an extra: pip install 'hotrank[postgres]'.") from None
+    return PostgresJournal(text, read_only=read_only)
+
+
+class Database:
+    """Writes take turns. Each is checked against all before it, stored, and only then applied."""
+
+    def __init__(
+        self, location: Location, clock: Callable[[], float] = time.time, *, read_only: bool = False
+    ) -> None:
+        self._journal, self._clock = open_journal(location, read_only=read_only), clock
+        self._writing = threading.RLock()
+        self._closed = threading.Event()
+        # The last failure of storage, until it has worked again.
+        self.failure: StorageError | None = None
+        try:
+            self._load()
+        except BaseException:
+            self._journal.close()
+            raise
+        if self._journal.is_shared and not read_only:
+            threading.Thread(target=self._follow, name="hotrank-follow", daemon=True).start()
+
+    def _load(self) -> None:
+        boards: dict[str, Engine] = {}
+        seq = 0
+        for seq, name, change in self._journal.since(0):  # noqa: B007
+            if name not in boards:
+                boards[name] = Engine(name, self._clock)
+            boards[name].ledger.absorb(change)
+        for engine in boards.values():
+            engine.apply([])
+        self.boards, self._seq = boards, seq
+
+    def close(self) -> None:
+        with self._writing:
+            self._closed.set()
+            self._journal.close()
+
+    def board(self, name: str) -> Engine:
+        if (engine := self.boards.get(name)) is None:
+            raise NotFoundError(f"There is no board {quoted(name)}. Create it with a method first.")
+        return engine
+
+    def summaries(self) -> list[Summary]:
+        return [engine.summary() for _, engine in sorted(self.boards.items())]
+
+    def _follow(self) -> None:
+        while not self._closed.wait(POLL):
+            with suppress(StorageError):
+                self.catch_up()
+
+    @contextmanager
+    def _storing(self) -> Iterator[None]:
+        with self._writing:
+            if self._closed.is_set():
+                raise StorageError("The database has been closed.")
+            try:
+                yield
+            except StorageError as error:
+                self.failure = error
+                raise
+
+    def refresh(self) -> None:
+        """Do not wait for the next poll: a cursor may come from a replica that is further on."""
+        if self._journal.is_shared and not self.failure:
+            with suppress(StorageError):
+                self.catch_up()
+
+    def catch_up(self) -> None:
+        """Apply whatever others have stored, or a commit whose success was never heard of."""
+        with self._storing():
+            if self.failure and self._journal.head() < self._seq:
+                self._load()  # The database has been restored to an earlier state.
+            self._apply(list(self._journal.since(self._seq)))
+
+    def _apply(self, entries: Sequence[tuple[int, str, Change]]) -> None:
+        for name in dict.fromkeys(name for _, name, _ in entries):
+            engine = self.boards.get(name) or Engine(name, self._clock)
+            engine.apply([change for _, board, change in entries if board == name])
+            if name not in self.boards:
+                self.boards = self.boards | {name: engine}
+        self._seq = entries[-1][0] if entries else self._seq
+
+    @contextmanager
+    def drafting(self, name: str, *, create: bool = False, slow: bool = False) -> Iterator[Draft]:
+        """A draft that is on disk, and seen by reads, once the block is left without an error."""
+        if create and not BOARD_NAME.fullmatch(name):
+            raise InputError(
+                f"{quoted(name)} cannot name a board. Use up to 64 letters, digits, _, - and dots."
+            )
+        with self._storing():
+            with self._journal.transaction():
+                if self._journal.is_shared or self.failure:
+                    self.catch_up()
+                if slow:
+                    self._journal.be_patient()
+                is_new = create and name not in self.boards
+                engine = Engine(name, self._clock) if is_new else self.board(name)
+                yield (draft := Draft(engine.ledger, self._clock()))
+                if change := draft.change():
+                    seq = self._journal.append(self._seq, name, change)
+            if change:
+                self._apply([(seq, name, change)])
+                self.failure = None
+
+    def tend(self) -> None:
+        """Housekeeping, to be done every second or so."""
+        if self.failure:
+            with suppress(StorageError), self._storing():
+                self.catch_up()
+                self._journal.probe(_PROBE_BYTES)
+                self.failure = None
+        for engine in self.boards.values():
+            engine.tend()
+
+    def configure(self, name: str, method: Method | None, setup: Setup) -> Summary:
+        with self.drafting(name, create=True) as draft:
+            draft.configure(method, setup)
+        return self.board(name).summary()
+
+    def add_events(
+        self, name: str, batches: Sequence[Sequence[Event]]
+    ) -> list[Receipt | InputError]:
+        """Store several callers' batches in one commit. A bad batch fails alone."""
+        with self.drafting(name) as draft:
+            return EventIntake(draft).add(batches)
+
+    def add_items(self, name: str, items: Sequence[Item]) -> None:
+        with self.drafting(name) as draft:
+            add_items(draft, items)
+
+    def erase(self, name: str, viewer: str) -> int:
+        """Remove a viewer's id and events, from storage too. Returns how many events."""
+        with self._storing():
+            with self.drafting(name) as draft:
+                if (code := draft.ledger.names["viewer"].codes.get(viewer.strip())) is None:
+                    return 0
+                rows = np.flatnonzero(draft.ledger.columns["viewer"].values == code)
+                self._journal.scrub(name, code, rows)
+                draft.erase(code)
+            self._journal.purge()
+        return len(rows)

@@ -1,0 +1,145 @@
+"""One board in memory: its ledger, its formula's tallies and shortlists, and the lock on them."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from hotrank.data.log import Log
+from hotrank.errors import InputError
+from hotrank.language.expression import Bound
+from hotrank.live.change import Change
+from hotrank.live.extract import Extract
+from hotrank.live.ledger import Ledger, Moment
+from hotrank.live.messages import Summary
+from hotrank.live.order import Scored
+from hotrank.live.scoreboard import Scoreboard
+from hotrank.live.shortlist import Leaders
+from hotrank.methods.formula import Formula
+from hotrank.tally.tallies import Tallies
+
+Key = TypeVar("Key")
+Held = TypeVar("Held")
+_RECENT = 256
+
+
+def remember(recent: dict[Key, Held], key: Key, value: Held) -> Held:
+    """Keep a value among the most recently used."""
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) > _RECENT:
+        del recent[next(iter(recent))]
+    return value
+
+
+@dataclass(frozen=True, eq=False)
+class Rescoring:
+    """Every item, scored from a whole log. A stranger's code is -1, -2 and so on."""
+
+    visible: Scored
+    tallies: Tallies
+
+
+class Engine:
+    def __init__(self, name: str, clock: Callable[[], float]) -> None:
+        self.ledger, self.clock, self.lock = Ledger(name), clock, threading.RLock()
+        # The orders that recent cursors page through, and whether each is whole.
+        self.orders: dict[object, tuple[Scored, bool]] = {}
+        self._scoreboard: Scoreboard | None = None
+        self._leaders: dict[int | None, Leaders] = {}
+        self._built_for = self.ledger.declared
+        self._log: tuple[object, Log, pl.DataFrame] | None = None
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        """Readers see all of these changes or none."""
+        with self.lock:
+            for change in changes:
+                self.ledger.absorb(change)
+            effect = self.ledger.settle()
+            if self._built_for is not self.ledger.declared:
+                self._scoreboard = None
+            if self._scoreboard:
+                self._scoreboard.update(effect)
+            # A formula that no longer suits the board fails its reads, and never a stored write.
+            with suppress(InputError), self.reading():
+                pass
+
+    @contextmanager
+    def reading(self) -> Iterator[Scoreboard | None]:
+        """Lock the board and bring it up to the present. Only a formula has a scoreboard."""
+        with self.lock:
+            births = self.ledger.advance(self.clock())
+            if self._scoreboard:
+                if births:
+                    self._scoreboard.update(births)
+                self._scoreboard.advance()
+            method = self.ledger.method
+            self._bind(method.bound(self.ledger.schema) if isinstance(method, Formula) else None)
+            yield self._scoreboard
+
+    def _bind(self, bound: Bound | None) -> None:
+        """A formula is bound anew when it is replaced, or when a new kind of event first comes."""
+        older = self._scoreboard
+        if bound is not (older and older.source):
+            self._scoreboard = Scoreboard(self.ledger, bound, older) if bound else None
+            self._built_for = self.ledger.declared
+            self._leaders = {}
+
+    def leaders(self, scoreboard: Scoreboard, group: int | None) -> Leaders:
+        leaders = self._leaders.get(group) or Leaders(scoreboard, group)
+        return remember(self._leaders, group, leaders)
+
+    def tend(self) -> None:
+        """Draw up shortlists ahead of need. Reads are exact without this, but sometimes slower."""
+        with suppress(InputError):
+            with self.reading() as scoreboard:
+                groups = list({None, *self._leaders}) if scoreboard else []
+            for group in groups:
+                with self.reading() as scoreboard:
+                    if scoreboard is None:
+                        return
+                    leaders = self.leaders(scoreboard, group)
+                    renewal = leaders.renewal()
+                if renewal:
+                    leaders.renew(*renewal)
+
+    def rescore(
+        self, moment: Moment, viewer: Mapping[str, object] | None, strangers: Sequence[str] = ()
+    ) -> Rescoring:
+        """What a learned or random method has to do for each read. Call it without the lock."""
+        log, places = self._whole_log(moment, strangers)
+        method, born = self.ledger.method, np.flatnonzero(~(log.created > moment.now))
+        tallies = Tallies(log, moment.now, born)
+        for_visitor = getattr(method, "visitor_scores", None)
+        scores = for_visitor(tallies, viewer) if viewer and for_visitor else method.scores(tallies)
+        code, group, hidden = (places[name].to_numpy()[born] for name in places.columns)
+        tie = tallies.created if method.hot else np.zeros(len(born))
+        scored = Scored(code, scores.score, scores.key, tie, group, self.namer(strangers))
+        return Rescoring(scored[hidden == 0], tallies)
+
+    def _whole_log(self, moment: Moment, strangers: Sequence[str]) -> tuple[Log, pl.DataFrame]:
+        key, kept = (moment.version, *strangers), self._log
+        if kept is None or kept[0] != key:
+            with self.lock:
+                extract = Extract(self.ledger, moment)
+            kept = self._log = (key, *extract.log(strangers))
+        return kept[1:]
+
+    def namer(self, strangers: Sequence[str]) -> Callable[[int], str]:
+        ids = self.ledger.names["item"].texts
+        return lambda code: ids[code] if code >= 0 else strangers[-1 - code]
+
+    def summary(self) -> Summary:
+        with self.lock:
+            ledger = self.ledger
+            return Summary(
+                board=ledger.name,
+                method=ledger.settings.label,
+                actions=ledger.settings.actions,
+                items=int(np.count_nonzero(ledger.items.visible(slice(None), None))),
+                events=int(ledger.action_counts[1:].sum()),
+            )

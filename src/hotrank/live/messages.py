@@ -1,0 +1,175 @@
+"""What callers send and get back, and the limits on it. The OpenAPI document is made from these."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from hotrank.data.batch import quoted
+from hotrank.errors import InputError
+from hotrank.live.errors import TooLargeError
+
+MAX_BATCH = 10_000
+MAX_ID = 256
+MAX_K = 1000
+MAX_LISTED = 100_000
+MAX_TEXT = 4096
+MAX_ATTRIBUTES = 100
+DEFAULT_K = 25
+BOARD_NAME = re.compile(r"\w[\w.-]{0,63}")
+# As in a log, a larger number is in milliseconds or finer.
+_MAX_SECONDS = 1e11
+
+T = TypeVar("T")
+Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_ID)] | int
+Time: TypeAlias = float | Annotated[str, Meta(max_length=64)]
+Value: TypeAlias = bool | int | float | Annotated[str, Meta(max_length=MAX_TEXT)] | None
+PageSize: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_K)]
+Cap: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_LISTED)]
+Ids: TypeAlias = Annotated[list[Id], Meta(max_length=MAX_LISTED)]
+# An item has `item`, and any of `created`, `group`, `hidden`, `parent` and its own attributes.
+Item: TypeAlias = dict[Annotated[str, Meta(min_length=1, max_length=MAX_ID)], Value]
+
+
+class Event(Struct, forbid_unknown_fields=True, gc=False):
+    """A vote, click, showing or rating. It has an `action` or a `rating`."""
+
+    item: Id
+    action: Annotated[str, Meta(max_length=MAX_ID, examples=["up"])] | None = None
+    rating: float | None = None
+    viewer: Id | None = None
+    time: Time | None = None
+    position: Annotated[int, Meta(ge=0, le=2**24)] | None = None
+    id: Id | None = None
+
+
+class Setup(Struct, forbid_unknown_fields=True):
+    """How a board ranks and what its actions mean. Whatever is left out stays as it is."""
+
+    method: Annotated[str, Meta(max_length=MAX_TEXT)] | dict[str, Any] | None = None
+    ranker: dict[str, Any] | None = None
+    formula: str | None = None
+    params: dict[str, float | str] | None = None
+    actions: str | dict[str, float | str] | None = None
+    once: str | list[str] | None = None
+    like: float | None = None
+    scale: str | tuple[float, float] | None = None
+
+
+class TopQuery(Struct, frozen=True, forbid_unknown_fields=True):
+    k: PageSize = DEFAULT_K
+    group: Annotated[str, Meta(min_length=1, max_length=MAX_ID)] | None = None
+    max_per_group: Cap | None = None
+    cursor: Annotated[str, Meta(max_length=MAX_TEXT)] | None = None
+    titles: bool = False
+
+
+class ExplainQuery(Struct, frozen=True, forbid_unknown_fields=True):
+    item: str
+    other: str | None = None
+
+
+class RankQuery(Struct, forbid_unknown_fields=True):
+    """Candidates to rank, or else the whole board, for a viewer known by their attributes."""
+
+    candidates: Ids | None = None
+    exclude: Ids = []
+    viewer: Annotated[Item, Meta(max_length=MAX_ATTRIBUTES)] | None = None
+    k: PageSize | None = None
+    group: Id | None = None
+    max_per_group: Cap | None = None
+    explore: Annotated[float, Meta(ge=0, le=1)] | bool = 0.0
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] | None = None
+
+
+class Entry(Struct, gc=False, omit_defaults=True, repr_omit_defaults=True):
+    rank: int
+    item: str
+    score: float
+    title: str | None = None
+
+
+class Page(Struct):
+    """Items, best first, as of `now`. `next` is the cursor of the following page, if any."""
+
+    now: float
+    items: list[Entry]
+    next: str | None
+
+
+class Receipt(Struct):
+    accepted: int
+    duplicates: int
+
+
+class Accepted(Struct):
+    accepted: int
+
+
+class Erased(Struct):
+    erased: int
+
+
+class Summary(Struct):
+    """A board: how it ranks, and how much it holds."""
+
+    board: str
+    method: str
+    actions: dict[str, float | str]
+    items: int
+    events: int
+
+
+def decode(body: bytes, shape: type[T]) -> T:
+    try:
+        message = msgspec.json.decode(body, type=shape)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{error}. Correct it, and send the whole request again.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The body is not JSON ({error}).") from None
+    if isinstance(message, list) and len(message) > MAX_BATCH:
+        raise TooLargeError(f"A batch holds at most {MAX_BATCH:,}, not {len(message):,}. Split it.")
+    return message
+
+
+def convert(value: object, shape: type[T]) -> T:
+    """Python objects, checked just as they would be if sent as JSON."""
+    try:
+        body = msgspec.json.encode(value, enc_hook=_plain)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"Give text, numbers, times, lists and dicts ({error}).") from None
+    return decode(body, shape)
+
+
+def _plain(value: object) -> object:
+    """NumPy's numbers and arrays, and pandas's times."""
+    for method in ("isoformat", "tolist"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    raise TypeError(f"{type(value).__name__} is none of them")
+
+
+def id_text(value: object, field: str) -> str:
+    """An id as a log's reader would have it: text, without padding."""
+    text = str(value).strip()
+    if not (0 < len(text) <= MAX_ID and type(value) in (str, int)):
+        raise InputError(f"its {field} is {quoted(value)}. Give 1 to {MAX_ID} characters of text.")
+    return text
+
+
+def seconds(value: object, field: str) -> float:
+    """A time given as ISO 8601, in UTC unless it says otherwise, or as Unix time."""
+    with suppress(ValueError, OverflowError):
+        if isinstance(value, str) and ("-" in value[1:] or "T" in value or len(value) == 8):
+            moment = datetime.fromisoformat(value.strip())
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if isinstance(value, float | int | str) and not isinstance(value, bool):
+            number = float(value)
+            for _ in ("seconds", "milliseconds", "microseconds", "nanoseconds"):
+                if -_MAX_SECONDS / 4 < number < _MAX_SECONDS:
+                    return number
+                number /= 1000
+    raise InputError(f"its {field} is {quoted(value)}. Give 2024-01-31T09:30:00Z or Unix seconds.")

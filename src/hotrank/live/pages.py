@@ -1,0 +1,177 @@
+"""Later pages, in the order that the first page had.
+
+A cursor names a moment of the board, and a place in the order at that moment. It holds no state in
+the server, so it works on any replica and after a restart.
+"""
+
+import base64
+from dataclasses import replace
+from typing import Annotated, Self
+from zlib import crc32
+
+import msgspec
+import numpy as np
+
+from hotrank.arrays import Floats, Ints
+from hotrank.errors import InputError
+from hotrank.language.expression import Expression, Given, Latest, Sum
+from hotrank.live.columns import distinct
+from hotrank.live.engine import Engine, remember
+from hotrank.live.extract import Extract
+from hotrank.live.ledger import Ledger, Moment
+from hotrank.live.messages import Cap, TopQuery
+from hotrank.live.order import Scored, first
+from hotrank.live.scoreboard import NOW, Scoreboard
+from hotrank.live.shortlist import Leaders, Shortlist
+from hotrank.tally.tallies import Tallies
+
+_CURE = "Ask for the first page again."
+# Working out an order costs much the same for this many items as for one page.
+_LEAST_DEPTH = 500
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
+
+
+class Cursor(msgspec.Struct, array_like=True, frozen=True):
+    version: Count
+    rows: Count
+    now: Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+    # A checksum of the board's name and settings.
+    board: int
+    group: str | None
+    cap: Cap | None
+    # How many items have been passed, and how many of those were not hidden by then.
+    passed: Count = 0
+    served: Count = 0
+
+    @classmethod
+    def start(cls, ledger: Ledger, query: TopQuery) -> Self:
+        return cls(*ledger.moment, ledger.checksum, query.group, query.max_per_group)
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.version, self.rows, self.now)
+
+    def after(self, passed: int, served: int) -> Self:
+        return msgspec.structs.replace(
+            self, passed=self.passed + passed, served=self.served + served
+        )
+
+    def encode(self) -> str:
+        packed = msgspec.msgpack.encode(self)
+        return base64.urlsafe_b64encode(packed + _checksum(packed)).rstrip(b"=").decode()
+
+    @classmethod
+    def decode(cls, text: str, query: TopQuery) -> Self:
+        try:
+            packed = base64.urlsafe_b64decode(f"{text}==")
+            cursor = msgspec.msgpack.decode(packed[:-4], type=cls)
+        except (ValueError, RecursionError):
+            cursor = None
+        if cursor is None or packed[-4:] != _checksum(packed[:-4]):
+            raise InputError(f"The cursor is not one that a page gave as `next`. {_CURE}")
+        if query.group not in (None, cursor.group) or query.max_per_group not in (None, cursor.cap):
+            raise InputError(f"The cursor is for another `group` or `max_per_group`. {_CURE}")
+        return cursor
+
+
+def _checksum(packed: bytes) -> bytes:
+    return crc32(packed).to_bytes(4)
+
+
+def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Cursor | None]:
+    """The next items that are not hidden by now, and the cursor after them."""
+    ledger, depth = engine.ledger, cursor.passed + size + 1
+    if cursor.board != ledger.checksum or cursor.version > ledger.version:
+        raise InputError(f"The cursor is for another board, or its method has changed. {_CURE}")
+    while True:
+        order, is_whole = _order(engine, cursor, depth)
+        rest = order[cursor.passed :]
+        with engine.lock:
+            items = ledger.items
+            rows = np.flatnonzero(items.exist(rest.items) & ~items.hidden.values[rest.items])
+        if len(rows) > size:
+            return rest[rows[:size]], cursor.after(int(rows[size]), size)
+        if is_whole:
+            return rest[rows], None
+        depth = len(order) + 1
+
+
+def _order(engine: Engine, cursor: Cursor, depth: int) -> tuple[Scored, bool]:
+    """At least the best `depth` items at the cursor's moment, and whether those are all."""
+    key = (cursor.moment, cursor.board, cursor.group, cursor.cap)
+    known = engine.orders.get(key)
+    if known is None or not (known[1] or len(known[0]) >= depth):
+        depth = max(2 * depth, _LEAST_DEPTH)
+        order = first(_Past(engine, cursor), depth, cursor.cap)
+        known = order, len(order) < depth
+    with engine.lock:
+        return remember(engine.orders, key, known)
+
+
+class _Past:
+    """The leaders at a past moment. Only the threads that have changed since are tallied again."""
+
+    def __init__(self, engine: Engine, cursor: Cursor) -> None:
+        self._engine, self._moment = engine, cursor.moment
+        self._group = engine.ledger.group_code(cursor.group)
+        self._everything: Scored | None = None
+
+    def __call__(self, count: int) -> Scored:
+        if self._everything is None and count <= Leaders.WIDE // 2:
+            scored, shortlist = self._score(shortlisted=True)
+            leaders = scored.leaders(count)
+            if shortlist is None:
+                self._everything = scored
+            elif shortlist.proves(leaders, count):
+                return leaders
+        if self._everything is None:
+            self._everything, _ = self._score(shortlisted=False)
+        return self._everything.leaders(count)
+
+    def _score(self, *, shortlisted: bool) -> tuple[Scored, Shortlist | None]:
+        engine, ledger, moment = self._engine, self._engine.ledger, self._moment
+        with engine.reading() as scoreboard:
+            if scoreboard:
+                shortlist = engine.leaders(scoreboard, self._group).wide() if shortlisted else None
+                if shortlist and (
+                    scoreboard.has_overall or not shortlist.covers({NOW: moment.now})
+                ):
+                    shortlist = None
+                changed = _changed_since(ledger, scoreboard, moment)
+                pool = (
+                    shortlist.members if shortlist else np.flatnonzero(ledger.items.ranked.values)
+                )
+                pool = pool[~np.isin(pool, changed, kind="table")]
+                same, hidden = scoreboard.sample(pool), ledger.items.hidden.values[pool]
+                extract = Extract(ledger, moment, changed)
+        if not scoreboard:
+            return engine.rescore(moment, None).visible.within(self._group), None
+        log, places = extract.log()
+        born = np.flatnonzero(~(log.created > moment.now))
+        tallies = Tallies(log, moment.now, born)
+        code, group, was_hidden = (places[name].to_numpy()[born] for name in places.columns)
+        inputs: dict[Expression, Floats] = {
+            node: np.append(values, tallies[node])
+            for node, values in same.inputs.items()
+            if isinstance(node, Given | Sum | Latest)
+        }
+        sample = replace(
+            same, items=np.append(pool, code), group=np.append(same.group, group), inputs=inputs
+        )
+        scored = scoreboard.scored(sample, {NOW: moment.now}, scoreboard.source)
+        return scored[np.append(~hidden, was_hidden == 0)].within(self._group), shortlist
+
+
+def _changed_since(ledger: Ledger, scoreboard: Scoreboard, moment: Moment) -> Ints:
+    """The threads whose inputs may differ between a moment and now."""
+    items = ledger.items
+    # Another replica's clock may be ahead of this one's.
+    earlier, later = sorted((moment.now, ledger.now))
+    changed = distinct(
+        ledger.columns["item"].values[moment.rows :],
+        *(fact.edited_since(moment.version) for fact in items.facts.values()),
+        np.flatnonzero(items.created.values > earlier),
+        scoreboard.leaving(earlier, later),
+    )
+    old_parents = np.fmax(items.facts["parent"].numbers(changed, moment.version), 0)
+    return distinct(items.tops(distinct(changed, old_parents.astype(np.intp))))

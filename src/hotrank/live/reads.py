@@ -1,0 +1,143 @@
+"""The first page of a board, and the ranking of given candidates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hotrank.api.rank import TITLES
+from hotrank.arrays import Ints
+from hotrank.errors import InputError
+from hotrank.live.columns import NO_CODES, distinct
+from hotrank.live.engine import Engine
+from hotrank.live.ledger import Ledger
+from hotrank.live.messages import DEFAULT_K, Entry, Page, RankQuery, TopQuery, id_text
+from hotrank.live.order import Scored, first
+from hotrank.live.pages import Cursor, later_page
+from hotrank.live.scoreboard import Scoreboard
+from hotrank.live.shortlist import Leaders
+from hotrank.methods.explore import explore
+
+# `explore: true` means this share of the slots.
+USUAL_EXPLORATION = 0.1
+# Without candidates, exploration draws from a random sample of the board that is this large.
+_EXPLORED_FROM = 10_000
+_FEW_GROUPS = 200
+
+
+def top(engine: Engine, query: TopQuery) -> Page:
+    if query.cursor is not None:
+        cursor = Cursor.decode(query.cursor, query)
+        found, following = later_page(engine, cursor, query.k)
+    else:
+        with engine.reading() as scoreboard:
+            cursor = Cursor.start(engine.ledger, query)
+            group, cap = engine.ledger.group_code(query.group), query.max_per_group
+            if scoreboard:
+                found = _best(engine, scoreboard, query.k + 1, group, cap)
+        if not scoreboard:
+            visible = engine.rescore(cursor.moment, None).visible
+            found = first(visible.within(group).leaders, query.k + 1, cap)
+        following = cursor.after(query.k, query.k) if len(found) > query.k else None
+    entries = _entries(found, query.k, cursor.served)
+    if query.titles:
+        _add_titles(engine, entries, found.items[: query.k])
+    return Page(cursor.moment.now, entries, following.encode() if following else None)
+
+
+def _entries(found: Scored, count: int, served: int = 0) -> list[Entry]:
+    ranks = range(served + 1, served + count + 1)
+    return list(map(Entry, ranks, found.ids(), found.score.tolist()))
+
+
+def _add_titles(engine: Engine, entries: list[Entry], items: Ints) -> None:
+    with engine.lock:
+        facts = {name.lower(): fact for name, fact in engine.ledger.items.facts.items()}
+        fact = next(filter(None, map(facts.get, TITLES)), None)
+        for entry, title in zip(entries, fact.texts(items) if fact else (), strict=False):
+            entry.title = title
+
+
+def _best(
+    engine: Engine,
+    scoreboard: Scoreboard,
+    count: int,
+    group: int | None,
+    cap: int | None,
+    excluded: Ints | None = None,
+) -> Scored:
+    leaders, groups = engine.leaders(scoreboard, group), len(engine.ledger.names["group"])
+    if cap is None or groups > _FEW_GROUPS:
+        return first(leaders, count, cap, excluded)
+    found = first(lambda depth: leaders(min(depth, Leaders.NARROW // 2)), count, cap, excluded)
+    if len(found) == count:
+        return found
+    # A few groups flood the list, and the rest may be far down. So take each group's own best.
+    parts = [NO_CODES]
+    for each in range(groups) if group is None else [group]:
+        most = min(cap, count) if each else count
+        parts.append(first(engine.leaders(scoreboard, each), most, None, excluded).items)
+    return scoreboard.score(distinct(*parts)).leaders(count)
+
+
+def rank(engine: Engine, query: RankQuery) -> Page:
+    ledger, cap = engine.ledger, query.max_per_group
+    share = USUAL_EXPLORATION if query.explore is True else float(query.explore)
+    chance = partial(np.random.default_rng, query.seed)
+    excluded_ids = set(_ids(query.exclude, "exclude"))
+    wanted = [id_ for id_ in _ids(query.candidates or (), "candidates") if id_ not in excluded_ids]
+    count = query.k or (DEFAULT_K if query.candidates is None else max(len(wanted), 1))
+    group_name = None if query.group is None else _ids([query.group], "group")[0]
+    with engine.reading() as scoreboard:
+        moment, group = ledger.moment, ledger.group_code(group_name)
+        excluded, _ = _look_up(ledger, list(excluded_ids))
+        items, strangers = _look_up(ledger, wanted)
+        if scoreboard and query.candidates is None:
+            items = _best(engine, scoreboard, count, group, cap, excluded).items
+            if share:
+                items = distinct(items, _some_others(ledger, group, excluded, chance))
+        if scoreboard:
+            shown = items[ledger.items.visible(items, None)]
+            # Code 0 has no events and no attributes, and so stands in for each stranger.
+            scored = scoreboard.score(np.append(shown, np.zeros(len(strangers), np.intp)))
+            codes = np.append(shown, -1 - np.arange(len(strangers)))
+            scored = replace(scored, items=codes, id_of=engine.namer(strangers))
+    if not scoreboard:
+        scored = engine.rescore(moment, query.viewer, strangers).visible
+        listed = query.candidates is not None
+        scored = scored[
+            np.isin(scored.items, items) | (scored.items < 0)
+            if listed
+            else ~np.isin(scored.items, excluded)
+        ]
+    scored = scored.within(group)
+    found = first(scored.leaders, len(scored) if share else count, cap)
+    if share:
+        evidence = ledger.items.event_count.values[np.maximum(found.items, 0)]
+        found = found[explore(evidence.astype(float), count, share, chance())]
+    return Page(moment.now, _entries(found, count), None)
+
+
+def _ids(given: Sequence[str | int], field: str) -> list[str]:
+    try:
+        return list(dict.fromkeys(id_text(each, "id") for each in given))
+    except InputError as error:
+        raise InputError(f"`{field}` has an entry that will not do: {error}") from None
+
+
+def _look_up(ledger: Ledger, ids: list[str]) -> tuple[Ints, list[str]]:
+    """The codes of the items that the board has, and the ids of the strangers."""
+    known = ledger.names["item"].codes
+    codes = np.array([known.get(id_, 0) for id_ in ids], np.intp)
+    exists = ledger.items.exist(codes)
+    return codes[exists], [ids[row] for row in np.flatnonzero(~exists)]
+
+
+def _some_others(
+    ledger: Ledger, group: int | None, excluded: Ints, chance: Callable[[], np.random.Generator]
+) -> Ints:
+    eligible = ledger.items.visible(slice(None), group)
+    eligible[excluded] = False
+    items = np.flatnonzero(eligible)
+    return chance().choice(items, min(len(items), _EXPLORED_FROM), replace=False)

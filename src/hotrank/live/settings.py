@@ -1,0 +1,113 @@
+"""A board's method and the meaning of its actions."""
+
+import ast
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from hotrank import catalog
+from hotrank.arrays import Floats
+from hotrank.data.actions import declare, infer_scale, outside_scale, parse_scale
+from hotrank.data.feedback import STOCK_ACTIONS, Feedback, Repeat, Scale
+from hotrank.data.schema import Schema
+from hotrank.errors import InputError
+from hotrank.live.messages import Setup
+from hotrank.methods.base import Method
+from hotrank.methods.formula import Formula
+from hotrank.ranker_file import from_document, to_document
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """The stored form. The method is a whole ranker, so that it scores alike in later releases."""
+
+    ranker: dict[str, Any] = {}
+    label: str = ""
+    fitted: bool = False
+    actions: dict[str, float | str] = {}
+    once: list[str] = []
+    like: float | None = None
+    scale: tuple[float, float] | None = None
+
+    def method(self) -> Method:
+        return replace(from_document(self.ranker, catalog.blank, "The ranker"), label=self.label)
+
+    def feedback(self) -> Feedback:
+        return declare(self.actions, self.once)
+
+    def scale_for(self, ratings: Floats) -> Scale:
+        outside, complaint = outside_scale(ratings, self.scale)
+        if outside.any():
+            raise InputError(f"The rating {ratings[outside][0]:g} {complaint}")
+        return infer_scale(ratings, self.scale, self.like)
+
+
+def chosen(setup: Setup) -> Method | None:
+    """The method that a request names. It never opens a file."""
+    ways = [way for way in (setup.method, setup.ranker, setup.formula) if way is not None]
+    if len(ways) > 1 or (setup.params and setup.formula is None):
+        raise InputError("Give one of `method`, `ranker` and `formula`. `params` is for a formula.")
+    if setup.formula is not None:
+        return replace(Formula.parse(setup.formula, setup.params), label=setup.formula.strip())
+    if isinstance(setup.method, str):
+        return catalog.named(setup.method)
+    return from_document(ways[0], catalog.blank, "The ranker") if ways else None
+
+
+def declarations(feedback: Feedback) -> tuple[dict[str, float | str], list[str]]:
+    """The `actions` and `once` that would declare this feedback."""
+    own = [action for action in feedback.actions if action not in STOCK_ACTIONS]
+    grades: dict[str, float | str] = {action.name: action.grade for action in own}
+    once = [action.name for action in own if action.repeat == Repeat.ONCE]
+    return grades | dict.fromkeys(sorted(feedback.ignored), "ignore"), once
+
+
+def revised(old: Settings, method: Method | None, setup: Setup) -> Settings:
+    """The settings with whatever is given in place of what they had."""
+    feedback = declare(
+        old.actions if setup.actions is None else setup.actions,
+        old.once if setup.once is None else setup.once,
+    )
+    actions, once = declarations(feedback)
+    settings = Settings(
+        ranker=old.ranker if method is None else to_document(method),
+        label=old.label if method is None else str(method),
+        fitted=old.fitted if method is None else method.fitted,
+        actions=actions,
+        once=once,
+        like=old.like if setup.like is None else setup.like,
+        scale=parse_scale(setup.scale) or old.scale,
+    )
+    if not settings.ranker:
+        raise InputError('A new board needs a method, as in {"method": "hackernews"}.')
+    return settings
+
+
+def check(method: Method, settings: Settings, schema: Schema) -> None:
+    """Refuse a method that cannot run here, whichever of the board's actions come to be used."""
+    if not method.fitted and type(method).fit is not Method.fit:
+        raise InputError(
+            f"{method} has to learn first. Run `hotrank fit -m {method.name} -o ranker.json` on "
+            "a log, and give the board that ranker."
+        )
+    if not isinstance(method, Formula):
+        return
+    declared = settings.feedback()
+    feedback = replace(declared, present=frozenset(declared.codes) - {"unvote"})
+    scale = schema.feedback.scale or infer_scale(np.empty(0), settings.scale)
+    if not method.suits(replace(schema, feedback=feedback)):
+        method.check(replace(schema, feedback=replace(feedback, scale=scale)))
+
+
+def awaited(method: Method, fitted: bool) -> set[str]:
+    """The attributes that a formula may read before any item has them.
+
+    A bare name in a formula that someone has just typed is more likely to be a slip.
+    """
+    if not isinstance(method, Formula):
+        return set()
+    nodes = (node for term in method.program.terms.values() for node in ast.walk(term))
+    constants = (node.value for node in nodes if isinstance(node, ast.Constant))
+    quoted = {value for value in constants if isinstance(value, str)}
+    return quoted | method.program.names if fitted else quoted
