@@ -1,4 +1,4 @@
-"""Adjusted popularity: the approvals that an item won, over those that anything in its place would."""
+"""Adjusted popularity: the approvals an item won, over those that any other would in its place."""
 
 import math
 from collections.abc import Sequence
@@ -9,27 +9,33 @@ from typing import ClassVar
 import numpy as np
 
 from hotrank.arrays import Floats, Ints
+from hotrank.data.batch import counted
 from hotrank.data.events import Pairs
 from hotrank.errors import InputError
 from hotrank.learn.backfit import fit_rates
+from hotrank.learn.depth import Worth
 from hotrank.learn.features import Feature, Profiles
+from hotrank.learn.habits import Habits
 from hotrank.learn.learner import Learner, Scorer, profiles_of
-from hotrank.learn.rates import AUDIENCE, RETURNS, Evidence, Habits, Matcher, Rates
+from hotrank.learn.rates import AUDIENCE, READINESS, Evidence, Matcher, Rates
 from hotrank.learn.trials import trials_of
 from hotrank.methods.base import Reason, Task
 from hotrank.methods.params import Param
 from hotrank.tally.tallies import Tallies
 
 _MEANINGS = {
-    AUDIENCE: "items shown this often",
-    RETURNS: "members who approve of others this readily",
+    AUDIENCE.name: "items shown this often",
+    READINESS.name: "members who approve of others this readily",
+    "depth": "how far its approvals go",
+    "match": "its match with its usual viewers",
+    "returned": "the chance that interest is returned",
 }
 
 
 class RateScorer(Scorer):
-    """ln(prior × match × (observed + k) / (expected + k)), so 0 is an ordinary item.
+    """ln(prior × match × (observed + k) / (expected + k) × depth), so 0 is an ordinary item.
 
-    `returned` adds that multiple of ln(readiness × match the other way round).
+    `returned` adds that multiple of ln(readiness × the match the other way round).
     """
 
     def __init__(self, rates: Rates, tallies: Tallies, returned: float = 0.0) -> None:
@@ -37,14 +43,17 @@ class RateScorer(Scorer):
         self.profiles, self.trials = profiles_of(tallies), trials_of(tallies)
         self._habits = Habits(tallies.log, self.trials)
         self.evidence = Evidence.weigh(rates, self.profiles, self.trials, self._habits)
+        self._worth = rates.depth and Worth(rates.depth, self.trials)
         self._prior = self.evidence.prior.sum(axis=0)
         self._groups = self.profiles.groups(rates.divide)
-        self._in_log = True
+        self._of_items = self._item_parts(np.arange(self.trials.items), self._habits.readiness)
+        deepens = rates.depth is not None and rates.depth.power > 0
+        self._heeds_reactions = bool(returned) or deepens or READINESS in rates.features
         self._meet(self.profiles)
 
     def meeting(self, profiles: Profiles) -> "RateScorer":
         other = copy(self)
-        other._in_log = False
+        other._heeds_reactions = False
         other._meet(profiles)
         return other
 
@@ -53,70 +62,64 @@ class RateScorer(Scorer):
         if self._returned:
             self._mirror = Matcher(self._rates, profiles.mirrored())
 
+    def _item_parts(self, items: Ints, readiness: Floats) -> dict[str, Floats]:
+        evidence, k = self.evidence, self._rates.k
+        change = np.zeros(len(items))
+        for factor, effects in zip(self._rates.prior, evidence.prior, strict=True):
+            if factor.feature == READINESS:
+                change = factor(readiness, self._groups[items]) - effects[items]
+        expected = evidence.expected[items] * np.exp(change)
+        parts = {
+            "evidence": np.log((evidence.observed[items] + k) / (expected + k)),
+            "prior": self._prior[items] + change,
+        }
+        if self._worth:
+            parts["depth"] = self._worth(items, readiness)
+        if self._returned:
+            parts["returned"] = self._returned * np.log(np.nan_to_num(readiness, nan=1.0))
+        return parts
+
     def parts(self, pairs: Pairs) -> dict[str, Floats]:
         """The logarithms that a score is the sum of."""
-        evidence, items, k = self.evidence, pairs.item, self._rates.k
-        prior, expected = self._prior[items], evidence.expected[items]
-        rows, change = self._without_own_reaction(pairs)
-        prior[rows] += change
-        expected[rows] *= np.exp(change)
+        parts = {name: values[pairs.item] for name, values in self._of_items.items()}
+        if self._heeds_reactions:
+            rows, readiness = self._habits.readiness_apart_from(pairs)
+            for name, values in self._item_parts(pairs.item[rows], readiness).items():
+                parts[name][rows] = values
         known = self._matcher.known[pairs.viewer]
-        parts = {
-            "prior": prior,
-            "evidence": np.log((evidence.observed[items] + k) / (expected + k)),
-            "match": np.where(known, self._matcher(pairs), evidence.usual_match[items]),
-        }
-        if self._returned:
-            readiness = np.nan_to_num(self._readiness(pairs), nan=1.0)
-            back = self._mirror(Pairs(items, np.maximum(pairs.viewer, 0))) if known.any() else 0.0
-            parts["returned"] = self._returned * (np.log(readiness) + known * back)
+        parts["match"] = self.evidence.usual_match[pairs.item]
+        if known.any():
+            parts["match"] = np.where(known, self._matcher(pairs), parts["match"])
+            if self._returned:
+                back = self._mirror(Pairs(pairs.item, np.maximum(pairs.viewer, 0)))
+                parts["returned"] += self._returned * known * back
         return parts
 
     def scores(self, pairs: Pairs) -> Floats:
         return sum(self.parts(pairs).values(), np.zeros(len(pairs)))
 
     def reasons(self, pair: Pairs) -> list[Reason]:
-        rates, evidence, item = self._rates, self.evidence, pair.item[0]
+        rates, item = self._rates, pair.item[0]
         parts = {name: float(values[0]) for name, values in self.parts(pair).items()}
-        change = parts["prior"] - self._prior[item]
-        observed, expected = evidence.observed[item], evidence.expected[item] * math.exp(change)
-        shrunk = f"ln(({observed:.4g} + {rates.k:.3g}) / ({expected:.4g} + {rates.k:.3g}))"
-        showings = f"approvals observed over expected, in {self.trials.shown[item]:,.0f} showings"
-        reasons = [_reason("evidence", parts["evidence"], showings, shrunk)]
-        for factor, effect in zip(rates.prior, evidence.prior[:, item], strict=True):
+        change = parts.pop("prior") - self._prior[item]
+        reasons = [self._evidence(item, parts.pop("evidence"), math.exp(change))]
+        for factor, effect in zip(rates.prior, self.evidence.prior[:, item], strict=True):
             feature = factor.feature
-            meaning = _MEANINGS.get(feature, "items like it in this")
-            reasons.append(_reason(feature.name, effect + change * (feature == RETURNS), meaning))
-        if self._matcher.known[pair.viewer[0]]:
+            meaning = "items like it in this" if feature.columns else _MEANINGS[feature.name]
+            reasons.append(_reason(feature.name, effect + change * (feature == READINESS), meaning))
+        if self._matcher.known[pair.viewer[0]] or not rates.match:
+            del parts["match"]
             for factor, lookup in zip(rates.match, self._matcher.lookups, strict=True):
                 effect = lookup(pair.viewer, pair.item)[0]
                 reasons.append(_reason(factor.feature.name, effect, "its match with this viewer"))
-        elif rates.match:
-            reasons.append(_reason("match", parts["match"], "its match with its usual viewers"))
-        if self._returned:
-            reasons.append(_reason("returned", parts["returned"], "the chance of a yes in return"))
-        return reasons
+        return reasons + [_reason(name, effect, _MEANINGS[name]) for name, effect in parts.items()]
 
-    def _readiness(self, pairs: Pairs) -> Floats:
-        """How readily each item approves of others than this viewer.
-
-        Its reaction to the viewer is left out: a viewer is new, and a match would give away theirs.
-        """
-        own = np.zeros(len(pairs))
-        if self._in_log:
-            rows, amounts = self._habits.towards(pairs)
-            own[rows] = amounts
-        return self._habits.readiness(pairs.item, own)
-
-    def _without_own_reaction(self, pairs: Pairs) -> tuple[Ints, Floats]:
-        """The pairs whose prior changes under `_readiness`, and by how much."""
-        for factor, effects in zip(self._rates.prior, self.evidence.prior, strict=True):
-            if factor.feature == RETURNS and self._in_log:
-                rows, amounts = self._habits.towards(pairs)
-                items = pairs.item[rows]
-                without = factor(self._habits.readiness(items, amounts), self._groups[items])
-                return rows, without - effects[items]
-        return np.zeros(0, np.intp), np.zeros(0)
+    def _evidence(self, item: int, effect: float, change: float) -> Reason:
+        observed, expected = self.evidence.observed[item], self.evidence.expected[item] * change
+        k, shown = self._rates.k, self.trials.shown[item]
+        formula = f"ln(({observed:.6g} + {k:.3g}) / ({expected:.4g} + {k:.3g}))"
+        meaning = f"approvals over those expected of {counted(int(shown), 'showing')}"
+        return _reason("evidence", effect, meaning, formula)
 
 
 def _reason(name: str, effect: float, meaning: str, formula: str = "") -> Reason:
@@ -142,7 +145,7 @@ class Adjusted(Learner[Rates]):
 
 ADJUSTED = Adjusted(
     name="adjusted",
-    summary="Approvals over those expected from who saw it and where, times a prior from profiles.",
+    summary="Approvals over those expected of who saw it and where, times a prior from profiles.",
     needs="approvals, and showings or disapprovals",
     params=(
         Param("k", None, "how many approvals the prior is worth", low=1e-6),

@@ -6,16 +6,17 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints
 from hotrank.data.events import Pairs
+from hotrank.learn.depth import Depth
 from hotrank.learn.discovery import discover, find_divide
-from hotrank.learn.factors import Estimate, Factor
+from hotrank.learn.factors import Estimate, Factor, fit_shape
 from hotrank.learn.features import Feature
+from hotrank.learn.habits import Habits
 from hotrank.learn.learner import profiles_of
 from hotrank.learn.rates import (
     AUDIENCE,
     CONTEXT_VALUES,
-    RETURNS,
+    READINESS,
     Evidence,
-    Habits,
     Rates,
     item_values,
 )
@@ -31,7 +32,6 @@ _TURNS = (4, 40)
 _TRIALS_IN_ALL_TURNS = 8_000_000
 _TURNS_TO_PROVE_ITSELF = 2
 _SETTLED = 2e-3
-_SHAPES = (0.05, 1e4)
 
 
 def fit_rates(tallies: Tallies, task: Task, k: float | None = None) -> Rates:
@@ -60,16 +60,19 @@ class _Fitting:
         self._sides = 1 if self._divide is None else 2
         self._shown = np.flatnonzero(trials.shown)
         of_items = [each for each in features if each.sides == {"item"}]
-        self._prior = [self._of_items(each) for each in (AUDIENCE, RETURNS, *of_items)]
+        self._prior = [self._of_items(each) for each in (AUDIENCE, READINESS, *of_items)]
         self._match = [self._of_pairs(each) for each in features if len(each.sides) == 2]
         self._attention = [self._of_context(name) for name in trials.context]
+        self._depth = Depth.fit(trials, self._habits)
         self._fixed_k, self._k, self._viewer_k = k, k or 5.0, 5.0
         self._rate = float((trials.credit.sum() + 1) / (trials.shown.sum() + 1))
 
     @property
     def rates(self) -> Rates:
         prior, match, attention = map(_in_effect, (self._prior, self._match, self._attention))
-        return Rates(self._rate, self._k, self._viewer_k, prior, match, attention, self._divide)
+        return Rates(
+            self._rate, self._k, self._viewer_k, prior, match, attention, self._divide, self._depth
+        )
 
     def drop_idle(self) -> None:
         """Stop trying the features of pairs that have shown no effect, since they cost the most."""
@@ -90,8 +93,8 @@ class _Fitting:
         noise = self._noise(mean)
         observed, expected = evidence.observed[self._shown], evidence.expected[self._shown]
         steps, expected = self._improve_prior(observed, expected, noise)
-        self._k = self._fixed_k or _shape(observed, expected, noise)
-        self._viewer_k = _shape(trials.given[1:], evidence.expected_of_viewer[1:], noise)
+        self._k = self._fixed_k or fit_shape(observed, expected, noise)
+        self._viewer_k = fit_shape(trials.given[1:], evidence.expected_of_viewer[1:], noise)
         # The pairs' factors must not explain again what the prior just has.
         moved = np.ones(trials.items)
         moved[self._shown] = expected / evidence.expected[self._shown]
@@ -144,7 +147,7 @@ class _Fitting:
         if trials.count is not None:
             kept[:] = 1
         draws = self._chance.random(len(trials), np.float32)
-        self._rows = rows = np.flatnonzero((draws < kept) & (trials.count != 0))
+        self._rows = rows = np.flatnonzero(draws < kept)
         self._pairs = Pairs(trials.viewer[rows].astype(np.intp), trials.item[rows].astype(np.intp))
         self._credit, self._weight = credit[rows].astype(float), 1 / kept[rows].astype(float)
         self._count = np.ones(len(rows)) if trials.count is None else trials.count[rows]
@@ -175,21 +178,3 @@ class _Fitting:
 
 def _in_effect(estimates: Sequence[Estimate]) -> tuple[Factor, ...]:
     return tuple(each.factor for each in estimates if each.effects.any())
-
-
-def _shape(observed: Floats, expected: Floats, noise: float) -> float:
-    """The k under which these counts, in units of `noise`, are likeliest as negative binomials."""
-    from scipy.special import gammaln
-
-    counts, means = observed[expected > 0] / noise, expected[expected > 0] / noise
-
-    def likelihood(shape: float) -> float:
-        terms = gammaln(counts + shape) - gammaln(shape) + shape * np.log(shape)
-        return float((terms - (counts + shape) * np.log(means + shape)).sum())
-
-    low, high = _SHAPES
-    for _ in range(4):
-        tried = np.geomspace(low, high, 7)
-        best = int(np.argmax([likelihood(shape) for shape in tried]))
-        low, high = tried[max(best - 1, 0)], tried[min(best + 1, len(tried) - 1)]
-    return float(tried[best]) * noise

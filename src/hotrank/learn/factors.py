@@ -1,9 +1,9 @@
 """A factor multiplies a rate by an amount that depends on the bin into which a feature falls."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from hotrank.arrays import Floats, Ints
 from hotrank.learn.features import Feature
@@ -12,8 +12,11 @@ _BINS = 20
 _MOST_CODES = 36
 # The spreads of a factor's logarithm that are tried, and the evidence that it must bring, in nats.
 _SPREADS = np.geomspace(0.01, 2, 16)
-_EVIDENCE_NEEDED = 2.0
+EVIDENCE_NEEDED = 2.0
 _LARGEST_EFFECT = 20.0
+_SHAPES = (0.05, 1e4)
+
+Positive = Annotated[float, Meta(ge=1e-12, le=1e12)]
 
 
 class Factor(Struct, frozen=True):
@@ -79,7 +82,7 @@ class Estimate:
         """Take a Newton step, given the log-likelihood's derivatives by cell. Returns the step."""
         root = np.sqrt(information)
         signal = root * self.effects + np.divide(slope, root, np.zeros_like(root), where=root > 0)
-        best, target = _EVIDENCE_NEEDED, None
+        best, target = EVIDENCE_NEEDED, None
         for kernel in self._kernels:
             variances, axes = np.linalg.eigh(root[:, None] * kernel * root)
             along = axes.T @ signal
@@ -117,3 +120,21 @@ def _kernels(flat: Factor, sizes: Ints) -> list[Floats]:
         centring[block, block] -= counts / max(counts.sum(), 1)
     sharing = (1 + np.eye(sides)) / 2
     return [centring @ np.kron(sharing, shape) @ centring.T for shape in shapes]
+
+
+def fit_shape(observed: Floats, expected: Floats, noise: float) -> float:
+    """The k under which these counts, in units of `noise`, are likeliest as negative binomials."""
+    from scipy.special import gammaln
+
+    counts, means = observed[expected > 0] / noise, expected[expected > 0] / noise
+
+    def likelihood(shape: float) -> float:
+        terms = gammaln(counts + shape) - gammaln(shape) + shape * np.log(shape)
+        return float((terms - (counts + shape) * np.log(means + shape)).sum())
+
+    low, high = _SHAPES
+    for _ in range(4):
+        tried = np.geomspace(low, high, 7)
+        best = int(np.argmax([likelihood(shape) for shape in tried]))
+        low, high = tried[max(best - 1, 0)], tried[min(best + 1, len(tried) - 1)]
+    return float(tried[best]) * noise

@@ -11,27 +11,25 @@ Keenness is shrunk in the same way.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from hotrank.arrays import Floats, Ints
-from hotrank.data.codes import positions
+from hotrank.arrays import Floats
 from hotrank.data.events import Pairs
-from hotrank.data.log import Log
-from hotrank.learn.factors import Factor
+from hotrank.learn.depth import Depth
+from hotrank.learn.factors import Factor, Positive
 from hotrank.learn.features import Column, Feature, Profiles
+from hotrank.learn.habits import Habits
 from hotrank.learn.learner import runs
 from hotrank.learn.trials import UNKNOWN, Trials
 
-Positive = Annotated[float, Meta(ge=1e-12, le=1e12)]
-
 AUDIENCE = Feature("audience")
-RETURNS = Feature("returns interest")
+READINESS = Feature("readiness")
 CONTEXT_VALUES = np.append(np.arange(UNKNOWN, dtype=float), np.nan)
 
-# How many showings it takes to half believe an item's own audience, or a member's own habits.
+# How many showings it takes to half believe that an item's own audience is its usual one.
 _SHOWINGS_TO_TRUST = 5.0
 # How much credit it takes for a log's own rate to half replace the model's.
 _CREDIT_TO_TRUST = 10.0
@@ -47,10 +45,11 @@ class Rates(Struct, frozen=True):
     attention: tuple[Factor, ...] = ()
     # The attribute that divides a two-sided site.
     divide: Column | None = None
+    depth: Depth | None = None
 
     def __post_init__(self) -> None:
         for feature in (factor.feature for factor in self.prior):
-            if feature.sides != {"item"} and feature not in (AUDIENCE, RETURNS):
+            if feature.sides != {"item"} and feature not in (AUDIENCE, READINESS):
                 raise ValueError(f"{feature.name} is not a feature of items")
         if not all(factor.feature.columns for factor in self.match):
             raise ValueError("a match needs columns")
@@ -60,47 +59,12 @@ class Rates(Struct, frozen=True):
         return [factor.feature for factor in (*self.prior, *self.match)]
 
 
-class Habits:
-    """How readily each item approves of others, on a site where items are viewers too."""
-
-    def __init__(self, log: Log, trials: Trials) -> None:
-        self.as_viewer: Ints = np.full(len(log.items), -1)
-        self.as_item: Ints = np.full(len(log.viewers) + 1, -1)
-        if log.people:
-            self.as_viewer = positions(log.items.ids, log.viewers.ids)
-            self.as_item[:-1] = positions(log.viewers.ids, log.items.ids)
-        viewers, items = trials.viewer[trials.credited], trials.item[trials.credited]
-        # Any approval counts alike, since a higher grade may record the other's answer.
-        keys = (items.astype(np.int64) << 32 | self.as_item[viewers])[self.as_item[viewers] >= 0]
-        self._keys, which = np.unique(keys, return_inverse=True)
-        amounts = np.minimum(trials.credit, 1)[self.as_item[viewers] >= 0]
-        self._amounts = np.bincount(which, amounts)
-        self._given = np.bincount(self._keys & 0xFFFFFFFF, self._amounts, len(log.items))
-        self._seen = np.where(self.as_viewer >= 0, np.diff(trials.bounds)[self.as_viewer + 1], 0)
-        self._usual = (self._given.sum() + 1) / (self._seen.sum() + 1)
-
-    def readiness(self, items: Ints, less: Floats | float = 0.0) -> Floats:
-        """Approvals given over the usual number, shrunk; NaN for one who has been shown nothing."""
-        seen = self._seen[items]
-        given = (self._given[items] - less) / self._usual
-        shrunk = (given + _SHOWINGS_TO_TRUST) / (seen + _SHOWINGS_TO_TRUST)
-        return np.where(seen > 0, shrunk, np.nan)
-
-    def towards(self, pairs: Pairs) -> tuple[Ints, Floats]:
-        """The pairs whose item has approved of their viewer, and by how much."""
-        rows = np.flatnonzero(self._given[pairs.item] > 0)
-        keys = self.as_item[pairs.viewer[rows]].astype(np.int64) << 32 | pairs.item[rows]
-        found = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
-        hits = self._keys[found] == keys
-        return rows[hits], self._amounts[found[hits]]
-
-
 def item_values(feature: Feature, profiles: Profiles, trials: Trials, habits: Habits) -> Floats:
     if feature == AUDIENCE:
         # As a multiple of the usual, so that it means the same in a longer or shorter log.
         return trials.shown * np.count_nonzero(trials.shown) / max(trials.shown.sum(), 1)
-    if feature == RETURNS:
-        return habits.readiness(np.arange(trials.items))
+    if feature == READINESS:
+        return habits.readiness
     return profiles.per_item(feature)
 
 

@@ -11,6 +11,7 @@ from hotrank.arrays import Floats, Ints, Mask
 from hotrank.data.events import ANONYMOUS, Events
 from hotrank.data.feedback import Feedback
 from hotrank.metrics.lists import Lists
+from hotrank.metrics.ndcg import gain_of
 from hotrank.tally.tallies import Tallies
 
 # Positions and repeats past this are all alike, and the next number stands for an unknown one.
@@ -31,6 +32,8 @@ class Trials:
     # The entries that earned any credit, in ascending order, and how much each earned in all.
     credited: Ints
     credit: Floats
+    # How much more each of those was worth than the plainest approval, as a msg is than a click.
+    excess: Floats
     # What else sways a showing: its `position`, and which `repeat` it was for that viewer.
     context: dict[str, Ints]
     count: Floats | None
@@ -77,6 +80,8 @@ def _gather(events: Events, feedback: Feedback, items: int, viewers: int) -> Tri
     A named viewer's rows for one item are one showing per round. With no rounds, a showing ends
     where the position changes or an action comes again.
     """
+    if events.count is not None:
+        events = events[events.count > 0]
     outcome, credits = _outcomes(events, feedback)
     columns = {
         "viewer": np.full(len(events), ANONYMOUS) if events.viewer is None else events.viewer,
@@ -105,10 +110,11 @@ def _gather(events: Events, feedback: Feedback, items: int, viewers: int) -> Tri
     earning = np.flatnonzero((credits > 0)[rows["outcome"]])
     showing = np.searchsorted(starts, earning, side="right") - 1
     firsts = Lists.of_runs(showing).starts
-    credited, credit = showing[firsts], np.zeros(0)
+    credited, worth = showing[firsts], np.zeros(0)
     if len(earning):
-        credit = np.maximum.reduceat(credits[rows["outcome"][earning]], firsts)
+        worth = np.maximum.reduceat(credits[rows["outcome"][earning]], firsts)
     count = None if events.count is None else events.count[rows["row"]]
+    times = 1.0 if count is None else count[credited]
 
     repeats = Lists(np.append(np.flatnonzero(new_pair[begins]), len(starts))).places
     context = {"repeat": np.minimum(repeats, DEEPEST).astype(np.int16)}
@@ -118,7 +124,8 @@ def _gather(events: Events, feedback: Feedback, items: int, viewers: int) -> Tri
         viewer=rows["viewer"][begins],
         item=rows["item"][begins],
         credited=credited,
-        credit=credit if count is None else credit * count[credited],
+        credit=times * np.minimum(worth, 1),
+        excess=times * np.maximum(worth - 1, 0),
         context=context,
         count=count,
         items=items,
@@ -129,13 +136,16 @@ def _gather(events: Events, feedback: Feedback, items: int, viewers: int) -> Tri
 def _outcomes(events: Events, feedback: Feedback) -> tuple[Ints, Floats]:
     """A code for each event's outcome, with mere showings lowest, and the credit for each code.
 
-    An approval's credit is its grade. A rating's rises smoothly from 0 to 1 around `like`, since
-    a near miss says more for an item than a drubbing does.
+    An approval's credit is its gain over the plainest approval's. A rating's rises smoothly from
+    0 to 1 around `like`, since a near miss says more for an item than a drubbing does.
     """
     grades = np.array([action.grade for action in feedback.actions], float)
     order = np.argsort(np.abs(grades), kind="stable")
     outcome = np.argsort(order).astype(np.min_scalar_type(len(order)))[events.action]
-    credits = np.maximum(grades[order], 0)
+    plainest = min((action.grade for action in feedback.used if action.grade > 0), default=1.0)
+    credits = np.where(grades > 0, np.maximum(gain_of(grades) / gain_of(np.array(plainest)), 1), 0)[
+        order
+    ]
     if events.rating is None or (scale := feedback.scale) is None:
         return outcome, credits
     rated = ~np.isnan(events.rating)
