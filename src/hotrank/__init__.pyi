@@ -1,4 +1,5 @@
 from . import contest as contest
+from . import letor as letor
 from . import simulate as simulate
 from .api.evaluate import backtest as backtest
 from .api.evaluate import compare as compare
@@ -28,3 +29,4 @@ from .methods.base import Method as Method
 from .methods.formula import Formula as Formula
 from .metrics.ndcg import ndcg as ndcg
 from .sql.query import to_sql as to_sql
+from .report.page import write_report as write_report

@@ -119,7 +119,7 @@ class Explainer:
         self._scores = self._score_all()
         self._ties = newer_first(method, tallies, np.arange(len(tallies)))
         everything = Lists.of_runs(np.zeros(len(tallies), np.int8))
-        self._order: Ints = everything.top(self._scores.key, len(tallies), self._ties)
+        self.order: Ints = everything.top(self._scores.key, len(tallies), self._ties)
         self._kept: dict[Tally, Running] = {}
 
     def explain(self, item: str, other: str | None = None) -> Explanation:
@@ -128,7 +128,7 @@ class Explainer:
         if other is not None:
             rival = self._index(other)
         else:
-            rival = int(self._order[alone.rank - 2 if alone.rank > 1 else min(1, alone.of - 1)])
+            rival = int(self.order[alone.rank - 2 if alone.rank > 1 else min(1, alone.of - 1)])
         if rival == index:
             return alone
         beside = self.alone(rival)
@@ -148,7 +148,7 @@ class Explainer:
         return Explanation(
             item=self._id(index),
             title=None if titles is None else titles.cast(pl.String)[0],
-            rank=int(np.flatnonzero(self._order == index)[0]) + 1,
+            rank=int(np.flatnonzero(self.order == index)[0]) + 1,
             of=len(tallies),
             score=float(self._scores.score[index]),
             method=self._label,

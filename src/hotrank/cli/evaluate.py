@@ -1,5 +1,6 @@
 """`compare` and `backtest`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ import hotrank
 from hotrank.cli import engine, options, output
 from hotrank.cli.options import example, option, together
 from hotrank.cli.output import Output
+from hotrank.cli.report import report, reported
 
 _baseline = option("--baseline", metavar="METHOD", help="Also show each method's gain over this.")
 timing = together(
@@ -39,13 +41,12 @@ timing = together(
 @options.now
 @options.seed
 @output.destination
+@report
 @engine.choice
 @options.reading
 def compare(data: str, **given: Any) -> None:
     """Score methods on viewers they have never met."""
-    out, methods = Output.take(given), options.take_methods(given)
-    source = engine.take_data(data, given)
-    _show(hotrank.compare(source, methods, **given), out)
+    _run(hotrank.compare, data, given)
 
 
 @click.command(
@@ -59,17 +60,19 @@ def compare(data: str, **given: Any) -> None:
 @options.now
 @options.seed
 @output.destination
+@report
 @engine.choice
 @options.reading
 def backtest(data: str, **given: Any) -> None:
     """Score hot lists against the votes that came next."""
-    out, methods = Output.take(given), options.take_methods(given)
-    source = engine.take_data(data, given)
-    _show(hotrank.backtest(source, methods, **given), out)
+    _run(hotrank.backtest, data, given)
 
 
-def _show(comparison: "hotrank.Comparison", out: Output) -> None:
+def _run(verb: Callable[..., "hotrank.Comparison"], data: str, given: dict[str, Any]) -> None:
+    out, given["methods"] = Output.take(given), options.take_methods(given)
+    comparison, write_report = reported(verb, engine.take_data(data, given), given)
     output.note(comparison.notes)
     out.show(comparison.__repr__, comparison.frame, comparison.to_dict())
     if not out.on_screen:
         output.note([comparison.verdict, comparison.protocol, *comparison.caveats])
+    write_report()

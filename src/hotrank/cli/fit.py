@@ -9,6 +9,7 @@ from hotrank.cli import options, output
 from hotrank.cli.evaluate import timing
 from hotrank.cli.options import example, option
 from hotrank.cli.output import Output
+from hotrank.cli.report import report, reported
 
 
 @click.command(
@@ -36,17 +37,19 @@ from hotrank.cli.output import Output
 @options.now
 @options.seed
 @output.format_option
+@report
 @options.reading
 def fit(data: str, path: str | None, **given: Any) -> None:
     """Tune or train a method, and save it as a ranker.
 
     The default method is auto. The gain is measured on data that was kept back.
     """
-    out, method = Output.take(given), options.take_method(given)
+    out, given["method"] = Output.take(given), options.take_method(given) or "auto"
     output.refuse_overwriting(path)
-    result = hotrank.fit(data, method or "auto", **given)
+    result, write_report = reported(hotrank.fit, data, given, path)
     output.note(result.notes)
     if path is not None:
         result.save(path)
     out.show(result.__repr__, result.check.frame, result.to_dict())
     output.note([f"Wrote {path}. Use it with -m {path}." if path else "Add -o FILE to save it."])
+    write_report()

@@ -3,10 +3,17 @@
 import numpy as np
 
 from hotrank.arrays import Floats, Ints
-from hotrank.clock import HOUR, format_duration, format_instant, just_before
+from hotrank.clock import DAY, HOUR, format_duration, format_instant, just_before
 from hotrank.errors import InputError
 from hotrank.evaluate.backtest import Cut
-from hotrank.evaluate.cuts import Future, Schedule, schedule, vote_times, without_hindsight
+from hotrank.evaluate.cuts import (
+    Future,
+    Schedule,
+    has_whole_days,
+    schedule,
+    vote_times,
+    without_hindsight,
+)
 from hotrank.evaluate.standings import HEADLINE
 from hotrank.language.arithmetic import Value
 from hotrank.language.expression import Input, Latest, Now, Sum
@@ -32,6 +39,9 @@ def past_cuts(tallies: Tallies, task: Task) -> Schedule:
     log, end = tallies.log, float(round(tallies.now))
     times = vote_times(log)
     times = times[times <= tallies.now]
+    if has_whole_days(times):
+        # A cut within a day would see the rest of that day's votes.
+        end -= end % DAY
     if task.every is None or task.horizon is None:
         task = schedule(log, task, end=tallies.now).task(task)
     every, horizon = float(task.every or 0), float(task.horizon or 0)

@@ -1,0 +1,56 @@
+"""`demo`."""
+
+import shlex
+from contextlib import chdir
+from pathlib import Path
+
+import click
+
+from hotrank.cli.options import example, option
+from hotrank.errors import InputError
+
+_MARK = ".hotrank-demo"
+_DATA = "events.csv --items posts.csv"
+_TOUR = {
+    "Simulate a month on a forum. Every figure below is simulated.": (
+        "simulate forum -o . --scale 0.3 --days 30 --force"
+    ),
+    "Rank it as Hacker News would.": f"rank {_DATA} -m hackernews --top 5",
+    "Ask why the second post is second.": f"explain {_DATA} {{second}} -m hackernews",
+    "Is that the right formula here? Fit a better one, and check it on later days.": (
+        f"fit {_DATA} --goal hot --ship counts -o ranker.json"
+    ),
+    "Ship it as SQL over a table of vote counts.": (
+        "sql -m ranker.json --dialect postgres --table posts --top 25"
+    ),
+    "Set it beside the stock formulas, in a report that you can send to others.": (
+        f"backtest {_DATA} -m ranker.json -m hackernews -m reddit -m cooling -m newest "
+        "--report report.html"
+    ),
+}
+
+
+@click.command(epilog=example("demo"))
+@option("-o", "--output", "folder", metavar="DIR", default="hotrank-demo", show_default=True)
+@click.pass_context
+def demo(context: click.Context, folder: str) -> None:
+    """Simulate a forum, and walk through the product on it."""
+    import hotrank
+
+    home = Path(folder).resolve()
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        if any(home.iterdir()) and not (home / _MARK).exists():
+            raise InputError(f"{folder} holds other files. Give a new folder with -o.")
+        (home / _MARK).touch()
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Give another folder with -o.") from None
+    with chdir(home):
+        for step, (purpose, line) in enumerate(_TOUR.items(), start=1):
+            if "{second}" in line:
+                top = hotrank.rank("events.csv", "hackernews", items="posts.csv", top=2)
+                line = line.format(second=top.items[1])
+            click.secho(f"\n{step}. {purpose}", bold=True)
+            click.secho(f"$ hotrank {line}", fg="cyan")
+            context.find_root().command.main(shlex.split(line), "hotrank", standalone_mode=False)
+    click.secho(f"\nOpen {home / 'report.html'}, then try these on your own log.", bold=True)

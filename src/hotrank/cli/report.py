@@ -1,0 +1,56 @@
+"""`--report`, for the commands that compare methods."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import hotrank
+from hotrank.cli import output
+from hotrank.cli.options import option
+from hotrank.data.options import ReadOptions
+from hotrank.errors import InputError
+
+Result = TypeVar("Result", "hotrank.Comparison", "hotrank.Fit")
+
+report = option("--report", metavar="FILE", help="Also write an HTML report to send to others.")
+
+
+def reported(
+    verb: Callable[..., Result], data: object, given: dict[str, Any], ranker: str | None = None
+) -> tuple[Result, Callable[[], None]]:
+    """Run a verb, and give a step that writes the report if one was asked for.
+
+    That step is separate so that a report that cannot be written costs no result.
+    """
+    path = given.pop("report")
+    if path is None:
+        return verb(data, **given), lambda: None
+    if not isinstance(data, str):
+        raise InputError("--report needs the events on this machine. Leave out --engine spark.")
+    output.refuse_overwriting(path)
+    reading = {name: given.pop(name) for name in ReadOptions.__annotations__ if name in given}
+    log = hotrank.read(data, **reading)
+    result = verb(log, **given)
+
+    def write() -> None:
+        hotrank.write_report(
+            result,
+            log,
+            path,
+            now=given["now"],
+            reading=_words(reading),
+            ranker=ranker or "ranker.json",
+        )
+        output.note([f"Wrote {path}."])
+
+    return result, write
+
+
+def _words(reading: dict[str, Any]) -> list[str]:
+    """Reading options as they were typed, less any database's address."""
+    words = []
+    for name, given in reading.items():
+        for value in given if isinstance(given, tuple) else [given]:
+            if value is not None and value is not False:
+                words.append(f"--{name.replace('_', '-')}")
+                words += [] if value is True else ["URL" if "://" in str(value) else str(value)]
+    return words

@@ -1,0 +1,162 @@
+"""What the report's figures show, worked out from a comparison and its log."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats
+from hotrank.clock import HOUR, format_duration, format_instant
+from hotrank.data.events import Events
+from hotrank.data.feedback import RATING
+from hotrank.data.log import Catalog, Log
+from hotrank.errors import InputError
+from hotrank.evaluate.standings import DEPTHS, Comparison, Standing
+from hotrank.methods.formula import Formula
+from hotrank.report.charts import Axis, Chart, line_chart
+from hotrank.tally.tallies import NO_EVENTS, Tallies
+from hotrank.tune.exams import exam_for
+from hotrank.tune.search import Dimension
+
+POINTS_OVER_TIME = 30
+SWEEP_POINTS = 9
+# Without a backtest, attention is judged by this share of the items, from the top.
+TOP_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    caption: str
+    chart: Chart
+
+
+def by_depth(shown: Sequence[Standing]) -> Figure:
+    lines = {each.method: list(each.ndcg.items()) for each in shown}
+    across = Axis("length of the list, k", ticks=[1, *range(5, DEPTHS[-1] + 1, 5)])
+    return Figure(
+        "Quality by length of list",
+        "Where lines cross, the better method depends on how many items you show.",
+        line_chart(lines, across, Axis("NDCG@k")),
+    )
+
+
+def over_time(shown: Sequence[Standing], cuts: Sequence[float]) -> Figure:
+    runs = np.array_split(np.arange(len(cuts)), min(POINTS_OVER_TIME, len(cuts)))
+    lines = {
+        each.method: [(cuts[run[0]], float(each.outcome.headline[run].mean())) for run in runs]
+        for each in shown
+    }
+    ticks = np.linspace(cuts[0], cuts[runs[-1][0]], 3).tolist()
+    across = Axis("date of the cut", lambda time: format_instant(time)[:10], ticks=ticks)
+    return Figure(
+        "Quality over time",
+        "Each point is the mean of a run of cuts. A lead that holds throughout is one to trust.",
+        line_chart(lines, across, Axis("NDCG@10")),
+    )
+
+
+def response(comparison: Comparison, tallies: Tallies) -> Figure | None:
+    """NDCG as the first parameter of the best formula that has one is swept over its range."""
+    tunable = (
+        (each.method, formula, param.search, param)
+        for each in comparison.results
+        if isinstance(formula := each.outcome.fitted, Formula)
+        for param in formula.params
+        if param.search
+    )
+    if (first := next(tunable, None)) is None:
+        return None
+    label, formula, span, param = first
+    current = float(formula.freeze(tallies).values[param.name])
+    dimension = Dimension(param.name, *span, current)
+    values = [dimension.value(at) for at in np.linspace(0, 1, SWEEP_POINTS)]
+    try:
+        exam = exam_for(tallies, comparison.task)
+        marks = [exam.marks(formula.configure({param.name: value})).mean() for value in values]
+    except InputError:
+        return None
+    across = Axis(
+        param.name, lambda value: param.show(float(f"{value:.2g}")), span[0] > 0, ticks=values[::2]
+    )
+    return Figure(
+        f"How {formula.name} responds to {param.name}",
+        f"It is {param.show(current)} now. This sweep uses the whole log, so it shows the shape "
+        "but overstates the peak; hotrank fit measures the real gain.",
+        line_chart({label: list(zip(values, marks, strict=True))}, across, Axis("NDCG@10")),
+    )
+
+
+def decay(shown: Sequence[Standing], tallies: Tallies, horizon: float) -> Figure | None:
+    """The rank that one popular item would hold in today's list, at each age."""
+    formulas = {s.method: s.outcome.fitted for s in shown if s.outcome.fitted.hot}
+    approvals = Formula.parse("ups").scores(tallies).score
+    if not formulas or not approvals.any() or tallies.schema.untimed:
+        return None
+    votes = max(1, round(np.quantile(approvals[approvals > 0], 0.9)))
+    ages = horizon * np.geomspace(1 / 16, 16, 25)
+    aged = Tallies(_copies(tallies.log, tallies.now - ages * HOUR, votes), tallies.now)
+    lines = {}
+    for label, formula in formulas.items():
+        frozen = formula.freeze(tallies)
+        real = np.sort(frozen.scores(tallies).key)
+        ranks = 1 + len(real) - np.searchsorted(real, frozen.scores(aged).key, side="right")
+        if ranks.min() < ranks.max():
+            lines[label] = list(zip(ages.tolist(), ranks.tolist(), strict=True))
+    if not lines:
+        return None
+    across = Axis("age", format_duration, log=True, ticks=ages[::6].tolist())
+    return Figure(
+        "How an item sinks with age",
+        f"Where an item would stand in the latest list if it had won {votes:,} approvals at once "
+        "and none since. Nine in ten approved items get no more than that.",
+        line_chart(lines, across, Axis("rank", "{:,.0f}".format, log=True, flipped=True)),
+    )
+
+
+def _copies(log: Log, created: Floats, votes: int) -> Log:
+    """A log of plain items, each with some approvals at its creation."""
+    feedback, size = log.feedback, len(created)
+    approving = [action for action in feedback.used if action.grade > 0] or [RATING]
+    action = max(
+        approving, key=lambda a: np.count_nonzero(log.events.action == feedback.codes[a.name])
+    )
+    rating = np.full(size, feedback.scale.high) if feedback.scale and action == RATING else None
+    codes = np.full(size, feedback.codes[action.name])
+    events = Events(
+        np.arange(size), codes, None, created, rating, count=np.full(size, float(votes))
+    )
+    answers = None if log.answers is None else NO_EVENTS
+    return replace(
+        log,
+        events=events,
+        items=Catalog(pl.Series(np.arange(size)).cast(pl.String), log.items.attributes.clear(size)),
+        created=created,
+        answers=answers,
+        answer_votes=answers,
+        totals={name: np.zeros(size) for name in log.totals},
+    )
+
+
+def attention(
+    shown: Sequence[Standing], tallies: Tallies
+) -> tuple[str, dict[str, Mapping[str, float]]]:
+    """A caption, and each method's shares of the top places from the newest items to the oldest."""
+    if shown[0].outcome.attention:
+        caption = "The share of top-ten places, over all cuts, by the item's age at the time."
+        return caption, {each.method: each.outcome.attention for each in shown}
+    dated = tallies.schema.has_created
+    seniority = -tallies.created if dated else Formula.parse("count").scores(tallies).score
+    first, last = ("newest", "oldest") if dated else ("least shown", "most shown")
+    bands = [f"{first} quarter", "second", "third", f"{last} quarter"]
+    quarter = np.argsort(np.argsort(seniority, kind="stable")) * len(bands) // len(seniority)
+    shares: dict[str, Mapping[str, float]] = {}
+    for each in shown:
+        order = np.argsort(-each.outcome.fitted.scores(tallies).key, kind="stable")
+        top = quarter[order[: max(1, int(TOP_SHARE * len(order)))]]
+        shares[each.method] = dict(
+            zip(bands, np.bincount(top, minlength=4) / len(top), strict=True)
+        )
+    measure = "age" if dated else "how often they were shown, since the log has no dates"
+    return f"Who makes up each method's top tenth, with items in quarters by {measure}.", shares

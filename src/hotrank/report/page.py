@@ -1,0 +1,128 @@
+"""Putting a comparison, or a fit, on one page."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hotrank.api import inputs
+from hotrank.api.explain import Explainer, Explanation
+from hotrank.api.fit import Fit
+from hotrank.clock import format_instant
+from hotrank.data.log import Log
+from hotrank.data.options import Instant
+from hotrank.evaluate.standings import HEADLINE, Comparison, Standing
+from hotrank.files import replacing
+from hotrank.methods.base import Method, Task
+from hotrank.methods.formula import Formula
+from hotrank.report import figures
+from hotrank.report.charts import round_ticks
+from hotrank.table import figure, printable
+from hotrank.tally.tallies import Tallies
+from hotrank.tune.stock import ships
+
+METHODS_IN_CHARTS = 5
+METHODS_SIDE_BY_SIDE = 3
+
+
+def write_report(
+    result: Comparison | Fit,
+    log: Log,
+    path: str | os.PathLike[str],
+    *,
+    now: Instant | None = None,
+    reading: Sequence[str] = (),
+    ranker: str = "ranker.json",
+) -> None:
+    """Write a result as one HTML file that works offline. `log` is the data that it came from.
+
+    The commands on the page use `reading`, the command-line options that read that data, and
+    `ranker`, the file in which a fit was saved.
+    """
+    comparison = result.check if isinstance(result, Fit) else result
+    tallies, _ = inputs.tallies_at(log, now)
+    shown, task = comparison.results[:METHODS_IN_CHARTS], comparison.task
+    drawn = [
+        figures.over_time(shown, comparison.cuts) if len(comparison.cuts) > 1 else None,
+        figures.by_depth(shown),
+        figures.response(comparison, Tallies(log, tallies.now)),
+        figures.decay(shown, tallies, task.horizon or 24.0),
+    ]
+    ticks = round_ticks(
+        min(each.low for each in comparison.results), max(each.high for each in comparison.results)
+    )
+    environment = Environment(
+        loader=PackageLoader("hotrank.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"figure": figure, "printable": printable}
+    page = environment.get_template("report.html").render(
+        source=log.source,
+        verdict=result.verdict,
+        comparison=comparison,
+        ticks=ticks,
+        colours={each.method: index for index, each in enumerate(shown)},
+        figures=[each for each in drawn if each],
+        now=None if log.schema.untimed else format_instant(tallies.now),
+        tops={each.method: _top(each, tallies) for each in shown[:METHODS_SIDE_BY_SIDE]},
+        attention=figures.attention(shown, tallies),
+        summary=_summary(log),
+        notes=result.notes,
+        commands=list(_commands(result, log, shlex.join([log.source, *reading]), ranker)),
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _top(standing: Standing, tallies: Tallies) -> list[Explanation]:
+    explainer = Explainer(tallies, standing.outcome.fitted)
+    return [explainer.alone(index) for index in explainer.order[:HEADLINE].tolist()]
+
+
+def _summary(log: Log) -> dict[str, str]:
+    counts = np.bincount(log.events.action, minlength=len(log.feedback.actions))
+    sizes = {"Items": len(log.items), "Viewers": len(log.viewers), "Events": len(log.events)}
+    summary = {name: f"{size:,}" for name, size in sizes.items() if size}
+    for action, count in zip(log.feedback.actions, counts.tolist(), strict=True):
+        if count:
+            summary[f"“{action.name}”"] = f"{count:,}"
+    if log.events.time is not None:
+        summary["From"] = format_instant(log.events.time.min())[:10]
+        summary["To"] = format_instant(log.newest)[:10]
+    return summary
+
+
+def _commands(
+    result: Comparison | Fit, log: Log, data: str, ranker: str
+) -> Iterator[tuple[str, str]]:
+    """Each step that puts the leader to work, with its command."""
+    if isinstance(result, Fit):
+        method, task, named = result.ranker, result.check.task, shlex.join(["-m", ranker])
+    else:
+        leader, task = result.leader.outcome, result.task
+        method, named = leader.fitted, _spelt(leader.method)
+        if method is not leader.method:
+            yield "Fit and save it", f"hotrank fit {data} {named} --goal {task.goal} -o {ranker}"
+            named = shlex.join(["-m", ranker])
+    yield "See its list", f"hotrank rank {data} {named}"
+    for table in ("counts", "events"):
+        if ships(method, log.schema, replace(Task(), ship=table)):
+            sql = f"hotrank sql {named} --dialect postgres --from {table} --table YOUR_TABLE"
+            yield "Run it in your database", sql
+            break
+    yield "Or serve it live", "hotrank serve"
+
+
+def _spelt(method: Method) -> str:
+    if isinstance(method, Formula) and method.name == "formula" and not method.fitted:
+        params = [
+            word for pair in method.values.items() for word in ("--param", "{}={}".format(*pair))
+        ]
+        return shlex.join(["--formula", method.text, *params])
+    return shlex.join(["-m", str(method)])
