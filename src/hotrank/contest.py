@@ -54,6 +54,7 @@ PUBLISHED: dict[SplitName, dict[str, tuple[float, float]]] = {
     },
     "viewers": {},
 }
+_PROFILES = ("profile_m.txt", "profile_f.txt")
 _PROTOCOLS = {"none": "training set", "rows": "held-out rows", "viewers": "new viewers"}
 
 
@@ -94,7 +95,12 @@ def ranks(
     method: catalog.MethodLike | None = None,
     **reading: Unpack[ReadOptions],
 ) -> str:
-    """The text of a submission: each candidate's rank among its viewer's, from 1."""
+    """The text of a submission: each candidate's rank among its viewer's, from 1.
+
+    Unless other tables are given, the profile files beside `train` supply the attributes.
+    """
+    if not any(reading.get(side) for side in ("items", "viewers")) and (found := _beside(train)):
+        reading["items"] = found
     log = read(train, candidates=candidates, **reading)
     pairs, tallies = log.candidates, Tallies(log, log.newest)
     if pairs is None:
@@ -164,9 +170,8 @@ class Reproduction:
 
 def reproduce(folder: FilePath, *, seed: int = 0) -> Reproduction:
     """Run the published study on a folder that holds train.txt and both profile files."""
-    profiles = [Path(folder) / f"profile_{sex}.txt" for sex in "mf"]
-    log = read(Path(folder) / "train.txt", items=profiles)
-    methods = [spec for spec in PUBLISHED["none"] if spec.partition(":")[0] in catalog.METHODS]
+    log = read(Path(folder) / "train.txt", items=[Path(folder) / name for name in _PROFILES])
+    methods = [*PUBLISHED["none"], "adjusted"]
     rows = []
     for name, published in PUBLISHED.items():
         empty: Literal["skip", "one"] = "one" if published else "skip"
@@ -176,6 +181,13 @@ def reproduce(folder: FilePath, *, seed: int = 0) -> Reproduction:
             rows.append((name, spec, ndcg[10], ndcg[20], *published.get(spec, (None, None))))
     columns = ["split", "method", "ndcg@10", "ndcg@20", "published@10", "published@20"]
     return Reproduction(pl.DataFrame(rows, columns, orient="row"), log.notes)
+
+
+def _beside(train: Data) -> list[Path]:
+    """The profile files in the folder of `train`."""
+    if not isinstance(train, str | os.PathLike):
+        return []
+    return [path for name in _PROFILES if (path := Path(train).parent / name).is_file()]
 
 
 def _viewers(log: Log) -> Ints:

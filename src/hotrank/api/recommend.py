@@ -1,19 +1,35 @@
 """Ranking items for each viewer."""
 
+from collections.abc import Iterable
 from typing import Unpack
 
 import numpy as np
+import polars as pl
 
 from hotrank import catalog
 from hotrank.api import inputs
 from hotrank.api.inputs import Data, Names
 from hotrank.api.rank import Ranking, kept_headers, newer_first, ranked_frame, ready, titles_of
+from hotrank.api.rule import Rule
+from hotrank.api.slots import Slots
+from hotrank.api.unseen import BLOCK, Unseen
+from hotrank.arrays import Floats, Ints, Mask
 from hotrank.data.events import Pairs
 from hotrank.data.options import Instant, ReadOptions, Source
 from hotrank.data.reading import read
 from hotrank.errors import InputError
+from hotrank.learn.learner import Learner
+from hotrank.methods.base import Method, Scores, Task
+from hotrank.methods.baselines import Random
+from hotrank.methods.formula import Formula
 from hotrank.metrics.lists import Lists
+from hotrank.progress import track
 from hotrank.tally.tallies import Tallies
+
+MOST_ROWS = 50_000_000
+# A personal method scores every pair up to this many, and past that a shortlist for each viewer.
+_PAIRS_IN_FULL = 100_000_000
+_LEAST_SHORTLIST = 2000
 
 
 def recommend(
@@ -22,26 +38,110 @@ def recommend(
     *,
     candidates: Source | None = None,
     top: int | None = 10,
+    where: str | None = None,
+    cap: int | None = None,
+    explore: float = 0.0,
+    shortlist: int | None = None,
+    features: Names | None = None,
     now: Instant | None = None,
     keep: Names = (),
     seed: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> Ranking:
-    """Rank each viewer's `candidates`, a table of `viewer` and `item`. `top=None` keeps all."""
-    inputs.at_least(1, top, "--top")
+    """Rank each viewer's `candidates`, or else the items that they have not seen.
+
+    `top=None` keeps all. `where` is a rule such as "viewer.sex != item.sex", `cap` the most lists
+    that one item may be in, and `explore` the share of slots for items with little evidence.
+    Without candidates, a learner reorders each viewer's `shortlist` of generally good items.
+    """
+    for option, value in {"--top": top, "--cap": cap, "--shortlist": shortlist}.items():
+        inputs.at_least(1, value, option)
+    named = method and catalog.method(method)
     log = read(data, candidates=candidates, **reading)
-    if log.candidates is None:
-        raise InputError("Give --candidates.")
     existing, notes = inputs.tallies_at(log, now)
-    tallies = Tallies(log, existing.now)
-    chosen, method_notes = inputs.chosen(method, log)
-    chosen = ready(chosen, tallies, seed)
-    born = np.isin(log.candidates.item, existing.items)
-    pairs = Pairs(log.candidates.viewer[born], log.candidates.item[born])
-    scores, lists = chosen.pair_scores(tallies, pairs), Lists.of_runs(pairs.viewer)
-    best = lists.top(scores.key, top or len(pairs), newer_first(chosen, tallies, pairs.item))
-    places = Lists.of_runs(pairs.viewer[best]).places
-    frame = ranked_frame(log, pairs.item[best], places, scores[best], kept_headers(log, keep))
-    frame.insert_column(0, log.viewers.ids.gather(pairs.viewer[best]).alias("viewer"))
-    all_notes = (*log.notes, *notes, *method_notes)
-    return Ranking(frame, chosen, tallies.now, all_notes, titles_of(log, pairs.item[best]))
+    tallies, kept = Tallies(log, existing.now), kept_headers(log, keep)
+    rule = None if where is None else Rule(where, log)
+    slots = Slots(tallies, min(top or len(log.items), len(log.items)) or 1, cap, explore, seed)
+    chosen, method_notes = inputs.chosen(named or None, log)
+    task = Task(goal="hot" if chosen.hot else "best", features=inputs.names(features), seed=seed)
+    chosen = ready(chosen if features is None else chosen.fit(tallies, task), tallies, seed)
+    notes += method_notes
+
+    if log.candidates is None:
+        blocks, asked = _unseen(chosen, tallies, existing.items, rule, slots, shortlist, notes)
+    else:
+        blocks = [_allowed(log.candidates, existing, rule)]
+        asked = len(Lists.of_runs(log.candidates.viewer))
+    viewer, item, score, explored = _fill(blocks, chosen, tallies, slots)
+    lists = Lists.of_runs(viewer)
+    if left_out := asked - len(lists):
+        notes.append(f"Viewers with no item left to recommend: {left_out:,}.")
+    frame = ranked_frame(log, item, lists.places, Scores.plain(score), kept)
+    frame.insert_column(0, log.viewers.ids.gather(viewer).alias("viewer"))
+    if explore:
+        frame = frame.rename({"explored": "original_explored"}, strict=False)
+        frame.insert_column(4, pl.Series("explored", explored))
+    return Ranking(frame, chosen, tallies.now, (*log.notes, *notes), titles_of(log, item))
+
+
+def _allowed(candidates: Pairs, existing: Tallies, rule: Rule | None) -> Pairs:
+    exists = np.zeros(len(existing.log.items), bool)
+    exists[existing.items] = True
+    rows = exists[candidates.item]
+    if rule is not None:
+        rows &= rule.allows(candidates.viewer, candidates.item)
+    position = None if candidates.position is None else candidates.position[rows]
+    return Pairs(candidates.viewer[rows], candidates.item[rows], position)
+
+
+def _unseen(
+    method: Method,
+    tallies: Tallies,
+    items: Ints,
+    rule: Rule | None,
+    slots: Slots,
+    shortlist: int | None,
+    notes: list[str],
+) -> tuple[Iterable[Pairs], int]:
+    """Blocks of candidates, and the number of viewers that they are for."""
+    log = tallies.log
+    if not len(log.viewers):
+        raise InputError(
+            f"{log.source} names no viewers. List them with --viewers or --candidates, or use rank."
+        )
+    everything = Lists.of_runs(np.zeros(len(items), np.int8))
+    keys, ties = method.scores(tallies).key[items], newer_first(method, tallies, items)
+    unseen = Unseen(tallies, items[everything.top(keys, len(items), ties)], rule, slots)
+    viewers, depth = len(unseen.viewers), slots.top
+    if viewers * slots.top > MOST_ROWS:
+        raise InputError(
+            f"{viewers:,} lists of {slots.top:,} would be over {MOST_ROWS:,} rows. "
+            "Give a lower --top, or --candidates."
+        )
+    if isinstance(method, Learner | Random):
+        usual = max(_LEAST_SHORTLIST, _PAIRS_IN_FULL // max(viewers, 1))
+        depth = max(shortlist or usual, slots.top)
+        if depth < len(items):
+            notes.append(
+                f"Each list was chosen from the {depth:,} generally best items open to its viewer. "
+                "--shortlist looks deeper."
+            )
+    return track(unseen.blocks(depth), "Recommending", -(-viewers // BLOCK)), viewers
+
+
+def _fill(
+    blocks: Iterable[Pairs], method: Method, tallies: Tallies, slots: Slots
+) -> tuple[Ints, Ints, Floats, Mask]:
+    """The viewer, item and score of each slot, and whether it explores; by viewer, then rank."""
+    parts: list[tuple[Ints, Ints, Floats, Mask]] = [
+        (np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0), np.zeros(0, bool))
+    ]
+    # A formula scores an item alike for everyone, so once will do.
+    general = method.scores(tallies) if isinstance(method, Formula) else None
+    for pairs in blocks:
+        scores = method.pair_scores(tallies, pairs) if general is None else general[pairs.item]
+        rows, explored = slots.fill(pairs, scores.key, newer_first(method, tallies, pairs.item))
+        parts.append((pairs.viewer[rows], pairs.item[rows], scores.score[rows], explored))
+    viewer, item, score, explored = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(viewer, kind="stable")
+    return viewer[order], item[order], score[order], explored[order]

@@ -9,19 +9,37 @@ from hotrank.cli import options, output
 from hotrank.cli.options import example, option
 from hotrank.cli.output import Output
 
+_COUNT = click.IntRange(1)
 
-@click.command(epilog=example("recommend train.txt -m wilson --candidates test.txt --top 10"))
+
+@click.command(
+    epilog=example(
+        "recommend train.txt -m wilson --candidates test.txt --top 10",
+        'recommend log.csv --items members.csv --people --where "viewer.sex != item.sex" --cap 50',
+    )
+)
 @options.data
 @options.one_method
-@option("--candidates", metavar="FILE", help="A table of the viewers and items to rank.")
+@option("--candidates", metavar="FILE", help="The viewers and items to rank.  [default: unseen]")
 @options.limit
+@option("--where", metavar="RULE", help='Only pairs such as "viewer.sex != item.sex".')
+@option("--cap", type=_COUNT, metavar="N", help="The most lists that one item may be in.")
+@option(
+    "--explore",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    metavar="SHARE",
+    help="The share of slots for items with little evidence.",
+)
+@option("--shortlist", type=_COUNT, metavar="N", help="The unseen items that a learner weighs.")
+@options.features
 @options.now
 @options.seed
 @output.destination
 @output.keep
 @options.reading
 def recommend(data: str, **given: Any) -> None:
-    """Rank items for each viewer: the best 10, by default."""
+    """Rank items for each viewer: the best 10 that they have not seen, by default."""
     out, method = Output.take(given), options.take_method(given)
     top, keep = options.take_top(given, 10), out.take_keep(given)
     out.ranking(hotrank.recommend(data, method, top=top, keep=keep, **given))

@@ -24,8 +24,9 @@ from hotrank.learn.trials import trials_of
 from hotrank.methods.base import Task
 from hotrank.tally.tallies import Tallies
 
-# Factors of pairs are fitted to a weighted sample, with at most this many trials of each outcome.
-_SAMPLE = 200_000
+# Factors of pairs are fitted to a weighted sample, with at most this many trials without credit
+# and this many with it.
+_SAMPLE = (500_000, 250_000)
 _VALUES_FOR_BINS = 20_000
 # A long log settles in fewer turns, and each costs more.
 _TURNS = (4, 40)
@@ -142,7 +143,7 @@ class _Fitting:
         credit = np.zeros(len(trials), np.float32)
         credit[trials.credited] = trials.credit
         sizes = np.array([len(trials) - len(trials.credited), len(trials.credited)])
-        shares = np.minimum(_SAMPLE / np.maximum(sizes, 1), 1).astype(np.float32)
+        shares = np.minimum(np.divide(_SAMPLE, np.maximum(sizes, 1)), 1).astype(np.float32)
         kept = np.where(credit > 0, shares[1], shares[0])
         if trials.count is not None:
             kept[:] = 1

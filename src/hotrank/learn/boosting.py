@@ -11,14 +11,15 @@ from hotrank.arrays import Floats, Ints
 from hotrank.evaluate.standings import HEADLINE
 from hotrank.learn.trees import Tree
 from hotrank.metrics.lists import Lists
-from hotrank.metrics.ndcg import gain_of
+from hotrank.metrics.ndcg import Judge, gain_of
+from hotrank.metrics.uncertainty import clustered
 
 if TYPE_CHECKING:
     from lightgbm import Dataset
 
 # One list in this many is kept back, to say when more trees stop helping.
 _KEPT_BACK = 4
-_PATIENCE = 25
+_PATIENCE = 20
 
 _SETTINGS = {
     "objective": "lambdarank",
@@ -49,13 +50,14 @@ class Examples:
 
 def boost(
     parts: Sequence[Examples], most: int, leaves: int, rate: float, seed: int
-) -> tuple[tuple[Tree, ...], list[int]]:
-    """The trees that help on lists kept back, if any, and the columns that they read."""
+) -> tuple[tuple[Tree, ...], list[int], float]:
+    """The trees that help on lists kept back, the columns that they read, and their lead there."""
     import lightgbm
 
-    lists = Lists.of_runs(np.concatenate([np.zeros(0, int), *(part.owner for part in parts)]))
+    owner = np.concatenate([np.zeros(0, int), *(part.owner for part in parts)])
+    lists = Lists.of_runs(owner)
     if len(lists) < _KEPT_BACK:
-        return (), []
+        return (), [], 0.0
     table = np.concatenate([part.table for part in parts])
     start = np.concatenate([part.start for part in parts])
     levels, labels = np.unique(np.concatenate([p.grades for p in parts]), return_inverse=True)
@@ -82,7 +84,22 @@ def boost(
     roots = [tree["tree_structure"] for tree in grown]
     used = sorted({column for root in roots for column in _columns(root)})
     places = {column: place for place, column in enumerate(used)}
-    return tuple(Tree.from_lightgbm(root, places) for root in roots), used
+    trees = tuple(Tree.from_lightgbm(root, places) for root in roots)
+    rows = np.repeat(kept_back, lists.lengths)
+    tested = Examples(table[rows][:, used], start[rows], levels[labels[rows]], owner[rows])
+    return trees, used, _lead(trees, tested)
+
+
+def _lead(trees: Sequence[Tree], examples: Examples) -> float:
+    """The trees' gain in NDCG over the start, in standard errors."""
+    approved = np.flatnonzero(examples.grades > 0)
+    gains = gain_of(examples.grades[approved])
+    judge = Judge(Lists.of_runs(examples.owner), approved, gains, [HEADLINE])
+    columns = list(np.ascontiguousarray(examples.table.T))
+    scores = examples.start + sum(tree.predict(columns) for tree in trees)
+    lifts = np.nan_to_num(judge(scores) - judge(examples.start))[:, 0]
+    gain = clustered(lifts, np.arange(len(lifts)))
+    return gain.mean / gain.error if gain.error else 0.0
 
 
 def _columns(node: Mapping[str, Any]) -> Iterator[int]:

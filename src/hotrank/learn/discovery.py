@@ -186,6 +186,6 @@ def _tastes(viewers: _Table, items: _Table) -> Iterator[Feature]:
     # Small tables are crossed in full. In wide ones, numbers are left to their differences.
     is_small = len(viewers.columns) * len(items.columns) <= _MOST_CROSSES
     for (who, viewer), (what, item) in product(viewers.columns.items(), items.columns.items()):
-        if is_small or viewer.reading == item.reading == "text":
-            if (kind := viewers.few_valued(who)) and (sort := items.few_valued(what)):
-                yield Feature(f"{what} for viewer.{who}", "cross", (kind, sort))
+        is_tried = is_small or viewer.reading == item.reading == "text"
+        if is_tried and (kind := viewers.few_valued(who)) and (sort := items.few_valued(what)):
+            yield Feature(f"{what} for viewer.{who}", "cross", (kind, sort))

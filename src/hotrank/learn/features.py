@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias, TypeVar
 import numpy as np
 import polars as pl
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from hotrank.arrays import Floats, Ints, Mask
 from hotrank.clock import DAY
@@ -140,7 +141,7 @@ _ARITIES: dict[Kind, tuple[int, ...]] = {
     "wish": (2, 3),
 }
 
-Result = TypeVar("Result", Floats, Ints)
+Result = TypeVar("Result", bound=np.generic)
 
 
 class Profiles:
@@ -190,7 +191,7 @@ class Profiles:
         """Which side of a two-sided site each item is on, 0 or 1."""
         if divide is None:
             return np.zeros(len(self.catalogs["item"]), np.intp)
-        return (self[divide][:-1] == 1).astype(np.intp)
+        return np.array(self[divide][:-1] == 1, np.intp)
 
     def known_viewers(self, features: Sequence[Feature]) -> Mask:
         """Which viewers have any attribute that these features read. ANONYMOUS has none."""
@@ -201,8 +202,11 @@ class Profiles:
         return known
 
     def lookup(
-        self, feature: Feature, then: Callable[[Floats, Ints], Result], divide: Column | None = None
-    ) -> Callable[[Ints, Ints], Result]:
+        self,
+        feature: Feature,
+        then: Callable[[Floats, Ints], NDArray[Result]],
+        divide: Column | None = None,
+    ) -> Callable[[Ints, Ints], NDArray[Result]]:
         """A function from viewers and items to `then(feature, the item's group)`.
 
         Few profiles differ in the columns that one feature reads. So the work is done once for
@@ -210,7 +214,7 @@ class Profiles:
         """
         groups = self.groups(divide)
 
-        def compute(viewer: Ints, item: Ints) -> Result:
+        def compute(viewer: Ints, item: Ints) -> NDArray[Result]:
             values = [self[c][viewer if c.side == "viewer" else item] for c in feature.columns]
             return then(*np.broadcast_arrays(feature.compute(values), groups[item]))
 
@@ -224,7 +228,7 @@ class Profiles:
         return lambda viewer, item: table.take(offset.take(viewer) + item_kind.take(item))
 
     def _kinds(self, side: Side, columns: Sequence[Column]) -> tuple[Ints, Ints]:
-        """One code for each distinct row of a side's columns, and which of them each code is like."""
+        """A code for each distinct row of a side's columns, and which row each code has."""
         size = len(self.catalogs[side]) + (side == "viewer")
         own = tuple(column for column in columns if column.side == side)
         if not own:

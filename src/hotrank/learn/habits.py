@@ -25,7 +25,7 @@ class Habits:
         giver = self._as_item[trials.viewer[trials.credited]]
         taker, credit = trials.item[trials.credited][giver >= 0], trials.credit[giver >= 0]
         giver = giver[giver >= 0]
-        self._given = np.bincount(giver, credit, len(log.items))
+        self._given = np.bincount(giver, credit, len(log.items)).astype(float)
         self._keys, which = np.unique(taker.astype(np.int64) << 32 | giver, return_inverse=True)
         self._amounts = np.bincount(which, credit)
         self._usual = (self._given.sum() + 1) / (self._seen.sum() + 1)

@@ -27,7 +27,7 @@ from hotrank.tally.tallies import Tallies
 _PARTS = ("prior", "evidence", "match")
 _TALLIES = ("showings", "observed", "expected")
 _MOST_FEATURES = 40
-_ENOUGH_ROWS = 600_000
+_ENOUGH_ROWS = 500_000
 # A long list keeps its approvals and about this many other rows.
 _PASSED_OVER = 150
 
@@ -36,6 +36,8 @@ class Forest(Struct, frozen=True):
     rates: Rates
     features: tuple[Feature, ...]
     trees: tuple[Tree, ...]
+    # How far the trees improved on their start for the lists kept back, in standard errors.
+    lead: float = 0.0
 
     def __post_init__(self) -> None:
         for tree in self.trees:
@@ -106,7 +108,7 @@ class LambdaMart(Learner[Forest]):
         """Grow trees upon a model of `adjusted` that has been fitted to the same tallies."""
         bare = Forest(rates, _features(rates, tallies, task), ())
         chance, parts = np.random.default_rng(task.seed), list[Examples]()
-        for fold in lessons(tallies, task.seed, str(self)):
+        for fold in lessons(tallies, task.seed):
             pairs, owner, grades = select(fold.test, _thinned(fold.test, chance))
             if len(pairs):
                 start, table = _Trees(bare, RateScorer(rates, fold.train)).table(pairs)
@@ -114,10 +116,10 @@ class LambdaMart(Learner[Forest]):
             if sum(len(part.grades) for part in parts) >= _ENOUGH_ROWS:
                 break
         values = self.values
-        trees, used = boost(
+        trees, used, lead = boost(
             parts, int(values["trees"]), int(values["leaves"]), float(values["rate"]), task.seed
         )
-        return Forest(rates, tuple(bare.features[column] for column in used), trees)
+        return Forest(rates, tuple(bare.features[column] for column in used), trees, lead)
 
     def prepare(self, model: Forest, tallies: Tallies) -> Scorer:
         return _Trees(model, RateScorer(model.rates, tallies))

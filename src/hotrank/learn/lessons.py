@@ -15,13 +15,13 @@ from hotrank.tally.tallies import Tallies, Without
 _ANONYMOUS_RUN = 200
 
 
-def lessons(tallies: Tallies, seed: int, learner: str) -> Iterator[Fold]:
+def lessons(tallies: Tallies, seed: int) -> Iterator[Fold]:
     """Every list once. Its fold's `train` lacks the rows of that list's viewer."""
     events = tallies.events
-    if events.count is not None:
+    if events.count is not None or not len(events):
         raise InputError(
-            f"{learner} learns from viewers' lists, and {tallies.log.source} is a table of counts. "
-            "Give a log with a row for each showing, or use adjusted."
+            f"{tallies.log.source} has no lists to learn from. Give a log with a row for each "
+            "showing, or use adjusted, which can learn from a table of counts."
         )
     if events.viewer is not None and (events.viewer != ANONYMOUS).any():
         yield from viewer_folds(tallies, seed=seed)

@@ -116,17 +116,18 @@ class Evidence:
         shape = trials.viewers + 1, trials.items
         showings = csr_array((matched, *layout), shape)
         observed, appeal = trials.received, np.ones(trials.items)
-        keenness, exposure = np.ones(shape[0]), showings.T @ np.ones(shape[0])
+        keenness = np.ones(shape[0])
+        exposure: Floats = showings.T @ keenness
         for _ in range(_ALTERNATIONS):
             foreseen = rates.rate * (exposure @ (prior * appeal))
             rate = rates.rate * (observed.sum() + _CREDIT_TO_TRUST) / (foreseen + _CREDIT_TO_TRUST)
-            of_viewer = rate * (showings @ (prior * appeal))
+            of_viewer: Floats = rate * (showings @ (prior * appeal))
             keenness = (trials.given + rates.viewer_k) / (of_viewer + rates.viewer_k)
             exposure = showings.T @ keenness
             expected = rate * prior * exposure
             appeal = (observed + rates.k) / (expected + rates.k)
 
-        unmatched = csr_array((attended, *layout), shape).T @ keenness
+        unmatched: Floats = csr_array((attended, *layout), shape).T @ keenness
         usual = (exposure.sum() + 1) / (unmatched.sum() + 1)
         match = (exposure + _SHOWINGS_TO_TRUST * usual) / (unmatched + _SHOWINGS_TO_TRUST)
         return cls(float(rate), prior_logs, observed, expected, np.log(match), keenness, of_viewer)

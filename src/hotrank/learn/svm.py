@@ -57,10 +57,13 @@ def solve(design: Design, hinge: PairwiseHinge, c: float) -> Solution:
 
     search.visit(np.zeros(design.width))
     if not search.is_done:
-        options = {"maxfun": _SMOOTH_STEPS, "ftol": 1e-12, "gtol": 0}
-        start = search.best
         minimize(
-            search.visit, start, jac=True, method="L-BFGS-B", callback=stop_if_done, options=options
+            search.visit,
+            search.best,
+            jac=True,
+            method="L-BFGS-B",
+            callback=stop_if_done,
+            options={"maxfun": _SMOOTH_STEPS, "ftol": 1e-12, "gtol": 0},
         )
     for _ in range(_MOST_CUTS):
         if search.is_done:

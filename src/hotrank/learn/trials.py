@@ -117,7 +117,7 @@ def _gather(events: Events, feedback: Feedback, items: int, viewers: int) -> Tri
     times = 1.0 if count is None else count[credited]
 
     repeats = Lists(np.append(np.flatnonzero(new_pair[begins]), len(starts))).places
-    context = {"repeat": np.minimum(repeats, DEEPEST).astype(np.int16)}
+    context: dict[str, Ints] = {"repeat": np.minimum(repeats, DEEPEST).astype(np.int16)}
     if "position" in rows:
         context["position"] = rows["position"][begins]
     return Trials(

@@ -24,13 +24,17 @@ def explore(evidence: Floats, slots: int, share: float, seed: int | np.random.Ge
     if not given:
         return np.arange(slots)
     # A race of exponential clocks draws by weight without replacement.
-    waits = chance.standard_exponential(len(evidence) - slots) * (1 + evidence[slots:]) ** 2
+    waits = chance.standard_exponential(len(evidence) - slots) / weights_of(evidence[slots:])
     explored = np.zeros(slots, bool)
     explored[slots - 1 - chance.choice(max(slots - 1, given), given, replace=False)] = True
     filled = np.empty(slots, np.intp)
     filled[explored] = slots + np.argpartition(waits, given - 1)[:given]
     filled[~explored] = np.arange(slots - given)
     return filled
+
+
+def weights_of(evidence: Floats) -> Floats:
+    return 1 / (1 + evidence) ** 2
 
 
 def check_share(share: float) -> None:
