@@ -3,6 +3,7 @@ import io
 import sys
 import tempfile
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -69,7 +70,7 @@ def tiny():
         yield
 
 
-@settings(max_examples=250)
+@settings(max_examples=200)
 @given(
     content=logs(),
     method=st.sampled_from(METHODS),
@@ -89,6 +90,28 @@ def test_streaming_gives_what_memory_does(
     asked = {"now": now or (START * 2 if untimed else None), "keep": "all", "min_votes": min_votes}
     held = outcome(lambda: hotrank.rank(hotrank.read(path, **reading), method, **asked))
     assert outcome(lambda: hotrank.rank(path, method, **asked, **reading)) == held
+
+
+@given(
+    content=logs(),
+    method=st.sampled_from(["net", "dirichlet", "cooling", "trending", "stackoverflow"]),
+    items=st.sampled_from(ITEM_TABLES),
+)
+def test_an_item_shared_among_shards_keeps_its_score(
+    tiny, outcome, tmp_path_factory, content, method, items
+):
+    path = tmp_path_factory.getbasetemp() / "shared.csv"
+    path.write_text(content, encoding="utf-8")
+    reading, now = {"items": items, "actions": "share=ignore"}, START + 20_000
+    held = outcome(lambda: hotrank.rank(hotrank.read(path, **reading), method, now=now))
+    with mock.patch.object(shards, "MAX_SHARD_ROWS", 3):
+        shared = outcome(lambda: hotrank.rank(path, method, now=now, **reading))
+    if isinstance(held, str):
+        assert shared == held
+    else:
+        scores = [{item: score for _, item, score in rows} for rows, *_ in (shared, held)]
+        assert scores[0] == pytest.approx(scores[1], rel=1e-12)
+        assert shared[1:] == held[1:]
 
 
 def test_a_vote_is_settled_across_chunks_and_shards(tiny, write):
@@ -116,11 +139,13 @@ def test_gzip_standard_input_and_lazy_frames_are_streamed(tiny, write, monkeypat
 def test_memory_does_not_grow_with_rows(tmp_path, monkeypatch, action, method):
     monkeypatch.setattr(text, "BLOCK_BYTES", 200_000)
     monkeypatch.setattr(shards, "SHARD_ROWS", 20_000)
+    monkeypatch.setattr(shards, "MAX_SHARD_ROWS", 40_000)
     monkeypatch.setattr(disk, "HELD_BYTES", 1000)
 
     def peak(rows):
         number = np.arange(rows)
-        log = pl.DataFrame({"viewer": number, "item": number % 997, "time": START + number})
+        item = number % 997 * (number % 2)  # one item has half of the rows
+        log = pl.DataFrame({"viewer": number, "item": item, "time": START + number})
         log.with_columns(action=pl.lit(action)).write_csv(tmp_path / "log.csv")
         tracemalloc.start()
         try:

@@ -98,6 +98,8 @@ def test_compare_equals_the_local_engine(spread, votes, dropped, asked):
 
 def test_backtest_equals_the_local_engine(spread, votes, posts, monkeypatch):
     monkeypatch.setattr(tallies, "FETCHED_VALUES", 2500)
+    monkeypatch.setattr(shards, "SHARD_ROWS", ROWS)
+    monkeypatch.setattr(shards, "MAX_SHARD_ROWS", ROWS)
     methods = ["delicious:window=24h", "cooling", "stackoverflow"]
     local, remote = (hotrank.backtest(d, methods, items=posts) for d in (votes, spread(votes)))
     assert_same([remote.to_dict(), remote.notes], [local.to_dict(), local.notes])

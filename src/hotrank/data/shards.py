@@ -25,6 +25,8 @@ from hotrank.data.threads import Threads
 
 # Settling a shard of this size takes about 150 MB.
 SHARD_ROWS = 1_000_000
+# Items that have more rows than this between them are shared out, by viewer, among several shards.
+MAX_SHARD_ROWS = 2_000_000
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
 U = TypeVar("U")
@@ -63,6 +65,7 @@ class Shard:
     items: slice
     log: Log
     settled: int
+    shared: bool  # whether other shards have more events of these items
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,17 +100,31 @@ class Sharding:
     threads: Threads | None
 
     def by_item(self, chunks: Bag[Chunk]) -> Bag[Shard]:
-        def scatter(chunk: Chunk) -> Iterator[tuple[int, Events]]:
-            events = self._recoded(chunk)
-            # Only `compare` looks at these.
-            events = replace(events, position=None, round=None)
+        def homes(events: Events) -> Ints:
             thread = events.item if self.threads is None else self.threads.thread[events.item]
-            return _pieces(events, thread % self.count)
+            return thread % self.count
+
+        def sizes(chunk: Chunk) -> Ints:
+            bare = replace(chunk, events=Events(chunk.events.item, chunk.events.action))
+            return np.bincount(homes(self.codes.events_of(bare)), minlength=self.count)
+
+        rows = sum(chunks.results(sizes), np.zeros(self.count, int))
+        shares = rows // MAX_SHARD_ROWS + 1
+        home_of, first_share = np.repeat(np.arange(self.count), shares), np.cumsum(shares) - shares
+
+        def scatter(chunk: Chunk) -> Iterator[tuple[int, Events]]:
+            # Only the lists of `compare` need positions and rounds.
+            events = replace(self._recoded(chunk), position=None, round=None)
+            home = homes(events)
+            if len(home_of) > self.count:
+                home = first_share[home] + _spread(events) % shares[home]
+            return _pieces(events, home)
 
         def gather(number: int, pieces: Sequence[Events]) -> Shard:
-            return self._shard(pieces, slice(number, None, self.count))
+            home = int(home_of[number])
+            return self._shard(pieces, slice(home, None, self.count), bool(shares[home] > 1))
 
-        return chunks.regrouped(scatter, gather, self.count)
+        return chunks.regrouped(scatter, gather, len(home_of))
 
     def by_owner(self, chunks: Bag[Chunk], owner: Callable[[Events], Ints]) -> Bag[Shard]:
         """Shards of every item, each with all the rows of some viewers, or of some periods."""
@@ -119,7 +136,7 @@ class Sharding:
             return _pieces(events[owned], owners[owned] % self.count)
 
         def gather(_: int, pieces: Sequence[Events]) -> Shard:
-            return self._shard(pieces, slice(0, None, 1))
+            return self._shard(pieces, slice(0, None, 1), shared=True)
 
         return chunks.regrouped(scatter, gather, self.count)
 
@@ -131,7 +148,7 @@ class Sharding:
             rating=events.rating if self.feedback.scale else None,
         )
 
-    def _shard(self, pieces: Sequence[Events], items: slice) -> Shard:
+    def _shard(self, pieces: Sequence[Events], items: slice, shared: bool) -> Shard:
         named = len(self.codes.viewer_ids) > 0
         rows = joined(pieces) if named else _with_viewer_codes(joined(pieces))
         events, answer_votes = resolve(rows, self.feedback), None
@@ -150,11 +167,19 @@ class Sharding:
             created,
             answer_votes=answer_votes,
         )
-        return Shard(items, log, settled)
+        return Shard(items, log, settled, shared)
 
 
 def _unnamed(size: int) -> Catalog:
     return Catalog(pl.repeat(None, size, eager=True))
+
+
+def _spread(events: Events) -> Ints:
+    """Numbers that vary from row to row, but not among one viewer's rows."""
+    rows = np.arange(len(events))
+    return (
+        rows if events.viewer is None else np.where(events.viewer == ANONYMOUS, rows, events.viewer)
+    )
 
 
 def _pieces(events: Events, numbers: Ints) -> Iterator[tuple[int, Events]]:

@@ -11,7 +11,7 @@ from hotrank.arrays import Floats, Ints
 from hotrank.clock import just_before
 from hotrank.data.events import Events
 from hotrank.data.log import Log
-from hotrank.data.shards import Shard, ShardedLog
+from hotrank.data.shards import Bag, Shard, ShardedLog
 from hotrank.evaluate.backtest import Cut
 from hotrank.evaluate.cuts import Future
 from hotrank.language.arithmetic import Value
@@ -21,6 +21,39 @@ from hotrank.tally.tallies import Tallies, count_actions, needs_only_counts
 
 # A backtest fetches a tally for as many cuts at once as make this many values.
 FETCHED_VALUES = 5_000_000
+
+
+def _gathered(
+    shards: Bag[Shard], job: Callable[[Tally, Log], Floats], tally: Tally, values: Floats
+) -> Floats:
+    """`values`, by item along the last axis, with every shard's merged into them."""
+    rate = tally.rate if isinstance(tally, Sum) else None
+
+    def own(shard: Shard) -> tuple[slice, Floats, Floats | None]:
+        # A decayed sum is as of its latest event, which may be in another shard.
+        anchor = (
+            job(Latest(tally.measure, tally.stream), shard.log) if rate and shard.shared else None
+        )
+        return shard.items, job(tally, shard.log), anchor
+
+    anchors = np.zeros(values.shape)
+    for items, part, anchor in shards.results(own):
+        held, held_anchor = values[..., items], anchors[..., items]
+        if isinstance(tally, Latest):
+            held[:] = _later(held, part)
+        elif rate and anchor is not None:
+            later = _later(held_anchor, anchor)
+            held *= np.exp(rate * np.minimum(held_anchor - later, 0))
+            held += part * np.exp(rate * np.minimum(anchor - later, 0))
+            held_anchor[:] = later
+        else:
+            held += part
+    return values
+
+
+def _later(one: Floats, other: Floats) -> Floats:
+    """The later of two values of a `Latest`, in which 0 is never."""
+    return np.where((one == 0) | (other == 0), one + other, np.maximum(one, other))
 
 
 class _Fetched(Tallies, ABC):
@@ -42,10 +75,10 @@ class ShardedTallies(_Fetched):
         log: ShardedLog,
         now: float,
         items: Ints | None = None,
-        view: Callable[[Log, float], Tallies] = Tallies,
+        view: Callable[..., Tallies] = Tallies,
     ) -> None:
         super().__init__(log, now, items)
-        self._shards, self._view = log.shards, partial(_viewed, view, now)
+        self._shards, self._view = log.shards, partial(view, now=now)
 
     def _fetch(self, tally: Tally) -> Floats:
         values, view = self.running(tally).values(), self._view
@@ -53,25 +86,19 @@ class ShardedTallies(_Fetched):
             tally.stream == "events" and needs_only_counts(tally, self.log)
         ):
             return values
-        for items, part in self._shards.results(lambda shard: (shard.items, view(shard)[tally])):
-            values[items] += part
-        return values
+        return _gathered(self._shards, lambda each, log: np.asarray(view(log)[each]), tally, values)
 
     @cached_property
     def counts(self) -> Events:
         view = self._view
 
         def count(shard: Shard) -> Events:
-            counts = view(shard).counts
+            counts = view(shard.log).counts
             return replace(counts, item=counts.item * shard.items.step + shard.items.start)
 
         size = len(self.log.items)
         parts = [count_actions(self.events, size), *self._shards.results(count)]
         return count_actions(Events.concat(parts), size)
-
-
-def _viewed(view: Callable[[Log, float], Tallies], now: float, shard: Shard) -> Tallies:
-    return view(shard.log, now)
 
 
 class _AtCut(_Fetched):
@@ -97,33 +124,35 @@ def _run_of_cuts(
 ) -> Iterator[Cut]:
     instants = [just_before(time) for time in times]
 
-    def by_cut(job: Callable[[Log], Floats]) -> Floats:
-        values = np.zeros((len(times), len(log.items)))
-        for items, part in log.shards.results(lambda shard: (shard.items, job(shard.log))):
-            values[:, items] = part
-        return values
+    shape, job = (len(times), len(log.items)), partial(_history, instants)
 
     @cache
     def history(tally: Tally) -> Floats:
-        job = partial(_history, tally, instants)
-        # An answer is an item, so those are all at hand.
-        return job(log) if tally.stream == "answers" else by_cut(job)
+        if tally.stream == "answers":  # an answer is an item, so those are all at hand
+            return job(tally, log)
+        return _gathered(log.shards, job, tally, np.zeros(shape))
 
     def moment(index: int) -> Tallies:
         return _AtCut(log, instants[index], lambda tally: history(tally)[index])
 
-    for index, gains in enumerate(by_cut(partial(_gains, times, target, horizon))):
-        yield Cut(times[index], moment(index), np.flatnonzero(gains), gains[gains > 0])
+    changes = np.zeros(shape)
+    for items, part in log.shards.results(partial(_changes, times, target, horizon)):
+        changes[:, items] += part
+    for index, net in enumerate(changes):
+        yield Cut(times[index], moment(index), np.flatnonzero(net > 0), net[net > 0])
 
 
-def _history(tally: Tally, instants: Sequence[float], log: Log) -> Floats:
+def _history(instants: Sequence[float], tally: Tally, log: Log) -> Floats:
     replay = Replay(log)
     return np.array([replay.advance(tally, now).values().copy() for now in instants])
 
 
-def _gains(times: Sequence[float], target: tuple[str, ...], horizon: float, log: Log) -> Floats:
-    future, gains = Future(Replay(log), target), np.zeros((len(times), len(log.items)))
-    for row, time in zip(gains, times, strict=True):
-        items, gained = future.gains(time, horizon)
-        row[items] = gained
-    return gains
+def _changes(
+    times: Sequence[float], target: tuple[str, ...], horizon: float, shard: Shard
+) -> tuple[slice, Floats]:
+    future = Future(Replay(shard.log), target)
+    changes = np.zeros((len(times), len(shard.log.items)))
+    for row, time in zip(changes, times, strict=True):
+        items, net = future.changes(time, horizon)
+        row[items] = net
+    return shard.items, changes

@@ -153,13 +153,18 @@ class Future:
 
     def gains(self, cut: float, hours: float) -> tuple[Ints, Floats]:
         """The items with a net gain in [cut, cut + hours), in ascending order, and their gains."""
+        items, net = self.changes(cut, hours)
+        return items[net > 0], net[net > 0]
+
+    def changes(self, cut: float, hours: float) -> tuple[Ints, Floats]:
+        """As `gains`, with losses too."""
         span = just_before(cut), just_before(cut + hours * HOUR)
         arrived, withdrawn = self._timeline.arrived(*span), self._timeline.withdrawn(*span)
         items, which = np.unique(
             np.concatenate([arrived.item, withdrawn.item]), return_inverse=True
         )
         net = np.bincount(which, np.concatenate([self._votes(arrived), -self._votes(withdrawn)]))
-        return items[net > 0], net[net > 0].astype(float)
+        return items, net.astype(float)
 
     def _votes(self, events: Events) -> Floats:
         votes = np.sign(self._feedback.grades(events.action, events.rating))
