@@ -1,10 +1,17 @@
 """Run the named suites, or all of them, and print a Markdown table of each."""
 
 import sys
+from compileall import compile_dir
 from importlib import import_module
+from pathlib import Path
+
+import hotrank
 
 SUITES = ("batch", "hot", "learned", "scale", "sql", "live")
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+# An installed package has its bytecode ready; a checkout may not.
+compile_dir(Path(hotrank.__file__).parent, quiet=1)
 
 for suite in sys.argv[1:] or SUITES:
     if suite not in SUITES:

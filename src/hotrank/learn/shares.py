@@ -80,7 +80,8 @@ class Shares:
 
     @cached_property
     def _shares(self) -> Floats:
-        return self.gains / np.repeat(np.maximum(self._totals, 1e-9), self.lists.lengths)
+        totals: Floats = np.repeat(np.maximum(self._totals, 1e-9), self.lists.lengths)
+        return self.gains / totals
 
     def _parts(self, point: Floats) -> tuple[Floats, Floats]:
         split = self.sources

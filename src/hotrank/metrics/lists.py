@@ -7,6 +7,9 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints
 
+# Without ties, about this many times `depth` entries reach a floor, at most.
+_CROWD = 8
+
 
 class Lists:
     """List i holds the entries from `bounds[i]` up to `bounds[i + 1]`. None is empty."""
@@ -57,8 +60,16 @@ class Lists:
 
     def top(self, scores: Floats, depth: int, ties: Floats | None = None) -> Ints:
         """Each list's best entries in order. Ties go to the higher of `ties`, then the earlier."""
-        entries = self.reaching(scores, self.floors(scores, depth))
+        floors = self.floors(scores, depth)
+        entries = self.reaching(scores, floors)
         owners = self.owners(entries)
+        if len(entries) > _CROWD * depth * len(self):
+            # Most are tied at the floor, as items with no votes are, so thin them by tie-break.
+            tie_break = -entries.astype(float) if ties is None else ties[entries]
+            claims = np.where(scores[entries] > floors[owners], np.inf, tie_break)
+            crowd = Lists.of_runs(owners)
+            kept = crowd.reaching(claims, crowd.floors(claims, depth))
+            entries, owners = entries[kept], owners[kept]
         keys = [-scores[entries], owners.astype(np.min_scalar_type(len(self)))]
         order = np.lexsort(keys if ties is None else [-ties[entries], *keys])
         return entries[order[Lists.of_runs(owners).places < depth]]

@@ -15,7 +15,8 @@ class Auto(Method):
 
     def fit(self, tallies: Tallies, task: Task) -> Method:
         goal: Goal = "hot" if self.settings.get("goal", task.goal) == "hot" else "best"
-        return (auto_hot if goal == "hot" else auto_best).choose(tallies, replace(task, goal=goal))
+        choose = auto_hot.choose if goal == "hot" else auto_best.choose
+        return choose(tallies, replace(task, goal=goal))
 
     def scores(self, tallies: Tallies) -> Scores:
         task = Task(goal=natural_goal(self, tallies.log))

@@ -72,7 +72,7 @@ def search(
     The number of trials is fixed, so the result depends only on the seed, unless the clock
     (`time.monotonic`) passes `deadline` first.
     """
-    from scipy.optimize import differential_evolution
+    from scipy.optimize import Bounds, differential_evolution
 
     space = dimensions(formula, tallies)
     if not space:
@@ -97,7 +97,7 @@ def search(
     # A Latin hypercube: each dimension is covered evenly, even by so few points.
     points = (np.argsort(rng.random((population, len(space))), axis=0) + 0.5) / population
     points[0] = [each.start_fraction for each in space]
-    bounds = [(0.0, 1.0)] * len(space)
+    bounds = Bounds(np.zeros(len(space)), np.ones(len(space)))
     differential_evolution(
         loss, bounds, init=points, maxiter=GENERATIONS, tol=0, rng=rng, polish=False
     )
