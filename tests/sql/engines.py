@@ -128,6 +128,7 @@ def assert_same(rows, ranking, *, exact_order=True):
     """The scores agree to 1e-9, and so does the order, exactly or with near-ties aside."""
     expected = dict(ranking.frame.select("item", "score").iter_rows())
     items = [str(row[0]) for row in rows]
+    assert items
     assert sorted(items) == sorted(expected)
     scores = np.array([expected[item] for item in items])
     assert all(isinstance(row[1], float) for row in rows)

@@ -15,6 +15,7 @@ EVENTS = {"source": "events"}
     [
         ("random", {}, "ORDER BY random()"),
         ("thompson", {}, "Export wilson or bayes"),
+        ("lambdamart", {}, "--ship counts"),
         ("auto", {}, "hotrank fit"),
         ("forecast", EVENTS, "hotrank fit"),
         ("cooling", {}, "--from events"),

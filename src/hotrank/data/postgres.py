@@ -68,11 +68,13 @@ def query_table(query: Query, naming: Naming) -> Table:
     def frames() -> Iterator[pl.DataFrame]:
         for start, length in spans:
             scratch.seek(start)
-            yield pl.read_csv(scratch.read(length), has_header=False, schema=schema)
+            frame = pl.read_csv(scratch.read(length), has_header=False, schema=schema)
+            yield frame.with_columns(frame[name] == "t" for name in types if types[name] == "bool")
 
     weakref.finalize(frames, scratch.close)
     with _reading(query) as connection:
-        schema = _describe(connection, query)
+        types = _describe(connection, query)
+        schema = {name: _TYPES.get(kind, pl.String) for name, kind in types.items()}
         spans = [(scratch.tell(), scratch.write(block)) for block in _blocks(connection, query)]
     if not (spans and schema):
         raise InputError(f"{query.option} gave no rows. Give a query that has at least one.")
@@ -121,7 +123,7 @@ def _connect(url: str) -> "Connection":
         ) from None
 
 
-def _describe(connection: "Connection", query: Query) -> dict[str, type[pl.DataType]]:
+def _describe(connection: "Connection", query: Query) -> dict[str, str]:
     """The columns' types. Asking for binary rows also makes the server refuse a second command."""
     cursor = connection.execute(f"SELECT * FROM (\n{query.text}\n) AS given LIMIT 0", binary=True)
     columns = cursor.description or []
@@ -129,7 +131,7 @@ def _describe(connection: "Connection", query: Query) -> dict[str, type[pl.DataT
     if len(set(headers)) < len(headers):
         twice = max(headers, key=headers.count)
         raise InputError(f"{query.option} has two columns named {twice!r}. Rename one with AS.")
-    return {column.name: _TYPES.get(column.type_display, pl.String) for column in columns}
+    return {column.name: column.type_display for column in columns}
 
 
 def _blocks(connection: "Connection", query: Query) -> Iterator[bytearray]:

@@ -84,6 +84,8 @@ class Arithmetic:
         return self._infix("-", left, right, left.span + -right.span)
 
     def multiply(self, left: Value, right: Value) -> Value:
+        if 1 in (left.constant, right.constant):
+            return right if left.constant == 1 else left
         return self._scaled("*", left, right, left.span * right.span)
 
     def divide(self, top: Value, bottom: Value) -> Value:
@@ -105,8 +107,10 @@ class Arithmetic:
 
         result = self._unchecked(sign, left, right, span.held())
         if overflows:
-            signs = self.multiply(self.sign(left), self.sign(right))
-            held = self._infix("*", signs, self.number(HUGE), span.held())
+            held = self.number(HUGE)
+            if sign == "/" or span.low < 0:
+                signs = self.multiply(self.sign(left), self.sign(right))
+                held = self._infix("*", signs, held, span.held())
             result = self.choose(self.compare("<", *reversed(sides(HUGE))), held, result)
         if underflows:
             result = self.choose(self.compare("<", *sides(TINY)), self.number(0), result)

@@ -1,7 +1,5 @@
 """Tallies from a table with a row per item: each is a weighted sum of its columns."""
 
-from functools import reduce
-
 from hotrank.data.columns import plural
 from hotrank.language.arithmetic import Evaluator
 from hotrank.language.expression import Measure, Number, Tally
@@ -19,18 +17,15 @@ class Counts(Items):
         self._read: dict[str, Value] = {}
 
     def _tally(self, tally: Tally, name: str) -> Value:
-        arithmetic, parts = self.steps.arithmetic, self._parts(tally)
-
-        def add(total: Value, part: tuple[float, Value]) -> Value:
-            weight, count = part
+        arithmetic = self.steps.arithmetic
+        total = arithmetic.number(0)
+        for weight, count in self._parts(tally):
             if total.constant == 0:
-                return (
-                    count if weight == 1 else arithmetic.multiply(arithmetic.number(weight), count)
-                )
-            amount = add(arithmetic.number(0), (abs(weight), count))
-            return (arithmetic.add if weight > 0 else arithmetic.subtract)(total, amount)
-
-        return reduce(add, parts, arithmetic.number(0))
+                total = arithmetic.multiply(arithmetic.number(weight), count)
+            else:
+                amount = arithmetic.multiply(arithmetic.number(abs(weight)), count)
+                total = (arithmetic.add if weight > 0 else arithmetic.subtract)(total, amount)
+        return total
 
     def _parts(self, tally: Tally) -> list[tuple[float, Value]]:
         """Each count that the tally adds up, after its weight."""

@@ -115,8 +115,8 @@ POSTGRES = Dialect(
     clock="DATE_PART('epoch', STATEMENT_TIMESTAMP())",
     timestamp="DATE_PART('epoch', {0})",
     if_timestamp="CASE WHEN PG_TYPEOF({0}) = ANY ('{{timestamp,date}}'::regtype[])"
-    " THEN DATE_PART('epoch', {0}::text::timestamp)"
-    " ELSE DATE_PART('epoch', {0}::text::timestamptz) END",
+    "\n  THEN DATE_PART('epoch', {0}::text::timestamp)"
+    "\n  ELSE DATE_PART('epoch', {0}::text::timestamptz) END",
     if_number="{0}::text::float8",
     is_timestamp="PG_TYPEOF({0}) <> ALL ('{{int4,int8,float8,numeric}}'::regtype[])",
     indexed_timestamp="DATE_PART('epoch', {0} - '1970-01-01 00:00:00+00')",
@@ -163,8 +163,8 @@ DUCKDB = Dialect(
     clock="EPOCH(NOW())",
     timestamp="EPOCH({0})",
     if_timestamp="CASE WHEN TYPEOF({0}) = 'TIMESTAMP WITH TIME ZONE'"
-    " OR REGEXP_MATCHES({0}::TEXT, ':.*[-+]') THEN EPOCH(TRY_CAST({0} AS TIMESTAMPTZ))"
-    " ELSE EPOCH(TRY_CAST({0} AS TIMESTAMP)) END",
+    " OR REGEXP_MATCHES({0}::TEXT, ':.*[-+]')\n  THEN EPOCH(TRY_CAST({0} AS TIMESTAMPTZ))"
+    "\n  ELSE EPOCH(TRY_CAST({0} AS TIMESTAMP)) END",
     if_number="TRY_CAST({0} AS DOUBLE)",
     is_timestamp="TRY_CAST({0} AS DOUBLE) IS NULL",
     code_points='{0}::TEXT COLLATE "binary"',
@@ -172,8 +172,8 @@ DUCKDB = Dialect(
 
 _SPARK_TIMESTAMP = (
     "DOUBLE(CASE WHEN TYPEOF({0}) = 'timestamp' THEN TIMESTAMP({0}) ELSE COALESCE("
-    "TRY_CAST({0} || 'Z' AS TIMESTAMP), TRY_CAST({0} || 'T00:00:00Z' AS TIMESTAMP), TIMESTAMP({0})"
-    ") END)"
+    "\n  TRY_CAST({0} || 'Z' AS TIMESTAMP),\n  TRY_CAST({0} || 'T00:00:00Z' AS TIMESTAMP),"
+    "\n  TIMESTAMP({0})\n) END)"
 )
 SPARK = Dialect(
     name="spark",

@@ -89,7 +89,7 @@ def to_sql(
     plan = Plan(
         # An index cannot look at a column's type.
         times="timestamp" if index and times == "auto" else inputs.choice(times, Times, "--times"),
-        now=inputs.instant(now, "--now"),
+        now=_instant(now),
         max_age=None if is_coupled else cut.max_age,
         indexed=not hindrance,
         threaded=any(tally.stream != "events" for tally in bound.tallies),
@@ -108,6 +108,13 @@ class _Cut:
     by: str | None
     min_votes: int
     max_age: float | None
+
+
+def _instant(now: Instant | None) -> float | None:
+    seconds = inputs.instant(now, "--now")
+    if seconds is not None and seconds < 0:
+        raise InputError(f"--now: {now!r} is before 1970. Give a later time.")
+    return seconds
 
 
 def _layout(

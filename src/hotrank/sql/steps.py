@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from sqlglot import exp
 
 from hotrank.errors import InputError
-from hotrank.language.expression import Apply, Expression, Input, Latest, Number, Overall, Term
+from hotrank.language.expression import Apply, Expression, Input, Latest, Now, Number, Overall, Term
 from hotrank.language.vocabulary import STOCK_TERMS
 from hotrank.methods.best import BEST
 from hotrank.methods.hot import HOT
@@ -22,7 +22,8 @@ MAX_STEPS, MAX_NODES = 40, 200_000
 _SHORT, _LONG = 12, 120
 _NAME_LENGTH = 40
 _ROW_COLUMNS = (
-    "item viewer action rating time arrival origin earliest created now score sort_key place"
+    *("item", "viewer", "action", "rating", "time", "arrival", "origin", "earliest"),
+    *("created", "now", "score", "sort_key", "place"),
 )
 # The stock formulas' terms are keywords nowhere. Nor is any name that ends as ours do.
 _PLAIN = {
@@ -38,7 +39,7 @@ Inputs = Callable[[Input, str], Value]
 class Names:
     """Hands out names that differ from all earlier ones, in any letter case."""
 
-    def __init__(self, taken: Iterable[str] = tuple(_ROW_COLUMNS.split())) -> None:
+    def __init__(self, taken: Iterable[str] = _ROW_COLUMNS) -> None:
         self._taken = {name.lower() for name in taken}
 
     def new(self, wanted: str) -> str:
@@ -91,6 +92,9 @@ class Steps:
             case Apply(operation, operands):
                 values = [self._share(self.value(each), _LONG) for each in operands]
                 result = self.arithmetic.operations[operation](*values)
+                if operation == "-" and list(map(type, operands)) == [Now, Latest]:
+                    # No event that stands is later than now, and knowing it spares many guards.
+                    return replace(result, span=replace(result.span, low=0.0))
                 return self.held(result, 1e3 * HUGE)
             case Term() | Overall():
                 if node not in self._known:
