@@ -142,8 +142,10 @@ def test_a_table_of_counts_is_shrunk_towards_its_attributes():
             "good": [*good, 0, 1],
         }
     )
-    order = hotrank.rank(counts, "adjusted").items
+    order = hotrank.rank(counts.drop("good"), "adjusted", items=counts["item", "good"]).items
     assert order.index("i0201") < 101 <= order.index("i0200")
+    # The table's own columns may be the outcome under another name.
+    assert not hotrank.rank(counts, "adjusted").method.features
 
 
 @pytest.fixture(scope="module")

@@ -172,10 +172,10 @@ def _join(evidence: Evidence, items: Sequence[Profiles], viewers: Sequence[Profi
     """Give every id its final code, attach what the tables say of it, and settle the votes."""
     is_counts = evidence.survey is None
     listed = {name for each in items for name in each.attributes.columns}
-    own, lifted = evidence.profiles, frozenset[str]()
+    own = evidence.profiles
     if not is_counts:
         own = replace(own, attributes=own.attributes.drop(listed, strict=False))
-        lifted = frozenset(own.attributes.columns)
+    lifted = frozenset(own.attributes.columns) - listed
     profiles = [own, *items] if is_counts else [*items, own]
     item_catalog = replace(_catalog(evidence.item_ids, profiles), from_rows=lifted)
     viewer_catalog = _catalog(evidence.viewer_ids, viewers)
