@@ -10,10 +10,11 @@ TEXTS = NUMBERS | st.sampled_from(
 )
 
 
-@given(st.lists(st.lists(NUMBERS) | st.lists(TEXTS), max_size=5))
-def test_a_text_has_one_code_whether_or_not_its_batch_is_all_numbers(batches):
+@given(st.lists(st.lists(NUMBERS) | st.lists(TEXTS), max_size=5), st.booleans())
+def test_a_text_has_one_code_whatever_else_its_batch_holds(batches, few):
     book = Codebook()
-    codes = [book.encode(pl.Series(batch, dtype=pl.String)) for batch in batches]
+    encode = book.encode_few if few else book.encode
+    codes = [encode(pl.Series(batch, dtype=pl.String)) for batch in batches]
     texts = [*book.texts, None]
     assert [[texts[code] for code in each] for each in codes] == batches
     assert len(set(texts)) == len(texts)

@@ -10,6 +10,7 @@ from hotrank.arrays import Ints
 from hotrank.data.events import ANONYMOUS
 
 Scalar = TypeVar("Scalar", bound=np.generic)
+_GLANCE = 100
 _MAX_DIGITS = 7
 # The least number that is written plainly with each count of digits.
 _LEAST = np.array([0, 0, *10 ** np.arange(1, _MAX_DIGITS)], np.uint32)
@@ -33,6 +34,16 @@ class Codebook:
         codes = self._by_number.take(numbers)
         if len(new := np.flatnonzero(codes < 0)):
             codes[new] = self._by_number[numbers[new]] = self._hashed(texts.gather(new))
+        return codes
+
+    def encode_few(self, texts: pl.Series) -> Ints:
+        """As `encode`, and quicker where one text fills most rows, as a log's showings do."""
+        if texts.is_empty():
+            return self._hashed(texts)
+        usual = texts.head(_GLANCE).mode().head(1)
+        others = texts.ne_missing(usual).arg_true()
+        codes = np.full(len(texts), self._hashed(usual)[0])
+        codes[others.to_numpy()] = self._hashed(texts.gather(others))
         return codes
 
     def _hashed(self, texts: pl.Series) -> Ints:

@@ -151,12 +151,12 @@ class EventLog:
         return action
 
     def _named_actions(self, batch: Batch, header: str) -> Ints:
-        word = self._words.encode(cells.ids(batch, header))
+        word = self._words.encode_few(cells.ids(batch, header))
         names = self._words.texts.str.to_lowercase()
         known = names.replace_strict(
             dict(self._feedback.codes), default=_UNKNOWN, return_dtype=pl.UInt8
         )
-        action = np.append(known.to_numpy(), np.uint8(_BLANK))[word]
+        action = np.append(known.to_numpy(), np.uint8(_BLANK)).take(word)
         if len(unknown := names.filter(known == _UNKNOWN).unique().sort()):
             example = ",".join(
                 f"{name[:60]}={-1 if name[0] == '-' else 1}" for name in unknown[:10]
