@@ -18,7 +18,7 @@ def test_reference_values(grades, expected):
 
 def drawn_lists(seed, distinct_scores):
     rng = np.random.default_rng(seed)
-    lengths = rng.choice([2, 3, 9, 21, 41, 200], rng.integers(1, 8))
+    lengths = rng.choice([2, 3, 9, 21, 41, 200, 2500], rng.integers(1, 8))
     groups = np.repeat(np.arange(len(lengths)), lengths)
     grades = rng.choice([-1, 0, 0, 0, 0, 1, 2], len(groups))
     return groups, grades, rng.integers(distinct_scores, size=len(groups)) - 1.5

@@ -9,6 +9,8 @@ from hotrank.arrays import Floats, Ints
 
 # Without ties, about this many times `depth` entries reach a floor, at most.
 _CROWD = 8
+# A list this long is worth an exact floor. Pieces give a poor one if its scores drift with its ids.
+_HUGE = 2000
 
 
 class Lists:
@@ -47,6 +49,10 @@ class Lists:
         """
         floors = np.full(len(self), -np.inf)
         long = np.flatnonzero(self.lengths > 2 * depth)
+        for index in long[self.lengths[long] >= _HUGE]:
+            own = scores[self.bounds[index] : self.bounds[index + 1]]
+            floors[index] = np.partition(own, -depth)[-depth]
+        long = long[self.lengths[long] < _HUGE]
         if len(long):
             edges = self.lengths[long, None] * np.arange(depth + 1) // depth
             edges = np.minimum(self.starts[long, None] + edges, len(scores) - 1)
