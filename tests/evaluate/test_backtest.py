@@ -93,7 +93,8 @@ def test_nothing_at_or_after_a_cut_leaks_into_its_scores(monkeypatch):
         return pl.DataFrame({"viewer": viewer, "item": item, "action": action, "time": time})
 
     log = votes(2500, START)
-    other_future = pl.concat([log.filter(pl.col("time") < cut), votes(1500, cut)])
+    new_kinds = votes(50, cut).with_columns(action=pl.Series(["view", "msg"] * 25))
+    other_future = pl.concat([log.filter(pl.col("time") < cut), votes(1500, cut), new_kinds])
     assert (other_future["time"] == cut).any()
     other_items = items.with_columns(
         views=pl.col("item") * 99,
@@ -107,6 +108,12 @@ def test_nothing_at_or_after_a_cut_leaks_into_its_scores(monkeypatch):
 
     other_past = log.filter(pl.col("time") != log.filter(pl.col("time") < cut)["time"].max())
     assert keys != keys_at_first_cut(monkeypatch, other_past, items, cut)
+
+
+def test_cuts_within_a_day_of_day_dated_votes_are_called_out():
+    log = events(*[("a", START + day * DAY) for day in range(40)], columns="item time")
+    assert "flatters" not in repr(hotrank.backtest(log, "net"))
+    assert "flatters" in repr(hotrank.backtest(log, "net", every="12h"))
 
 
 def test_attributes_are_seen_only_when_named():

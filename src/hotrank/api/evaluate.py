@@ -90,7 +90,7 @@ def backtest(
     with for_testing(data, field.given, reading, on_lists=False) as whole:
         existing, notes = inputs.tallies_at(whole, now)
         plan = schedule(whole, task, inputs.instant(start, "--from"), existing.now)
-        log, task = without_hindsight(whole, task.features), plan.task(task)
+        log, task = without_hindsight(whole, task.features, plan.cuts[0]), plan.task(task)
         entrants, base = field.entrants("hot", log.schema)
         cuts = _cuts(log, plan, task.target)
         training = Tallies(log, just_before(plan.cuts[0]))

@@ -142,7 +142,7 @@ def _new_viewers(log: Log, task: Task, start: float | None, now: float) -> _Hold
 
 def _later_cuts(whole: Log, task: Task, start: float | None, now: float) -> _Holdout:
     plan = schedule(whole, task, start, now)
-    log, task = without_hindsight(whole, task.features), plan.task(task)
+    log, task = without_hindsight(whole, task.features, plan.cuts[0]), plan.task(task)
     replay = Replay(log)
     gains = partial(Future(replay, task.target).gains, hours=plan.horizon)
 

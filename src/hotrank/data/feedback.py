@@ -76,6 +76,8 @@ class Feedback:
     present: frozenset[str] = frozenset()
     scale: Scale | None = None
     ignored: frozenset[str] = frozenset()
+    # Present, but only after a backtest's first cut. They must not change how the rest weigh.
+    later: frozenset[str] = frozenset()
 
     @cached_property
     def codes(self) -> Mapping[str, int]:
@@ -84,7 +86,7 @@ class Feedback:
     @property
     def used(self) -> list[Action]:
         """The actions that occur, ratings aside."""
-        return [a for a in self.actions if a.name in self.present and a != RATING]
+        return [a for a in self.actions if a.name in self.present - self.later and a != RATING]
 
     @property
     def two_valued(self) -> bool:

@@ -25,6 +25,10 @@ _SHAPED = (
     "The log was shaped by the ranking that the site ran at the time: what it showed got the "
     "votes, which favours methods that resemble it."
 )
+_SPLITS_DAYS = (
+    "This flatters: votes are dated by the day, so a cut within a day sees the rest of its votes. "
+    "Give --from and --every in whole days."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +101,7 @@ def backtest_methods(
         f"{format_instant(plan.cuts[0])}, each scored on the next {format_duration(plan.horizon)} "
         f"of votes; with no gain, and left out: {len(plan.cuts) - len(times):,}. "
         f"{unseen:.1%} of the votes fell on items that the cut had not yet seen.",
-        (_SHAPED,),
+        (_SHAPED, _SPLITS_DAYS) if plan.splits_days else (_SHAPED,),
         {"cuts": len(times), "left_out": len(plan.cuts) - len(times), "unseen_share": unseen},
         task,
         times,

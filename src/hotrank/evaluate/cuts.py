@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Floats, Ints, Mask
+from hotrank.arrays import Floats, Ints
 from hotrank.clock import DAY, HOUR, format_duration, format_instant, just_before
 from hotrank.data.events import Events
 from hotrank.data.log import Catalog, Log
@@ -29,6 +29,8 @@ class Schedule:
     cuts: Floats
     every: float
     horizon: float
+    # Votes are dated by the day, and some cuts fall within one.
+    splits_days: bool = False
 
     def estimate(self, values: Floats) -> Estimate:
         return serial(values, overlap=int(np.ceil(self.horizon / self.every)))
@@ -71,16 +73,13 @@ def schedule(
         )
     if count > MAX_CUTS:
         raise InputError(f"That makes {count:,} cuts, over {MAX_CUTS:,}. Give a longer --every.")
-    return Schedule(start + every * HOUR * np.arange(count), every, horizon)
+    cuts = start + every * HOUR * np.arange(count)
+    return Schedule(cuts, every, horizon, not has_whole_days(cuts) and _is_dated(log, end))
 
 
 def default_start(log: Log, end: float) -> float:
     """Leaves the last 30% of the events, starting on a whole day or hour where there is room."""
-
-    def known(part: Log) -> Floats:
-        times = times_of(part.events)
-        return times[times <= end]
-
+    known = partial(_times_upto, upto=end)
     start = float(np.nan_to_num(log.quantile(known, TRAINING_SHARE, "lower"), nan=end))
     unit = next((unit for unit in (DAY, HOUR) if end - start >= 10 * unit), 1.0)
     return start // unit * unit
@@ -90,11 +89,8 @@ def _pace(log: Log, start: float, end: float) -> float:
     """The usual hours from post to vote, judged from before `start` where that is possible."""
     upto = just_before(start) if _first_vote(log) < start else end
 
-    def counted(part: Log) -> Mask:
-        return times_of(part.events) <= upto
-
     def delays(part: Log, *, votes_only: bool) -> Floats:
-        events, rows = part.events, counted(part)
+        events, rows = part.events, times_of(part.events) <= upto
         if votes_only:
             rows &= part.feedback.grades(events.action, events.rating) != 0
         return (times_of(events)[rows] - part.created[events.item[rows]]) / HOUR
@@ -106,8 +102,16 @@ def _pace(log: Log, start: float, end: float) -> float:
     # A horizon that is long beside the log would leave too few cuts to judge by.
     limit = min(max(usual, 0.0), (end - start) / HOUR / 30)
     pace = max((span for span in _ROUND_SPANS if span <= limit), default=_ROUND_SPANS[0])
-    dated = all(log.over(lambda part: has_whole_days(times_of(part.events)[counted(part)])))
-    return max(pace, 24.0) if dated else float(pace)
+    return max(pace, 24.0) if _is_dated(log, upto) else float(pace)
+
+
+def _is_dated(log: Log, upto: float) -> bool:
+    return all(log.over(lambda part: has_whole_days(_times_upto(part, upto))))
+
+
+def _times_upto(part: Log, upto: float) -> Floats:
+    times = times_of(part.events)
+    return times[times <= upto]
 
 
 def has_whole_days(times: Floats) -> bool:
@@ -118,8 +122,8 @@ def _round_up(hours: float) -> float:
     return float(next((span for span in _ROUND_SPANS if span >= hours), np.ceil(hours / 24) * 24))
 
 
-def without_hindsight(log: Log, features: tuple[str, ...] | None) -> Log:
-    """The log less what was totted up at export time, which is the future to every cut."""
+def without_hindsight(log: Log, features: tuple[str, ...] | None, start: float) -> Log:
+    """The log less what the future tells: totals taken at export, and which actions will occur."""
     attributes = log.items.attributes
     kept = []
     for name in features or ():
@@ -134,7 +138,10 @@ def without_hindsight(log: Log, features: tuple[str, ...] | None) -> Log:
     source = log.source
     if attributes.width > len(kept):
         source += " (a backtest sees only the attributes named in --features)"
-    return replace(log, items=items, totals=totals, source=source)
+    codes = log.over(lambda part: np.bincount(part.events.action[times_of(part.events) < start]))
+    early = {log.feedback.actions[code].name for each in codes for code in np.flatnonzero(each)}
+    feedback = replace(log.feedback, later=log.feedback.present - early)
+    return replace(log, items=items, totals=totals, source=source, feedback=feedback)
 
 
 class Future:

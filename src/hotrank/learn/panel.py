@@ -69,8 +69,9 @@ class Panel(Tallies):
     """
 
     def __init__(self, tallies: Tallies, task: Task) -> None:
-        log = without_hindsight(tallies.past(), task.features)
-        self.plan = past_cuts(Tallies(log, tallies.now), task)
+        past = tallies.past()
+        self.plan = past_cuts(Tallies(past, tallies.now), task)
+        log = without_hindsight(past, task.features, np.inf)
         self._replay = Replay(log)
         future, rng = Future(self._replay, task.target), np.random.default_rng(task.seed)
         horizon = self.plan.horizon

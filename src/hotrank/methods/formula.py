@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from hotrank.data.feedback import STOCK_ACTIONS
+from hotrank.data.feedback import RATING, STOCK_ACTIONS
 from hotrank.data.schema import Schema
 from hotrank.errors import InputError, suggest
 from hotrank.language.binding import bind
@@ -152,7 +152,7 @@ class Formula(Method):
     def _check_settings(self, bound: Bound, schema: Schema) -> None:
         """Refuse a key that names nothing, or that would change nothing."""
         feedback = schema.feedback
-        levels = [action.name for action in feedback.used]
+        levels = sorted(feedback.present - {RATING.name})
         levels += [f"{level:g}" for level in feedback.scale.levels] if feedback.scale else []
         params = [param.name for param in self.params]
         for key in self.settings:
