@@ -20,7 +20,7 @@ def text_of(page):
 
 
 def script_of(page):
-    """One shell script. Each Python block runs after the page's earlier ones, to see their names."""
+    """One shell script. Python blocks that follow one another share an interpreter."""
     lines, python = ["set -euo pipefail", "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT"], ""
     blocks = BLOCK.findall(text_of(page))
     for index, (language, code) in enumerate(blocks):

@@ -1,7 +1,8 @@
 """`demo`."""
 
+import io
 import shlex
-from contextlib import chdir
+from contextlib import chdir, redirect_stderr
 from pathlib import Path
 
 import click
@@ -12,16 +13,16 @@ from hotrank.errors import InputError
 _MARK = ".hotrank-demo"
 _DATA = "events.csv --items posts.csv"
 _TOUR = {
-    "Simulate a month on a forum. Every figure below is simulated.": (
-        "simulate forum -o . --scale 0.3 --days 30 --force"
+    "Simulate three months on a forum. Every figure below is simulated.": (
+        "simulate forum -o . --force"
     ),
     "Rank it as Hacker News would.": f"rank {_DATA} -m hackernews --top 5",
     "Ask why the second post is second.": f"explain {_DATA} {{second}} -m hackernews",
-    "Is that the right formula here? Fit a better one, and check it on later days.": (
-        f"fit {_DATA} --goal hot --ship counts -o ranker.json"
+    "Is that the right formula here? Fit one, and check it on later days.": (
+        f"fit {_DATA} --goal hot -o ranker.json"
     ),
-    "Ship it as SQL over a table of vote counts.": (
-        "sql -m ranker.json --dialect postgres --table posts --top 25"
+    "Ship it as SQL. `hotrank serve` would run it live instead.": (
+        "sql -m ranker.json --from events --table events --items-table posts --top 25 -o hot.sql"
     ),
     "Set it beside the stock formulas, in a report that you can send to others.": (
         f"backtest {_DATA} -m ranker.json -m hackernews -m reddit -m cooling -m newest "
@@ -45,6 +46,7 @@ def demo(context: click.Context, folder: str) -> None:
         (home / _MARK).touch()
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Give another folder with -o.") from None
+    root = context.find_root().command
     with chdir(home):
         for step, (purpose, line) in enumerate(_TOUR.items(), start=1):
             if "{second}" in line:
@@ -52,5 +54,7 @@ def demo(context: click.Context, folder: str) -> None:
                 line = line.format(second=top.items[1])
             click.secho(f"\n{step}. {purpose}", bold=True)
             click.secho(f"$ hotrank {line}", fg="cyan")
-            context.find_root().command.main(shlex.split(line), "hotrank", standalone_mode=False)
+            # Every step would repeat the same notes on how the files were read.
+            with redirect_stderr(io.StringIO()):
+                root.main(shlex.split(line), "hotrank", standalone_mode=False)
     click.secho(f"\nOpen {home / 'report.html'}, then try these on your own log.", bold=True)

@@ -23,6 +23,7 @@ POINTS_OVER_TIME = 30
 SWEEP_POINTS = 9
 # Without a backtest, attention is judged by this share of the items, from the top.
 TOP_SHARE = 0.1
+_EXPOSURE = Formula.parse("views if overall(views) else count")
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ def attention(
         caption = "The share of top-ten places, over all cuts, by the item's age at the time."
         return caption, {each.method: each.outcome.attention for each in shown}
     dated = tallies.schema.has_created
-    seniority = -tallies.created if dated else Formula.parse("count").scores(tallies).score
+    seniority = -tallies.created if dated else _EXPOSURE.scores(tallies).score
     first, last = ("newest", "oldest") if dated else ("least shown", "most shown")
     bands = [f"{first} quarter", "second", "third", f"{last} quarter"]
     quarter = np.argsort(np.argsort(seniority, kind="stable")) * len(bands) // len(seniority)

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -26,6 +26,8 @@ from hotrank.tune.stock import ships
 
 METHODS_IN_CHARTS = 5
 METHODS_SIDE_BY_SIDE = 3
+# The reading options that `sql` needs too.
+_MEANING = ("--actions", "--once", "--like", "--scale")
 
 
 def write_report(
@@ -74,7 +76,7 @@ def write_report(
         attention=figures.attention(shown, tallies),
         summary=_summary(log),
         notes=result.notes,
-        commands=list(_commands(result, log, shlex.join([log.source, *reading]), ranker)),
+        commands=list(_commands(result, log, reading, ranker)),
     )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
@@ -99,9 +101,10 @@ def _summary(log: Log) -> dict[str, str]:
 
 
 def _commands(
-    result: Comparison | Fit, log: Log, data: str, ranker: str
+    result: Comparison | Fit, log: Log, reading: Sequence[str], ranker: str
 ) -> Iterator[tuple[str, str]]:
     """Each step that puts the leader to work, with its command."""
+    data = shlex.join([log.source, *reading])
     if isinstance(result, Fit):
         method, task, named = result.ranker, result.check.task, shlex.join(["-m", ranker])
     else:
@@ -111,11 +114,16 @@ def _commands(
             yield "Fit and save it", f"hotrank fit {data} {named} --goal {task.goal} -o {ranker}"
             named = shlex.join(["-m", ranker])
     yield "See its list", f"hotrank rank {data} {named}"
-    for table in ("counts", "events"):
-        if ships(method, log.schema, replace(Task(), ship=table)):
-            sql = f"hotrank sql {named} --dialect postgres --from {table} --table YOUR_TABLE"
-            yield "Run it in your database", sql
-            break
+    if isinstance(method, Formula):
+        # A counts table is taken to have ups and downs, unless its columns are named.
+        up_down = log.feedback.present <= {"up", "down"}
+        from_counts = up_down and ships(method, log.schema, Task(ship="counts"))
+        source = (
+            "counts --table ITEMS" if from_counts else "events --table VOTES --items-table ITEMS"
+        )
+        meaning = [word for pair in pairwise(reading) if pair[0] in _MEANING for word in pair]
+        sql = f"hotrank sql {named} --dialect postgres --from {source} {shlex.join(meaning)}"
+        yield "Run it in your database", sql.rstrip()
     yield "Or serve it live", "hotrank serve"
 
 
