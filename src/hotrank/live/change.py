@@ -61,6 +61,8 @@ class Change(msgspec.Struct, omit_defaults=True):
     digests: Run | None = None
     facts: dict[str, Edits] = {}
     erased: list[int] = []
+    # The name of a board that has been deleted. Such a change is filed under no board.
+    dropped: str = ""
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)

@@ -51,6 +51,8 @@ class Database:
     ) -> None:
         self._journal, self._clock = open_journal(location, read_only=read_only), clock
         self._writing = threading.RLock()
+        # Readers on other threads go through it, so it is replaced and never altered.
+        self.boards: dict[str, Engine] = {}
         self._closed = threading.Event()
         # The last failure of storage, until it has worked again.
         self.failure: StorageError | None = None
@@ -66,6 +68,9 @@ class Database:
         boards: dict[str, Engine] = {}
         seq = 0
         for seq, name, change in self._journal.since(0):  # noqa: B007
+            if change.dropped:
+                boards.pop(change.dropped, None)
+                continue
             if name not in boards:
                 boards[name] = Engine(name, self._clock)
             boards[name].ledger.absorb(change)
@@ -116,9 +121,16 @@ class Database:
             self._apply(list(self._journal.since(self._seq)))
 
     def _apply(self, entries: Sequence[tuple[int, str, Change]]) -> None:
-        for name in dict.fromkeys(name for _, name, _ in entries):
+        changes: dict[str, list[Change]] = {}
+        for _, name, change in entries:
+            if change.dropped:
+                changes.pop(change.dropped, None)
+                self.boards = {k: v for k, v in self.boards.items() if k != change.dropped}
+            else:
+                changes.setdefault(name, []).append(change)
+        for name, own in changes.items():
             engine = self.boards.get(name) or Engine(name, self._clock)
-            engine.apply([change for _, board, change in entries if board == name])
+            engine.apply(own)
             if name not in self.boards:
                 self.boards = self.boards | {name: engine}
         self._seq = entries[-1][0] if entries else self._seq
@@ -170,6 +182,17 @@ class Database:
     def add_items(self, name: str, items: Sequence[Item]) -> None:
         with self.drafting(name) as draft:
             add_items(draft, items)
+
+    def drop(self, name: str) -> Summary:
+        """Delete a board and all that it holds. Returns what it was."""
+        with self._storing():
+            with self.drafting(name):
+                summary = self.board(name).summary()
+                self._journal.drop(name)
+                self._journal.append(self._seq, "", Change(1, 0, 0, dropped=name))
+            self.catch_up()
+            self._journal.purge()
+        return summary
 
     def erase(self, name: str, viewer: str) -> int:
         """Remove a viewer's id and events, from storage too. Returns how many events."""

@@ -3,15 +3,14 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from hotrank.data.log import Log
+from hotrank.data.schema import Schema
 from hotrank.errors import InputError
-from hotrank.language.expression import Bound
 from hotrank.live.change import Change
 from hotrank.live.extract import Extract
 from hotrank.live.ledger import Ledger, Moment
@@ -36,14 +35,6 @@ def remember(recent: dict[Key, Held], key: Key, value: Held) -> Held:
     return value
 
 
-@dataclass(frozen=True, eq=False)
-class Rescoring:
-    """Every item, scored from a whole log. A stranger's code is -1, -2 and so on."""
-
-    visible: Scored
-    tallies: Tallies
-
-
 class Engine:
     def __init__(self, name: str, clock: Callable[[], float]) -> None:
         self.ledger, self.clock, self.lock = Ledger(name), clock, threading.RLock()
@@ -51,17 +42,18 @@ class Engine:
         self.orders: dict[object, tuple[Scored, bool]] = {}
         self._scoreboard: Scoreboard | None = None
         self._leaders: dict[int | None, Leaders] = {}
-        self._built_for = self.ledger.declared
+        self._bound_to: Schema | None = None
         self._log: tuple[object, Log, pl.DataFrame] | None = None
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Readers see all of these changes or none."""
         with self.lock:
+            declared = self.ledger.declared
             for change in changes:
                 self.ledger.absorb(change)
             effect = self.ledger.settle()
-            if self._built_for is not self.ledger.declared:
-                self._scoreboard = None
+            if self.ledger.declared is not declared:
+                self._scoreboard, self._leaders = None, {}
             if self._scoreboard:
                 self._scoreboard.update(effect)
             # A formula that no longer suits the board fails its reads, and never a stored write.
@@ -77,17 +69,18 @@ class Engine:
                 if births:
                     self._scoreboard.update(births)
                 self._scoreboard.advance()
-            method = self.ledger.method
-            self._bind(method.bound(self.ledger.schema) if isinstance(method, Formula) else None)
+            if self._bound_to is not self.ledger.schema:
+                self._bind()
             yield self._scoreboard
 
-    def _bind(self, bound: Bound | None) -> None:
+    def _bind(self) -> None:
         """A formula is bound anew when it is replaced, or when a new kind of event first comes."""
-        older = self._scoreboard
+        older, method, schema = self._scoreboard, self.ledger.method, self.ledger.schema
+        bound = method.bound(schema) if isinstance(method, Formula) else None
         if bound is not (older and older.source):
             self._scoreboard = Scoreboard(self.ledger, bound, older) if bound else None
-            self._built_for = self.ledger.declared
             self._leaders = {}
+        self._bound_to = schema
 
     def leaders(self, scoreboard: Scoreboard, group: int | None) -> Leaders:
         leaders = self._leaders.get(group) or Leaders(scoreboard, group)
@@ -109,8 +102,11 @@ class Engine:
 
     def rescore(
         self, moment: Moment, viewer: Mapping[str, object] | None, strangers: Sequence[str] = ()
-    ) -> Rescoring:
-        """What a learned or random method has to do for each read. Call it without the lock."""
+    ) -> Scored:
+        """Score every visible item from a whole log, as learned and random methods have to.
+
+        Call it without the lock. The strangers' codes are -1, -2 and so on.
+        """
         log, places = self._whole_log(moment, strangers)
         method, born = self.ledger.method, np.flatnonzero(~(log.created > moment.now))
         tallies = Tallies(log, moment.now, born)
@@ -119,7 +115,7 @@ class Engine:
         code, group, hidden = (places[name].to_numpy()[born] for name in places.columns)
         tie = tallies.created if method.hot else np.zeros(len(born))
         scored = Scored(code, scores.score, scores.key, tie, group, self.namer(strangers))
-        return Rescoring(scored[hidden == 0], tallies)
+        return scored[hidden == 0]
 
     def _whole_log(self, moment: Moment, strangers: Sequence[str]) -> tuple[Log, pl.DataFrame]:
         key, kept = (moment.version, *strangers), self._log

@@ -22,7 +22,7 @@ def explain(engine: Engine, item: str, other: str | None) -> Explanation:
             common = scoreboard.common()
     visible = scoreboard.scored(sample, common) if scoreboard else None
     if visible is None:
-        visible = engine.rescore(moment, None).visible
+        visible = engine.rescore(moment, None)
     row = _row(engine, visible, item)
     rank = visible.rank_of(row)
     rival = visible.best(rank - 1 or 2)[-1] if other is None else _row(engine, visible, other)

@@ -126,6 +126,9 @@ class Journal(ABC):
         self.run(f"DELETE {where}", board, run[0], run[-2])
         self._rewrite(run[-1], merge([Change.decode(body) for (body,) in bodies]))
 
+    def drop(self, board: str) -> None:
+        self.run("DELETE FROM hotrank_journal WHERE board = ?", board)
+
     def scrub(self, board: str, viewer: int, rows: Ints) -> None:
         """Blank a viewer in the entries that hold their name or one of their rows."""
         query = "SELECT seq, events, viewers FROM hotrank_journal WHERE board = ? ORDER BY seq"

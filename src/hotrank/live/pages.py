@@ -145,7 +145,7 @@ class _Past:
                 same, hidden = scoreboard.sample(pool), ledger.items.hidden.values[pool]
                 extract = Extract(ledger, moment, changed)
         if not scoreboard:
-            return engine.rescore(moment, None).visible.within(self._group), None
+            return engine.rescore(moment, None).within(self._group), None
         log, places = extract.log()
         born = np.flatnonzero(~(log.created > moment.now))
         tallies = Tallies(log, moment.now, born)

@@ -37,7 +37,7 @@ def top(engine: Engine, query: TopQuery) -> Page:
             if scoreboard:
                 found = _best(engine, scoreboard, query.k + 1, group, cap)
         if not scoreboard:
-            visible = engine.rescore(cursor.moment, None).visible
+            visible = engine.rescore(cursor.moment, None)
             found = first(visible.within(group).leaders, query.k + 1, cap)
         following = cursor.after(query.k, query.k) if len(found) > query.k else None
     entries = _entries(found, query.k, cursor.served)
@@ -104,7 +104,7 @@ def rank(engine: Engine, query: RankQuery) -> Page:
             codes = np.append(shown, -1 - np.arange(len(strangers)))
             scored = replace(scored, items=codes, id_of=engine.namer(strangers))
     if not scoreboard:
-        scored = engine.rescore(moment, query.viewer, strangers).visible
+        scored = engine.rescore(moment, query.viewer, strangers)
         listed = query.candidates is not None
         scored = scored[
             np.isin(scored.items, items) | (scored.items < 0)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache, partial
 from time import perf_counter
@@ -50,6 +51,8 @@ class Service:
         self._database, self._guard = database, guard
         self.writer, self._metrics = Writer(database), metrics.Metrics()
         self._shared: dict[tuple[str, TopQuery], Reply] = {}
+        self._next: dict[tuple[str, TopQuery], asyncio.Task[Reply]] = {}
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._slow_reads = 0
         self.in_flight = 0
         self.is_stopping = False
@@ -104,14 +107,23 @@ class Service:
         read = partial(reads.top, self._database.board(board), query)
         if query.cursor is not None:
             await self._in_thread(self._database.refresh)
-        elif reply := self._at_once(board, read):
+            return as_json(await self._in_thread(read))
+        if reply := self._at_once(board, read):
             # The requests that run before this callback had all arrived before the board was
             # read. So they can share the reply, and it is as fresh as if each had its own.
             if not self._shared:
                 asyncio.get_running_loop().call_soon(self._shared.clear)
             self._shared[board, query] = reply
             return reply
-        return as_json(await self._in_thread(read))
+        if (board, query) not in self._next:
+            self._next[board, query] = asyncio.create_task(self._in_turn(board, query, read))
+        return await self._next[board, query]
+
+    async def _in_turn(self, board: str, query: TopQuery, read: Callable[[], Page]) -> Reply:
+        """One slow read of a board at a time, for all who asked for it before it began."""
+        async with self._turns[board]:
+            del self._next[board, query]
+            return as_json(await self._in_thread(read))
 
     async def rank(self, board: str, body: bytes) -> Reply:
         """Rank given candidates, or the board less some items, for a new viewer."""
@@ -140,6 +152,10 @@ class Service:
     async def get_board(self, board: str) -> Reply:
         """A board's method and size."""
         return as_json(await self._in_thread(self._database.board(board).summary))
+
+    async def delete_board(self, board: str) -> Reply:
+        """Delete a board, with all its events and items."""
+        return as_json(await self.writer.run(partial(self._database.drop, board)))
 
     async def list_boards(self) -> Reply:
         """Every board."""
@@ -186,6 +202,7 @@ ROUTES = (
     Route("GET", "/v1/boards", Service.list_boards, "read", list[Summary]),
     Route("PUT", _BOARD, Service.put_board, "write", Summary, body=Setup),
     Route("GET", _BOARD, Service.get_board, "read", Summary),
+    Route("DELETE", _BOARD, Service.delete_board, "write", Summary),
     Route("POST", f"{_BOARD}/events", Service.add_events, "write", Receipt, body=list[Event]),
     Route("POST", f"{_BOARD}/items", Service.add_items, "write", Accepted, body=list[Item]),
     Route("GET", f"{_BOARD}/top", Service.top, "read", Page, query=TopQuery),

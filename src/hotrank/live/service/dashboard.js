@@ -15,8 +15,8 @@ const quiet = (tag, text) => element(tag, { className: "quiet" }, text);
 function figure(value) {
   if (value === undefined) return "";
   if (value !== 0 && Math.abs(value) < 1e-4) return value.toExponential(3);
-  const digits = Math.abs(value) < 100 ? { maximumSignificantDigits: 5 } : { maximumFractionDigits: 3 };
-  return value.toLocaleString("en", digits);
+  const digits = Math.abs(value) < 1000 ? 5 : 8;
+  return value.toLocaleString("en", Number.isInteger(value) ? {} : { maximumSignificantDigits: digits });
 }
 
 async function get(path) {
@@ -104,13 +104,15 @@ function markChosen() {
 
 function explanationOf(found) {
   const sides = found.other ? [found, found.other] : [found];
-  const row = (name, gloss, value) => element("tr", {},
-    element("th", { scope: "row" }, name, quiet("small", gloss)),
-    ...sides.map((side) => element("td", {}, figure(value(side)))));
+  const row = (name, gloss, value) => element("tbody", {},
+    element("tr", {},
+      element("th", { scope: "row" }, name),
+      ...sides.map((side) => element("td", {}, figure(value(side))))),
+    ...(gloss ? [element("tr", {}, element("td", { className: "gloss", colSpan: 3 }, gloss))] : []));
   const counted = [...new Set(sides.flatMap((side) => Object.keys(side.counts)))];
   const rows = [
     row("rank", "", (side) => side.rank),
-    ...counted.map((name) => row(name, "counted", (side) => side.counts[name] ?? 0)),
+    ...counted.map((name) => row(`${name} events`, "", (side) => side.counts[name] ?? 0)),
     ...found.terms.map(({ name, meaning, formula }) =>
       row(name, meaning || formula, (side) => side.terms.find((term) => term.name === name)?.value)),
     row("score", found.formula, (side) => side.score),
@@ -119,7 +121,7 @@ function explanationOf(found) {
   const place = ` ranks ${figure(found.rank)} of ${figure(found.of)}, as of ${new Date().toLocaleTimeString()}.`;
   return [
     element("p", {}, element("b", {}, element("bdi", {}, found.title ?? found.item)), place),
-    element("table", {}, element("thead", {}, element("tr", {}, ...heads)), element("tbody", {}, ...rows)),
+    element("table", {}, element("thead", {}, element("tr", {}, ...heads)), ...rows),
     element("p", {}, found.advice),
   ];
 }

@@ -17,6 +17,8 @@ from hotrank.live.service.replies import RefusalError, Reply
 
 T = TypeVar("T")
 MAX_BODY = 16 * 2**20
+# Many clients hear no reply until they have sent everything, so a near miss is read to its end.
+_MOST_DRAINED = 4 * MAX_BODY
 _PARAMETER = re.compile(r"\{(\w+)\}")
 
 
@@ -78,13 +80,14 @@ async def read_body(headers: Headers, exchange: Exchange) -> bytes:
     # This is the one type under which an HTML form can send something that parses as JSON.
     if (headers.get("content-type") or "").lower().startswith("text/plain"):
         raise RefusalError(415, "Send JSON, with `Content-Type: application/json`.")
-    length = headers.get("content-length")
-    if length is not None and int(length) <= MAX_BODY and "transfer-encoding" not in headers:
+    length = int(headers.get("content-length") or 0)
+    if 0 < length <= MAX_BODY and "transfer-encoding" not in headers:
         return await exchange.read()
-    reader, body, has_ended = exchange.reader(), bytearray(), False
-    while not has_ended and len(body) <= MAX_BODY:
+    reader, body, size, has_ended = exchange.reader(), bytearray(), 0, False
+    while not has_ended and max(size, length) <= _MOST_DRAINED:
         chunk, has_ended = await reader.read()
-        body += chunk
-    if len(body) > MAX_BODY:
+        size += len(chunk)
+        body += chunk if size <= MAX_BODY else b""
+    if max(size, length) > MAX_BODY:
         raise TooLargeError(f"A body holds at most {MAX_BODY // 2**20} MB. Split the batch.")
     return bytes(body)

@@ -1,0 +1,94 @@
+"""A clock that tests move, the batch ranking as an oracle, and a real server."""
+
+import os
+import re
+import subprocess
+import sys
+
+import httpx
+import polars as pl
+import pytest
+
+import hotrank
+
+START = 1_700_000_000.0
+HOUR = 3600.0
+_EVENT_TYPES = {
+    **dict.fromkeys(("item", "viewer", "action"), pl.String),
+    **dict.fromkeys(("time", "rating", "position"), pl.Float64),
+}
+
+
+class Clock:
+    def __init__(self):
+        self.now = START
+
+    def __call__(self):
+        return self.now
+
+
+def votes(item, count, action="up", **fields):
+    return [{"item": item, "action": action, "viewer": f"v{n}", **fields} for n in range(count)]
+
+
+def ids(page):
+    return [entry.item for entry in page.items]
+
+
+def batch(method, events, items, now, **reading):
+    """`hotrank.rank` of some events and items, as pairs of item and score."""
+    table = pl.DataFrame(events, _EVENT_TYPES)
+    table = table.drop(name for name in ("rating", "position") if not table[name].count())
+    listed = pl.DataFrame(items, infer_schema_length=None) if items else None
+    ranking = hotrank.rank(table, method, now=now, items=listed, **reading)
+    return [(row["item"], row["score"]) for row in ranking]
+
+
+def assert_same(entries, expected):
+    assert [entry.item for entry in entries] == [item for item, _ in expected]
+    scores = [score for _, score in expected]
+    assert [entry.score for entry in entries] == pytest.approx(scores, rel=1e-9, abs=1e-300)
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "hotrank", *map(str, arguments)]
+
+
+def environment(**extra):
+    return {k: v for k, v in os.environ.items() if not k.startswith("HOTRANK_")} | extra
+
+
+class Server:
+    """`hotrank serve` on a free loopback port."""
+
+    def __init__(self, db, **variables):
+        self.process = subprocess.Popen(
+            command("serve", "--db", db, "--port", 0),
+            env=environment(**variables),
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        line = self.process.stderr.readline()
+        found = re.search(r"http://\S+", line)
+        assert found, line + self.process.stderr.read()
+        self.url = found[0]
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=30)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.process.kill()
+        self.process.communicate()
+
+    def call(self, method, path, body=None, **query):
+        """The reply to a request on a board, which must succeed."""
+        reply = self.http.request(method, f"/v1/boards/{path}", json=body, params=query)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def scores(self, board):
+        return {
+            row["item"]: row["score"] for row in self.call("GET", f"{board}/top", k=1000)["items"]
+        }

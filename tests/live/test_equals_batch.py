@@ -1,0 +1,216 @@
+"""Whatever happens to a board, in whatever order, it ranks as `hotrank.rank` does."""
+
+import os
+import shutil
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from hotrank import catalog
+from hotrank.errors import InputError
+from hotrank.live import journal
+from hotrank.live.board import Board
+from hotrank.live.shortlist import Leaders
+from hotrank.methods.baselines import NEWEST
+from hotrank.methods.best import BEST
+from hotrank.methods.formula import Formula
+from hotrank.methods.hot import HOT
+from tests.live.support import HOUR, START, Clock, assert_same, batch
+
+EXAMPLES = int(os.environ.get("HOTRANK_TEST_EXAMPLES", "4"))
+STOCK = [method.name for method in (*BEST, *HOT, NEWEST)]
+METHODS = {
+    **{name: catalog.named(name) for name in STOCK},
+    **{text: catalog.named(text) for text in ("cooling:initial=5", "thompson", "random")},
+    "column": catalog.named("column:price"),
+    "attribute": Formula.parse('(net + attribute("price")) / (age + 1) ^ 0.5'),
+    "rises with age": Formula.parse("abs(age - 2) * ups - downs"),
+    "uneven weights": Formula.parse("within(ups, 2) + latest(downs) / 1e12", {"click": 0.3}),
+    "answers": Formula.parse("within(answers, 2) + of_answer_votes(within(net, 1)) / 8"),
+    "share of heat": Formula.parse("decayed(ups, 3) / overall(decayed(ups, 3)) + net"),
+}
+NAMES = [*"abcdefghijklmn", "007", "7", "热门", "Z"]
+items = st.sampled_from(NAMES)
+viewers = st.sampled_from(["ann", "bo", "cy"])
+# Whole minutes make for ties, and for events on the very edge of a window.
+ago = st.sampled_from([0, 0, 60, 1800, HOUR, 2 * HOUR, 24 * HOUR, 30 * HOUR, 900 * HOUR])
+ACTIONS = ["up", "up", "up", "down", "click", "view", "comment", "msg"]
+feedback = st.one_of(
+    st.fixed_dictionaries({"action": st.sampled_from(ACTIONS)}, optional={"viewer": viewers}),
+    st.fixed_dictionaries({"action": st.sampled_from(["up", "down", "unvote"]), "viewer": viewers}),
+)
+ratings = st.fixed_dictionaries(
+    {"rating": st.sampled_from([1, 3, 4, 4.5, 5, 8])}, optional={"viewer": viewers}
+)
+facts = st.fixed_dictionaries(
+    {"item": items},
+    optional={
+        "created": ago | st.sampled_from([-60, -HOUR]),
+        "group": st.sampled_from(["x", "y", None]),
+        "hidden": st.booleans(),
+        "price": st.integers(-2, 5),
+        "parent": st.sampled_from(["a", "b", "c", None]),
+    },
+)
+
+
+class Site(RuleBasedStateMachine):
+    def __init__(self, method):
+        super().__init__()
+        self.method, self.clock, self.folder = method, Clock(), Path(tempfile.mkdtemp())
+        self.board = Board(method, db=self.folder / "db", clock=self.clock)
+        self.now, self.events, self.ids, self.items, self.paging = START, [], set(), {}, None
+
+    def teardown(self):
+        self.board.close()
+        shutil.rmtree(self.folder)
+
+    @initialize(counts=st.lists(st.integers(0, 4), min_size=12, max_size=12))
+    def begin(self, counts):
+        self.describe([{"item": "a", "created": HOUR, "price": 1}])
+        self.send([("a", {"action": "view"}, 0, None), ("a", {"action": "click"}, 60, None)])
+        ups = [(NAMES[n], 900 * (n + m)) for n, count in enumerate(counts) for m in range(count)]
+        self.send([(item, {"action": "up"}, back, None) for item, back in ups])
+
+    @rule(
+        rows=st.lists(st.tuples(items, feedback, ago, st.none() | st.integers(0, 9)), max_size=12)
+    )
+    def send(self, rows):
+        events = [
+            {"item": i, **what, "time": self.now - back, "id": n} for i, what, back, n in rows
+        ]
+        before = len(self.events)
+        for event in events:
+            if event["id"] is None or event["id"] not in self.ids:
+                self.ids.add(event["id"])
+                self.events.append(event)
+        assert self.board.add_events(events).accepted == len(self.events) - before
+
+    @precondition(lambda self: len(self.events) % 3 == 0)
+    @rule(item=items, rating=ratings, back=ago)
+    def rate(self, item, rating, back):
+        self.send([(item, rating, back, None)])
+
+    @rule(rows=st.lists(facts, max_size=4, unique_by=lambda row: row["item"]))
+    def describe(self, rows):
+        for row in rows:
+            if "created" in row or row.get("parent"):
+                row["created"] = self.now - row.get("created", 0)
+        try:
+            self.board.add_items(rows)
+        except InputError as error:
+            assert "parent" in str(error)  # noqa: PT017
+            return
+        for row in rows:
+            self.items[row["item"]] = self.items.get(row["item"], {}) | row
+            if parent := row.get("parent"):
+                self.items.setdefault(parent, {"item": parent})
+
+    @rule(seconds=st.sampled_from([1, 5, 60, 599, 1800, HOUR, 24 * HOUR, 5000 * HOUR]))
+    def wait(self, seconds):
+        self.clock.now = self.now = self.now + seconds
+
+    @rule(viewer=viewers)
+    def erase(self, viewer):
+        kept = [event for event in self.events if event.get("viewer") != viewer]
+        assert self.board.erase(viewer) == len(self.events) - len(kept)
+        self.events, self.paging = kept, None
+
+    @rule()
+    def restart(self):
+        self.board.close()
+        self.board = Board(db=self.folder / "db", clock=self.clock)
+
+    @rule()
+    def tend(self):
+        self.board._database.tend()
+
+    @rule(other=st.sampled_from(["trending", "cooling", "thompson"]))
+    def try_another_method(self, other):
+        self.board.configure(other)
+        self.board.configure(self.method)
+
+    @rule(group=st.sampled_from([None, None, "x"]), cap=st.sampled_from([None, 1, 2]))
+    def first_page(self, group, cap):
+        page, expected = (
+            self.board.top(2, group=group, max_per_group=cap),
+            self.expected(group, cap),
+        )
+        self.check(page.items, expected[:2])
+        assert (page.next is None) == (len(expected) <= 2)
+        actions = {(event.get("action"), event.get("rating")) for event in self.events}
+        self.paging = page.next and (page.next, expected[2:], actions)
+
+    @precondition(lambda self: self.paging)
+    @rule()
+    def later_page(self):
+        cursor, rest, actions = self.paging
+        self.paging = None
+        # A new kind of feedback can change what the formula means.
+        if actions == {(event.get("action"), event.get("rating")) for event in self.events}:
+            shown = [pair for pair in rest if not self.fact(pair[0], "hidden")]
+            self.check(self.board.top(100, cursor=cursor).items, shown)
+
+    @rule(excluded=st.sets(items, max_size=6), cap=st.sampled_from([None, 1]))
+    def exclude(self, excluded, cap):
+        page = self.board.rank(exclude=excluded, k=3, max_per_group=cap)
+        self.check(page.items, self.expected(None, cap, excluded)[:3])
+
+    @invariant()
+    def ranks_as_the_batch_does(self):
+        if self.events:
+            self._ranking = batch(self.method, self.events, list(self.items.values()), self.now)
+            for k in (1, 3, 100):
+                page = self.board.top(k)
+                assert page.now == self.now
+                self.check(page.items, self.expected()[:k])
+
+    def fact(self, item, name):
+        return self.items.get(item, {}).get(name)
+
+    def expected(self, group=None, cap=None, excluded=()):
+        kept, taken = [], Counter()
+        for item, score in self._ranking:
+            own = self.fact(item, "group")
+            if not self.fact(item, "hidden") and group in (None, own) and item not in excluded:
+                taken[own] += 1
+                if own is None or cap is None or taken[own] <= cap:
+                    kept.append((item, score))
+        return kept
+
+    def check(self, entries, expected):
+        """Sums of fractions depend on their order in the last digit, which can undo a tie."""
+        with suppress(AssertionError):
+            return assert_same(entries, expected)
+        text = getattr(self.method, "text", "")
+        assert "decayed" in text or "click" in self.method.settings, (entries, expected)
+        scores = [score for _, score in expected]
+        assert [entry.score for entry in entries] == pytest.approx(scores, rel=1e-9, abs=1e-12)
+        known = dict(self._ranking) | dict(expected)
+        assert [known[entry.item] for entry in entries] == pytest.approx(
+            scores, rel=1e-9, abs=1e-12
+        )
+        return None
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_live_equals_batch(name, monkeypatch):
+    # Small enough that a few items and writes exercise the shortlists and snapshots.
+    monkeypatch.setattr(Leaders, "NARROW", 4)
+    monkeypatch.setattr(Leaders, "WIDE", 8)
+    monkeypatch.setattr(journal, "SNAPSHOT_EVERY", 3)
+    effort = settings(max_examples=EXAMPLES, stateful_step_count=20)
+    run_state_machine_as_test(lambda: Site(METHODS[name]), settings=effort)

@@ -1,0 +1,129 @@
+"""Importing logs, exporting boards, and running fitted rankers."""
+
+import subprocess
+
+import polars as pl
+import pytest
+
+import hotrank
+from hotrank.errors import InputError
+from hotrank.live import journal
+from hotrank.live.board import Board
+from tests.live.support import HOUR, START, Server, assert_same, command, environment, ids, votes
+
+LOG = """item,viewer,action,time
+q1,ann,up,1699990000
+q1,ann,down,1699990100
+q1,bo,up,1699990200
+q1,bo,unvote,1699990300
+=1+1,bo,share,1699990300
+=1+1,,up,1699990350
+a1,cy,up,1699990400
+007,cy,view,1699990500
+007,cy,up,1799990500
+"""
+ITEMS = """item,created,parent,title,group,views
+q1,1699980000,0,问题,x,40
+a1,1699985000,q1,,,
+quiet,1699989000,,No votes,y,3
+"""
+
+
+def pairs(ranking):
+    return [(row["item"], row["score"]) for row in ranking]
+
+
+@pytest.mark.parametrize("method", ["stackoverflow", "cooling", "wilson"])
+def test_a_log_ranks_alike_imported_exported_and_restored(method, write, tmp_path, clock):
+    log, reading = write("log.csv", LOG), {"items": write("items.csv", ITEMS), "actions": "share=2"}
+    expected = pairs(hotrank.rank(log, method, now=START, **reading))
+    with Board(method, clock=clock) as board, Board(method, clock=clock) as restored:
+        assert "Left out as dated in the future: 1 event." in board.import_log(log, **reading)
+        assert_same(board.top().items, expected)
+        board.export(folder := tmp_path / "export")
+        exported = {"items": folder / "items.parquet", "actions": "share=2"}
+        assert (
+            pairs(hotrank.rank(folder / "events.parquet", method, now=START, **exported))
+            == expected
+        )
+        restored.import_log(folder)
+        for each in (board, restored):
+            each.add_events(votes("a1", 3) + votes("=1+1", 1, "share"))
+        assert restored.top(titles=True) == board.top(titles=True)
+        assert sorted(ids(restored.top())) == ["007", "=1+1", "q1", "quiet"]
+        assert ids(restored.top(group="y")) == ["quiet"]
+
+
+def test_a_log_is_not_imported_twice_by_accident_nor_a_table_of_counts_at_all(write):
+    log = write("log.csv", "item,action\na,click\n")
+    with Board("net") as board:
+        with pytest.raises(InputError, match="table of counts"):
+            board.import_log(write("counts.csv", "item,ups,downs\na,3,1\n"))
+        assert any("dated 1970" in note for note in board.import_log(log))
+        with pytest.raises(InputError, match="--append"):
+            board.import_log(log)
+        board.import_log(log, append=True)
+        assert board.top().items[0].score == 2
+
+
+def test_an_empty_board_can_be_backed_up(tmp_path):
+    with Board("net") as board, Board("net") as restored:
+        board.export(tmp_path)
+        restored.import_log(tmp_path)
+        assert restored.summary() == board.summary()
+
+
+def test_the_commands_close_the_loop_while_the_service_runs(tmp_path, write):
+    def run(*arguments):
+        done = subprocess.run(
+            command(*arguments), capture_output=True, text=True, env=environment()
+        )
+        return done.returncode, done.stderr
+
+    db, log = tmp_path / "db", write("log.csv", LOG)
+    assert run("import", "news", log, "-m", "reddit", "--actions", "share=2", "--db", db)[0] == 0
+    with Server(db) as server:
+        server.call("POST", "news/events", votes("fresh", 2))
+        assert run("export", "news", "-o", tmp_path / "backup", "--db", db)[0] == 0
+        code, message = run("import", "copy", tmp_path / "backup", "--db", db)
+        assert (code, "in use by another hotrank" in message) == (2, True)
+        assert run("import", "copy", tmp_path / "backup", "--db", tmp_path / "other")[0] == 0
+        with Board(db=tmp_path / "other", name="copy") as copy:
+            assert {entry.item: entry.score for entry in copy.top().items} == server.scores("news")
+
+
+def test_a_ranker_fitted_for_hot_runs_live(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "_ENTRY_EVENTS", 500)
+    hotrank.simulate.forum(tmp_path, scale=0.1, days=30)
+    log = hotrank.read(tmp_path / "events.csv", items=tmp_path / "posts.csv")
+    hotrank.fit(log, "forecast", goal="hot").save(ranker := tmp_path / "ranker.json")
+    now = log.newest + HOUR
+    with Board(ranker, db=tmp_path / "db", clock=lambda: now) as board:
+        board.import_log(log)
+    with Board(db=tmp_path / "db", clock=lambda: now) as board:
+        assert_same(board.top().items, pairs(hotrank.rank(log, ranker, now=now, top=25)))
+
+
+@pytest.mark.parametrize("method", ["adjusted", "svmrank", "lambdamart"])
+def test_a_learned_ranker_ranks_for_a_new_viewer_as_recommend_does(method, tmp_path):
+    # Each kind of viewer clicks on their own kind of item, and on the lower numbers.
+    rows = [
+        (f"v{viewer}", f"i{item}", (viewer + item) % 2 == 0 and (viewer * 7) % 13 > item)
+        for viewer in range(200)
+        for item in range(12)
+    ]
+    events = pl.DataFrame(rows, ["viewer", "item", "click"], orient="row").with_columns(time=START)
+    items = pl.DataFrame([{"item": f"i{n}", "city": "AB"[n % 2]} for n in range(12)])
+    viewers = pl.DataFrame([{"viewer": f"v{n}", "city": "AB"[n % 2]} for n in range(202)])
+    hotrank.fit(events, method, items=items, viewers=viewers).save(ranker := tmp_path / "r.json")
+    with Board(ranker, clock=lambda: START) as board:
+        assert board.top().items == []
+        board.import_log(events, items=items)
+        assert_same(board.top().items, pairs(hotrank.rank(events, ranker, items=items)))
+        for viewer, city in (("v200", "A"), ("v201", "B")):
+            wanted = pl.DataFrame({"viewer": viewer, "item": ["i0", "i1", "i2", "i3"]})
+            expected = hotrank.recommend(
+                events, ranker, candidates=wanted, items=items, viewers=viewers.tail(2)
+            )
+            assert_same(board.rank(wanted["item"], viewer={"city": city}).items, pairs(expected))
+        assert board.explain("i0").terms
