@@ -135,3 +135,21 @@ def test_export_learn_and_classify_are_svmrank(tmp_path):
 def test_an_id_cannot_add_a_line():
     log = pl.DataFrame({"viewer": ["a", "a"], "item": ["x\n9 qid:1 1:1", "y"], "click": [1, 0]})
     assert "".join(letor.export(log)).count("\n") == 2
+
+
+@pytest.mark.parametrize("largest", [1e8, 1e20])
+def test_features_of_very_different_sizes(largest, write, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(400, 6))
+    labels = np.digitize(rows @ rng.normal(size=6) + rng.normal(size=400), [-1, 0, 2])
+
+    def learned(scales):
+        fields = (" ".join(f"{i}:{x}" for i, x in enumerate(row, 1)) for row in rows * scales)
+        lines = (f"{labels[row]} qid:{row // 20} {text}" for row, text in enumerate(fields))
+        return letor.learn(write("train", "\n".join(lines)), tmp_path / "model", c=1)
+
+    scales = np.array([0.1, 1, 10, 1e3, largest / 100, largest])
+    wide, tame = learned(scales), learned(np.minimum(scales, 1e3))
+    assert wide.gap < 1e-6 * wide.objective
+    assert wide.objective == pytest.approx(tame.objective, rel=1e-5)
+    assert wide.weights[-1] * largest == pytest.approx(tame.weights[-1] * 1e3, abs=0.01)

@@ -1,7 +1,7 @@
 """A stand-in for svm_rank_learn and svm_rank_classify, and a way to make their input from a log."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import numpy as np
@@ -26,6 +26,9 @@ from hotrank.tally.tallies import Tallies
 
 DEPTHS = (1, 3, 5, 10, 20)
 _LINES_AT_ONCE = 200_000
+# A wider column, such as of Unix times, is solved at this spread, where the arithmetic is sound.
+# Its weight is so small either way that ½w², all that this alters, is some 1e-8 of the objective.
+_WIDEST_SPREAD = 1e4
 
 
 def learn(train: FilePath, model: FilePath, *, c: float = 0.01) -> Solution:
@@ -37,7 +40,9 @@ def learn(train: FilePath, model: FilePath, *, c: float = 0.01) -> Solution:
         raise InputError(
             f"{train}: no query has two different labels, so there is nothing to learn. Check qid."
         )
-    solution = solve(examples, hinge, cost)
+    factors = _WIDEST_SPREAD / np.maximum(examples.spreads, _WIDEST_SPREAD)
+    solution = solve(examples.scaled(factors), hinge, cost)
+    solution = replace(solution, weights=solution.weights * factors)
     LinearModel(examples.indices, solution.weights).write(model, len(examples.labels))
     return solution
 

@@ -31,15 +31,27 @@ def ids(prefix, numbers):
     return [f"{prefix}{number:04}" for number in np.ravel(numbers)]
 
 
-def site(seed=0, viewers=400, items=80, shown=25, appeal=0.5, quality=0.0, taste=0.0, bias=0.0):
+def site(
+    seed=0,
+    viewers=400,
+    items=80,
+    shown=25,
+    appeal=0.5,
+    quality=0.0,
+    taste=0.0,
+    bias=0.0,
+    buried=False,
+):
     """Each effect is the size of its term in the log-odds of a click.
 
-    With `bias`, items keep roughly to their own places on the page, whatever their appeal.
+    With `bias`, items keep roughly to their own places on the page, whatever their appeal or,
+    if `buried`, with the best at the bottom.
     """
     rng = np.random.default_rng(seed)
     stars, genre = rng.normal(size=items), rng.integers(3, size=items)
     likes, habit = rng.integers(3, size=viewers), rng.random(items)
     truth = appeal * rng.normal(size=items) + quality * stars
+    habit = truth if buried else habit
     item = np.argsort(rng.random((viewers, items)), axis=1)[:, :shown]
     item = np.take_along_axis(item, np.argsort(habit[item] + rng.normal(0, 0.2, item.shape)), 1)
     position = np.broadcast_to(np.arange(1, shown + 1), item.shape)

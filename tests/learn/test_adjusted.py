@@ -39,6 +39,13 @@ def test_planted_position_bias_is_undone(seed):
     assert adjusted > wilson + 0.1
 
 
+def test_the_best_are_found_even_if_the_site_buries_them():
+    planted = site(viewers=1500, bias=1.0, buried=True)
+    tallies = planted.tallies()
+    assert kendalltau(scores("wilson", tallies), planted.appeal)[0] < 0
+    assert kendalltau(scores("adjusted", tallies), planted.appeal)[0] > 0.6
+
+
 def test_a_click_from_someone_who_clicks_everything_counts_for_less():
     rng = np.random.default_rng(0)
     rows = []

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -94,6 +95,20 @@ def test_a_ranker_file_scores_alike(fitted, tallies, tmp_path):
     assert loaded.fit(tallies, Task()) is loaded
     expected = fitted.pair_scores(tallies, pairs).score
     np.testing.assert_array_equal(loaded.pair_scores(tallies, pairs).score, expected)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_rankers_of_the_first_release_still_score_alike(name, tallies):
+    stored = json.loads(Path(__file__).with_name("rankers_v1.json").read_text())[name]
+    ranker = from_document(stored["ranker"], catalog.blank, name)
+    scores = ranker.pair_scores(tallies, all_pairs(tallies, 1)).score
+    assert scores[:8] == pytest.approx(stored["scores"])
+
+
+def test_a_ranker_scores_before_any_event(fitted, rich):
+    log = hotrank.read(rich.log.with_columns(time=pl.lit("2024-01-02")), items=rich.items)
+    scores = fitted.scores(Tallies(log, now=0.0)).score
+    assert np.corrcoef(scores, rich.items["stars"])[0, 1] > 0.5
 
 
 def test_fitting_is_repeatable(fitted, tallies, rich):

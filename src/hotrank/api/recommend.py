@@ -118,7 +118,8 @@ def _unseen(
             f"{viewers:,} lists of {slots.top:,} would be over {MOST_ROWS:,} rows. "
             "Give a lower --top, or --candidates."
         )
-    if isinstance(method, Learner | Random):
+    is_personal = isinstance(method, Learner) and (method.is_personal or log.people)
+    if is_personal or isinstance(method, Random):
         usual = max(_LEAST_SHORTLIST, _PAIRS_IN_FULL // max(viewers, 1))
         depth = max(shortlist or usual, slots.top)
         if depth < len(items):

@@ -17,7 +17,7 @@ from hotrank.learn.depth import Worth
 from hotrank.learn.features import Feature, Profiles
 from hotrank.learn.habits import Habits
 from hotrank.learn.learner import Learner, Scorer, profiles_of
-from hotrank.learn.rates import AUDIENCE, READINESS, Evidence, Matcher, Rates
+from hotrank.learn.rates import AUDIENCE, PLACING, READINESS, Evidence, Matcher, Rates
 from hotrank.learn.trials import trials_of
 from hotrank.methods.base import Reason, Task
 from hotrank.methods.params import Param
@@ -25,6 +25,7 @@ from hotrank.tally.tallies import Tallies
 
 _MEANINGS = {
     AUDIENCE.name: "items shown this often",
+    PLACING.name: "items that the site puts about this high",
     READINESS.name: "members who approve of others this readily",
     "depth": "how far its approvals go",
     "match": "its match with its usual viewers",

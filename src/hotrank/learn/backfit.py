@@ -1,11 +1,12 @@
 """Fitting the model in `rates` by turns: weigh the evidence, then improve one factor at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from hotrank.arrays import Floats, Ints
 from hotrank.data.events import Pairs
+from hotrank.learn.attention import improve_attention
 from hotrank.learn.depth import Depth
 from hotrank.learn.discovery import discover, find_divide
 from hotrank.learn.factors import Estimate, Factor, fit_shape
@@ -15,6 +16,7 @@ from hotrank.learn.learner import profiles_of
 from hotrank.learn.rates import (
     AUDIENCE,
     CONTEXT_VALUES,
+    PLACING,
     READINESS,
     Evidence,
     Rates,
@@ -61,16 +63,21 @@ class _Fitting:
         self._sides = 1 if self._divide is None else 2
         self._shown = np.flatnonzero(trials.shown)
         of_items = [each for each in features if each.sides == {"item"}]
-        self._prior = [self._of_items(each) for each in (AUDIENCE, READINESS, *of_items)]
+        self._prior = {
+            each: self._of_items(each) for each in (AUDIENCE, PLACING, READINESS, *of_items)
+        }
         self._match = [self._of_pairs(each) for each in features if len(each.sides) == 2]
-        self._attention = [self._of_context(name) for name in trials.context]
+        self._attention = {name: self._of_context(name) for name in trials.context}
+        self._position = self._attention.get("position")
         self._depth = Depth.fit(trials, self._habits)
         self._fixed_k, self._k, self._viewer_k = k, k or 5.0, 5.0
         self._rate = float((trials.credit.sum() + 1) / (trials.shown.sum() + 1))
 
     @property
     def rates(self) -> Rates:
-        prior, match, attention = map(_in_effect, (self._prior, self._match, self._attention))
+        prior, match, attention = map(
+            _in_effect, (self._prior.values(), self._match, self._attention.values())
+        )
         return Rates(
             self._rate, self._k, self._viewer_k, prior, match, attention, self._divide, self._depth
         )
@@ -81,47 +88,71 @@ class _Fitting:
 
     def take_turn(self) -> float:
         """Improve everything once, and return the largest change to an effect."""
-        trials, pairs = self.trials, self._pairs
-        evidence = Evidence.weigh(self.rates, self._profiles, trials, self._habits)
-        self._rate = evidence.rate
-        appeal = (evidence.observed + self._k) / (evidence.expected + self._k)
-        mean = (np.exp(evidence.prior.sum(axis=0)) * appeal)[pairs.item]
-        mean *= evidence.rate * evidence.keenness[pairs.viewer + 1]
-        of_pairs = [*self._attention, *self._match]
-        for estimate in filter(lambda each: each.effects.any(), of_pairs):
-            mean *= np.exp(estimate.effects).take(estimate.cells)
-
-        noise = self._noise(mean)
+        steps = [] if self._position is None else [self._improve_position(self._position)]
+        evidence = self._weigh()
+        mean = self._means(evidence, self._appeal(evidence.observed, evidence.expected))
+        noise = self._noise(mean, self._weight)
         observed, expected = evidence.observed[self._shown], evidence.expected[self._shown]
-        steps, expected = self._improve_prior(observed, expected, noise)
         self._k = self._fixed_k or fit_shape(observed, expected, noise)
-        self._viewer_k = fit_shape(trials.given[1:], evidence.expected_of_viewer[1:], noise)
+        prior_steps, expected = self._improve_prior(observed, expected, noise)
+        self._k = self._fixed_k or fit_shape(observed, expected, noise)
+        self._viewer_k = fit_shape(self.trials.given[1:], evidence.expected_of_viewer[1:], noise)
         # The pairs' factors must not explain again what the prior just has.
-        moved = np.ones(trials.items)
+        moved = np.ones(self.trials.items)
         moved[self._shown] = expected / evidence.expected[self._shown]
-        moved *= (evidence.observed + self._k) / (evidence.expected * moved + self._k) / appeal
-        steps += self._improve_pairs(of_pairs, mean * moved[pairs.item])
+        appeal = moved * self._appeal(evidence.observed, evidence.expected * moved)
+        steps += [*prior_steps, *self._improve_pairs(self._means(evidence, appeal))]
         return max(float(np.abs(step).max()) for step in steps)
+
+    def _weigh(self) -> Evidence:
+        evidence = Evidence.weigh(self.rates, self._profiles, self.trials, self._habits)
+        self._rate = evidence.rate
+        return evidence
+
+    def _appeal(self, observed: Floats, expected: Floats) -> Floats:
+        return (observed + self._k) / (expected + self._k)
+
+    def _means(self, evidence: Evidence, appeal: Floats) -> Floats:
+        """The mean credit of one showing, for each row of the sample."""
+        mean: Floats = (np.exp(evidence.prior.sum(axis=0)) * appeal)[self._pairs.item]
+        mean *= evidence.rate * evidence.keenness[self._pairs.viewer + 1]
+        for estimate in (*self._attention.values(), *self._match):
+            if estimate.effects.any():
+                mean *= np.exp(estimate.effects).take(estimate.cells)
+        return mean
+
+    def _improve_position(self, position: Estimate) -> Floats:
+        evidence, item = self._weigh(), self._pairs.item
+        appeal = self._appeal(evidence.observed, evidence.expected)
+        mean = self._means(evidence, appeal)
+        noise, sampled = self._noise(mean, self._weight), self._noise(mean, self._weight**2)
+        placing = self._prior[PLACING]
+        appeal[self._shown] *= np.exp(placing.effects).take(placing.cells)
+        plain = mean / appeal[item] / np.exp(position.effects).take(position.cells)
+        credit, expected = (
+            self._weight * each / sampled for each in (self._credit, self._count * plain)
+        )
+        return improve_attention(
+            position, item, credit, expected, self.trials.placing, self._k / noise
+        )
 
     def _improve_prior(
         self, observed: Floats, expected: Floats, noise: float
     ) -> tuple[list[Floats], Floats]:
         """Items are the rows here, each negative binomial, so no one item can sway a factor far."""
         steps = []
-        for estimate in self._prior:
+        for estimate in self._prior.values():
             weight = self._k / (expected + self._k) / noise
             slope, information = weight * (observed - expected), weight * expected
             steps.append(estimate.improve(estimate.totals(slope), estimate.totals(information)))
             expected = expected * np.exp(steps[-1]).take(estimate.cells)
         return steps, expected
 
-    def _improve_pairs(self, estimates: Sequence[Estimate], mean: Floats) -> list[Floats]:
+    def _improve_pairs(self, mean: Floats) -> list[Floats]:
         credit, expected = self._weight * self._credit, self._weight * self._count * mean
-        # Sampling adds noise of its own, and the residuals measure both kinds.
-        residuals = credit - expected
-        noise = max(float((residuals**2 / self._count).sum() / expected.sum()), 1e-3)
+        noise = self._noise(mean, self._weight**2)
         earning, steps = np.flatnonzero(credit), []
-        for estimate in estimates:
+        for estimate in (self._attention["repeat"], *self._match):
             observed, foreseen = (
                 estimate.totals(credit[earning], earning),
                 estimate.totals(expected),
@@ -132,11 +163,13 @@ class _Fitting:
                 expected *= np.exp(steps[-1]).take(estimate.cells)
         return steps
 
-    def _noise(self, mean: Floats) -> float:
-        """The variance of a showing's credit over its mean, which is 1 for rare plain clicks."""
-        showings = self._weight * self._count
-        squares = showings @ (self._credit / self._count - mean) ** 2
-        return max(float(squares / (showings @ mean)), 1e-3)
+    def _noise(self, mean: Floats, weight: Floats) -> float:
+        """The variance of credit over its mean, which is 1 for rare clicks.
+
+        With the sample's weights it is the log's own. Their squares add the noise of sampling.
+        """
+        squares = (weight * self._count) @ (self._credit / self._count - mean) ** 2
+        return max(float(squares / ((self._weight * self._count) @ mean)), 1e-3)
 
     def _draw_sample(self) -> None:
         trials = self.trials
@@ -177,5 +210,5 @@ class _Fitting:
         return Estimate(flat, flat.cells(CONTEXT_VALUES, np.zeros(1, np.intp))[codes])
 
 
-def _in_effect(estimates: Sequence[Estimate]) -> tuple[Factor, ...]:
+def _in_effect(estimates: Iterable[Estimate]) -> tuple[Factor, ...]:
     return tuple(each.factor for each in estimates if each.effects.any())

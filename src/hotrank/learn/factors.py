@@ -10,6 +10,7 @@ from hotrank.learn.features import Feature
 
 _BINS = 20
 _MOST_CODES = 36
+_ROWS_PER_FREE_BIN = 20
 # The spreads of a factor's logarithm that are tried, and the evidence that it must bring, in nats.
 _SPREADS = np.geomspace(0.01, 2, 16)
 EVIDENCE_NEEDED = 2.0
@@ -79,18 +80,26 @@ class Estimate:
         return np.bincount(self.cells[rows], values, len(self.effects)).astype(float)
 
     def improve(self, slope: Floats, information: Floats) -> Floats:
-        """Take a Newton step, given the log-likelihood's derivatives by cell. Returns the step."""
-        root = np.sqrt(information)
-        signal = root * self.effects + np.divide(slope, root, np.zeros_like(root), where=root > 0)
+        """Take a Newton step, given the log-likelihood's derivatives by cell. Returns the step.
+
+        `information` is a matrix or, if cells are independent, its diagonal.
+        """
+        is_diagonal = information.ndim == 1
+        sizes, basis = (
+            (information, np.eye(len(slope))) if is_diagonal else np.linalg.eigh(information)
+        )
+        scales, basis = np.sqrt(sizes[sizes > 1e-9]), basis[:, sizes > 1e-9]
+        root = scales[:, None] * basis.T
+        signal = root @ self.effects + basis.T @ slope / scales
         best, target = EVIDENCE_NEEDED, None
         for kernel in self._kernels:
-            variances, axes = np.linalg.eigh(root[:, None] * kernel * root)
+            variances, axes = np.linalg.eigh(root @ kernel @ root.T)
             along = axes.T @ signal
             total = 1 + _SPREADS[:, None] ** 2 * np.maximum(variances, 0)
             evidence = (along**2 * (1 - 1 / total) - np.log(total)).sum(axis=1) / 2
             if evidence[top := evidence.argmax()] > best:
                 best = evidence[top]
-                target = _SPREADS[top] ** 2 * kernel @ (root * (axes @ (along / total[top])))
+                target = _SPREADS[top] ** 2 * kernel @ (root.T @ (axes @ (along / total[top])))
         # A rate is the exponential of an effect, so a full step upwards would overshoot.
         before = self.effects
         if target is None:
@@ -113,7 +122,9 @@ def _kernels(flat: Factor, sizes: Ints) -> list[Floats]:
         place = quantile + np.linspace(0, 1, width - 1) - 1
         smooth = np.eye(width)
         smooth[:-1, :-1] = 2 * np.outer(place, place) + np.exp(-np.abs(place[:, None] - place))
-        shapes.append(smooth)
+        # Bins of a few items each, if free to differ, would only restate those items' own appeal.
+        is_thin = sizes.sum() < _ROWS_PER_FREE_BIN * np.count_nonzero(sizes)
+        shapes = [smooth] if is_thin else [*shapes, smooth]
     centring = np.eye(sides * width)
     for side, counts in enumerate(by_side):
         block = slice(side * width, (side + 1) * width)

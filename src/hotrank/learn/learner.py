@@ -116,7 +116,7 @@ class Learner(Method, Generic[Model]):
 
     def with_model(self, model: Mapping[str, Any]) -> Self:
         try:
-            return replace(self, learned=msgspec.convert(model, self.model_type))
+            return replace(self, learned=msgspec.convert(model or None, self.model_type | None))
         except (msgspec.ValidationError, RecursionError) as error:
             raise InputError(f"{error}.") from None
 

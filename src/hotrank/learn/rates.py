@@ -26,6 +26,7 @@ from hotrank.learn.learner import runs
 from hotrank.learn.trials import UNKNOWN, Trials
 
 AUDIENCE = Feature("audience")
+PLACING = Feature("usual position")
 READINESS = Feature("readiness")
 CONTEXT_VALUES = np.append(np.arange(UNKNOWN, dtype=float), np.nan)
 
@@ -49,7 +50,7 @@ class Rates(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         for feature in (factor.feature for factor in self.prior):
-            if feature.sides != {"item"} and feature not in (AUDIENCE, READINESS):
+            if feature.sides != {"item"} and feature not in (AUDIENCE, PLACING, READINESS):
                 raise ValueError(f"{feature.name} is not a feature of items")
         if not all(factor.feature.columns for factor in self.match):
             raise ValueError("a match needs columns")
@@ -63,6 +64,8 @@ def item_values(feature: Feature, profiles: Profiles, trials: Trials, habits: Ha
     if feature == AUDIENCE:
         # As a multiple of the usual, so that it means the same in a longer or shorter log.
         return trials.shown * np.count_nonzero(trials.shown) / max(trials.shown.sum(), 1)
+    if feature == PLACING:
+        return trials.placing
     if feature == READINESS:
         return habits.readiness
     return profiles.per_item(feature)
@@ -117,17 +120,17 @@ class Evidence:
         showings = csr_array((matched, *layout), shape)
         observed, appeal = trials.received, np.ones(trials.items)
         keenness = np.ones(shape[0])
-        exposure: Floats = showings.T @ keenness
+        exposure = np.asarray(showings.T @ keenness)
         for _ in range(_ALTERNATIONS):
             foreseen = rates.rate * (exposure @ (prior * appeal))
             rate = rates.rate * (observed.sum() + _CREDIT_TO_TRUST) / (foreseen + _CREDIT_TO_TRUST)
-            of_viewer: Floats = rate * (showings @ (prior * appeal))
+            of_viewer = rate * np.asarray(showings @ (prior * appeal))
             keenness = (trials.given + rates.viewer_k) / (of_viewer + rates.viewer_k)
-            exposure = showings.T @ keenness
+            exposure = np.asarray(showings.T @ keenness)
             expected = rate * prior * exposure
             appeal = (observed + rates.k) / (expected + rates.k)
 
-        unmatched: Floats = csr_array((attended, *layout), shape).T @ keenness
+        unmatched = np.asarray(csr_array((attended, *layout), shape).T @ keenness)
         usual = (exposure.sum() + 1) / (unmatched.sum() + 1)
         match = (exposure + _SHOWINGS_TO_TRUST * usual) / (unmatched + _SHOWINGS_TO_TRUST)
         return cls(float(rate), prior_logs, observed, expected, np.log(match), keenness, of_viewer)

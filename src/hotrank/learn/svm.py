@@ -51,7 +51,7 @@ def solve(design: Design, hinge: PairwiseHinge, c: float) -> Solution:
 
     search = _Search(design, hinge, c)
 
-    def stop_if_done(_: Floats) -> None:
+    def stop_if_done(intermediate_result: object) -> None:
         if search.is_done:
             raise StopIteration
 

@@ -56,6 +56,19 @@ class Examples:
     def sums(self, pulls: Floats) -> Floats:
         return np.asarray(self.matrix.T @ pulls)
 
+    def scaled(self, factors: Floats) -> Self:
+        return type(self)(
+            self.labels, self.queries, self.indices, self.matrix.multiply(factors).tocsr()
+        )
+
+    @property
+    def spreads(self) -> Floats:
+        """Each column's standard deviation."""
+        shares = np.full(len(self.labels), 1 / len(self.labels))
+        squares = np.asarray(self.matrix.power(2).T @ shares)
+        spreads: Floats = np.sqrt(np.maximum(squares - self.sums(shares) ** 2, 0))
+        return spreads
+
     def by_query(self) -> Self:
         rows = np.argsort(self.queries, kind="stable")
         return type(self)(self.labels[rows], self.queries[rows], self.indices, self.matrix[rows])

@@ -18,7 +18,7 @@ from hotrank.learn.features import LAST_LOGIN, Column, Feature, Profiles
 from hotrank.learn.learner import profiles_of
 from hotrank.learn.lessons import lessons, select
 from hotrank.methods.base import Task
-from hotrank.methods.best import AVERAGE
+from hotrank.methods.best import AVERAGE, BAYES
 from hotrank.metrics.lists import Lists
 from hotrank.tally.tallies import Tallies
 
@@ -195,7 +195,8 @@ def _examples(
 
 
 def popularity_in(tallies: Tallies) -> Floats:
-    """The `average` of each of the log's items."""
+    """The `average` of each of the log's items; for ratings `bayes`, since 0 is no neutral one."""
+    formula = AVERAGE if tallies.log.feedback.scale is None else BAYES
     popularity = np.zeros(len(tallies.log.items))
-    popularity[tallies.items] = AVERAGE.scores(tallies).score
+    popularity[tallies.items] = formula.scores(tallies).score
     return popularity

@@ -60,6 +60,16 @@ class Trials:
         return np.bincount(self.item[self.credited], self.credit, self.items).astype(float)
 
     @cached_property
+    def placing(self) -> Floats:
+        """Each item's mean ln(1 + position), or NaN."""
+        if (position := self.context.get("position")) is None:
+            return np.full(self.items, np.nan)
+        known = position != UNKNOWN
+        sums = np.bincount(self.item[known], np.log1p(position[known]), self.items)
+        counts = np.bincount(self.item[known], minlength=self.items)
+        return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+
+    @cached_property
     def given(self) -> Floats:
         """Each viewer's credit, in the order of `bounds`."""
         rows = self.viewer[self.credited] + 1
