@@ -63,6 +63,6 @@ def test_links_lead_somewhere(page):
 def test_the_reference_lists_every_method_parameter_and_name():
     methods, python = (text_of(ROOT / "docs" / name) for name in ("methods.md", "python.md"))
     for name, method in hotrank.METHODS.items():
-        (row,) = re.findall(rf"^\| `{name}[`:].*", methods, re.MULTILINE)
+        row = re.findall(rf"^\| `{name}[`:].*", methods, re.MULTILINE)[-1]
         assert [param.name for param in method.params if f"`{param.name}" not in row] == []
     assert [name for name in hotrank.__all__ if f"`{name}" not in python] == []

@@ -25,8 +25,9 @@ from .data.log import Log as Log
 from .data.reading import read as read
 from .errors import InputError as InputError
 from .evaluate.standings import Comparison as Comparison
+from .live.board import Board as Board
 from .methods.base import Method as Method
 from .methods.formula import Formula as Formula
 from .metrics.ndcg import ndcg as ndcg
-from .sql.query import to_sql as to_sql
 from .report.page import write_report as write_report
+from .sql.query import to_sql as to_sql

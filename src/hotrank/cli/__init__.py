@@ -3,14 +3,25 @@
 Command modules import nothing heavy until a command runs, which keeps `--help` instant.
 """
 
-import importlib
 import io
 import os
-import pkgutil
 import sys
 
 import click
 
+from hotrank.cli import (
+    contest,
+    demo,
+    evaluate,
+    fit,
+    letor,
+    methods,
+    rank,
+    recommend,
+    serve,
+    simulate,
+    sql,
+)
 from hotrank.errors import InputError
 from hotrank.table import printable
 
@@ -30,11 +41,24 @@ def cli() -> None:
     """
 
 
-for module in pkgutil.iter_modules(__path__):
-    for name, command in vars(importlib.import_module(f"{__name__}.{module.name}")).items():
-        is_own = module.name not in ("contest", "letor") or name == module.name
-        if isinstance(command, click.Command) and is_own:
-            cli.add_command(command)
+for command in (
+    contest.contest,
+    demo.demo,
+    evaluate.backtest,
+    evaluate.compare,
+    fit.fit,
+    letor.letor,
+    methods.methods,
+    rank.explain,
+    rank.rank,
+    recommend.recommend,
+    serve.export,
+    serve.import_,
+    serve.serve,
+    simulate.simulate,
+    sql.sql,
+):
+    cli.add_command(command)
 
 
 def main(arguments: list[str] | None = None) -> None:
