@@ -99,8 +99,8 @@ def backtest_methods(
         stand(outcomes, plan.estimate, baseline),
         f"{len(plan.cuts):,} cuts, every {format_duration(plan.every)} from "
         f"{format_instant(plan.cuts[0])}, each scored on the next {format_duration(plan.horizon)} "
-        f"of votes; with no gain, and left out: {len(plan.cuts) - len(times):,}. "
-        f"{unseen:.1%} of the votes fell on items that the cut had not yet seen.",
+        f"of votes. {unseen:.1%} of the votes fell on items that the cut had not yet seen. "
+        f"Cuts left out for having no gain: {len(plan.cuts) - len(times):,}.",
         (_SHAPED, _SPLITS_DAYS) if plan.splits_days else (_SHAPED,),
         {"cuts": len(times), "left_out": len(plan.cuts) - len(times), "unseen_share": unseen},
         task,
