@@ -84,7 +84,7 @@ class Learner(Method, Generic[Model]):
         """Learn a model. With one already, only see that the data has the attributes it reads."""
         if self.learned is None:
             self.check(tallies.schema)
-            return replace(self, learned=self.learn(tallies, task))
+            return replace(self, learned=self.learn(tallies, task), fitted=True)
         columns = (column for feature in self.features for column in feature.columns)
         needed = dict.fromkeys(column.name for column in columns if column.side == "item")
         if lacking := [name for name in needed if tallies.log.items.header(name) is None]:

@@ -45,7 +45,7 @@ def choose(tallies: Tallies, task: Task) -> Method:
         fitted[ADJUSTED.name] = adjusted = ADJUSTED.fit(tallies, task)
         if adjusted.learned and time.monotonic() < deadline:
             forest = LAMBDAMART.upon(adjusted.learned, tallies, task)
-            fitted[LAMBDAMART.name] = replace(LAMBDAMART, learned=forest)
+            fitted[LAMBDAMART.name] = replace(LAMBDAMART, learned=forest, fitted=True)
             # Trees are slow to examine, so they must first convince the lists that they kept back.
             if forest.lead > 2 * _CLEAR_LEAD and time.monotonic() < deadline:
                 contest.enter(LAMBDAMART, _CLEAR_LEAD)
