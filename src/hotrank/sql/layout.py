@@ -184,7 +184,7 @@ def _refuse_unknown(headers: Sequence[str]) -> None:
 def _own_columns(said: Description, item: str, threaded: bool) -> dict[str, str]:
     own = said.item_columns(item, ["created"] if said.items else [])
     is_declined = "parent" in said.headers.skipped | said.item_headers.skipped
-    if threaded and not is_declined and not own.keys() & {"parent", "answers"}:
+    if threaded and not is_declined and not own.keys() & {"parent", *_OF_ANSWERS}:
         own["parent"] = "parent"
     if not said.items and (roles := [role for role in own if role != "item"]):
         raise InputError(

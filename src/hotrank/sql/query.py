@@ -18,7 +18,7 @@ from hotrank.methods.base import Ship
 from hotrank.methods.formula import Formula
 from hotrank.sql.checks import as_formula, bind_checked
 from hotrank.sql.counts import Counts
-from hotrank.sql.dialects import Dialect, Node, Times, dialect_named
+from hotrank.sql.dialects import MYSQL, Dialect, Node, Times, dialect_named
 from hotrank.sql.events import Events
 from hotrank.sql.index import Index, obstacle
 from hotrank.sql.items import Items, Plan
@@ -201,8 +201,11 @@ def _heading(formula: Formula, layout: Layout, plan: Plan, index: bool) -> Itera
     weighed = formula.settings.keys() & layout.feedback.codes.keys() - layout.feedback.present
     if weighed:
         sentences.append(f"The ranker also weighs {', '.join(sorted(weighed))}. See --columns.")
-    if plan.times == "auto" and ("created" in layout.item_columns or "time" in layout.columns):
+    is_timed = layout.schema(formula).has_created
+    if is_timed and plan.times == "auto":
         sentences.append("Times may be of any type. With --times, the query is shorter and faster.")
+    if is_timed and plan.times in ("auto", "timestamp") and layout.table.dialect is MYSQL:
+        sentences.append("A TIMESTAMP column needs a session in UTC. DATETIME is read as UTC.")
     if plan.indexed and not index:
         sentences.append("The order ignores the clock, so --index can make the top few instant.")
     for sentence in sentences:
