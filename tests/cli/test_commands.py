@@ -104,6 +104,15 @@ def test_bad_input_gets_one_message_and_leaves_the_output_alone(run, write, text
     assert old.read_text() == "precious"
 
 
+@pytest.mark.parametrize(
+    "before", [["sql", "--table", "t"], ["rank", "x", "-m"], ["rank", "x", "--top"], []]
+)
+def test_a_misplaced_url_is_not_quoted_back(run, before):
+    done = run(*before, "postgresql://ann:Secret@localhost/forum")
+    assert done.code == 2
+    assert "secret" not in done.err.lower()
+
+
 def test_the_input_is_never_overwritten(run, write):
     path = write("counts.csv", COUNTS)
     assert run("rank", path, "-o", "./counts.csv").code == 2

@@ -5,6 +5,7 @@ Command modules import nothing heavy until a command runs, which keeps `--help` 
 
 import io
 import os
+import re
 import sys
 
 import click
@@ -26,6 +27,8 @@ from hotrank.errors import InputError
 from hotrank.table import printable
 
 BAD_INPUT = 2
+INTERRUPTED = 130
+_DATABASE_URL = re.compile(r"\w+://.*(@|password).*", re.DOTALL)
 
 
 @click.group(
@@ -66,9 +69,25 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    typed = sys.argv[1:] if arguments is None else arguments
     try:
-        cli(arguments, prog_name="hotrank")
+        sys.exit(cli(typed, prog_name="hotrank", standalone_mode=False) or 0)
+    except click.Abort:
+        sys.exit(INTERRUPTED)
+    except click.ClickException as error:
+        error.message = _without_urls(error.message, typed)
+        error.show()
     except InputError as error:
-        message = "\n".join(map(printable, str(error).split("\n")))
-        click.echo(f"Error: {message}", err=True)
-        sys.exit(BAD_INPUT)
+        lines = _without_urls(str(error), typed).split("
+")
+        click.echo("Error: " + "
+".join(map(printable, lines)), err=True)
+    sys.exit(BAD_INPUT)
+
+
+def _without_urls(message: str, arguments: list[str]) -> str:
+    """A database's URL may hold a password, and a misplaced one would be quoted back."""
+    for argument in arguments:
+        if url := _DATABASE_URL.search(argument):
+            message = re.sub(re.escape(url[0]), "<a database URL>", message, flags=re.IGNORECASE)
+    return message
