@@ -162,3 +162,10 @@ def test_no_room_for_scratch_files_is_a_message(tiny, write, tmp_path, monkeypat
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
     with pytest.raises(InputError, match=r"Cannot write scratch files in .*gone.*TMPDIR"):
         hotrank.rank(path, "net")
+
+
+def test_a_stack_exchange_dump_streams(real_data):
+    dump = real_data / "stackexchange-bicycles-meta"
+    streamed, held = (hotrank.rank(data, "stackoverflow") for data in (dump, hotrank.read(dump)))
+    assert streamed.frame.equals(held.frame)
+    assert streamed.notes == held.notes

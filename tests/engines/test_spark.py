@@ -173,3 +173,12 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyspark", None)
     with pytest.raises(InputError, match=r"hotrank\[spark\]"):
         hotrank.rank(OnSpark("votes.csv"))
+
+
+def test_a_failure_of_spark_is_one_message(spark, write, monkeypatch):
+    def lost(*_, **__):
+        raise ModuleNotFoundError("No module named 'hotrank'")
+
+    monkeypatch.setattr("hotrank.engines.spark.judge", lost)
+    with pytest.raises(InputError, match=r"^Spark failed \(No module named 'hotrank'\)"):
+        hotrank.rank(OnSpark(str(write("votes.csv", "item,action\na,up\n"))))

@@ -1,7 +1,7 @@
 """Reading data by the engine that suits it and the methods to be run."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -68,10 +68,9 @@ def _needs_only_tallies(method: Method | None) -> bool:
     return isinstance(method, Formula | Thompson | Random) and type(method).fit is Method.fit
 
 
-@contextmanager
 def _on_spark(
     data: object, methods: Sequence[Method], options: ReadOptions, *, needs_viewers: bool
-) -> Iterator[Log]:
+) -> AbstractContextManager[Log]:
     for method in methods:
         if not _needs_only_tallies(method):
             raise InputError(
@@ -79,10 +78,9 @@ def _on_spark(
                 "Use a formula or a ranker file that holds one, or run it on one machine."
             )
     try:
-        from hotrank.engines.spark import read_on_spark
+        from hotrank.engines.spark import on_spark
     except ModuleNotFoundError as error:
         raise InputError(
             f"Spark's engine needs {error.name}. Add it with: pip install 'hotrank[spark]'"
         ) from error
-    with ExitStack() as cleanup:
-        yield read_on_spark(data, options, cleanup, needs_viewers=needs_viewers)
+    return on_spark(data, options, needs_viewers=needs_viewers)

@@ -1,9 +1,10 @@
 """The Spark engine. Executors read, check and shard the events; the driver sees only a survey."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
@@ -71,9 +72,24 @@ def kept(rdd: RDD[T], cleanup: ExitStack) -> RDD[T]:
     return rdd.persist(StorageLevel.MEMORY_AND_DISK)
 
 
-def read_on_spark(
-    data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewers: bool
-) -> Log:
+@contextmanager
+def on_spark(data: object, options: ReadOptions, *, needs_viewers: bool) -> Iterator[Log]:
+    """A Spark DataFrame or an `OnSpark`, as a log whose shards last as long as the context."""
+    try:
+        with ExitStack() as cleanup:
+            yield _log(data, options, cleanup, needs_viewers=needs_viewers)
+    except (PySparkException, Py4JError) as error:
+        if not isinstance(data, OnSpark):  # the caller's own session, and theirs to debug
+            raise
+        causes = re.findall(r"^\W*[\w.]+(?:Error|Exception): (.+)", str(error), re.MULTILINE)
+        cause = (causes or [str(error).partition("\n")[0]])[-1][:200]
+        raise InputError(
+            f"Spark failed ({cause}). Check --master, that Java 17 or later is installed, and "
+            "that every worker has hotrank."
+        ) from error
+
+
+def _log(data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewers: bool) -> Log:
     keep = partial(kept, cleanup=cleanup)
     parts: Parts
     if isinstance(data, OnSpark):
@@ -135,12 +151,6 @@ def _session(master: str | None, cleanup: ExitStack) -> SparkSession:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     builder = SparkSession.builder.appName("hotrank").master(master).config(map={**settings})
-    try:
-        session = builder.getOrCreate()
-    except (PySparkException, Py4JError) as error:
-        raise InputError(
-            f"Spark did not start with the master {master!r}. Check --master, and that Java 17 "
-            "or later is installed."
-        ) from error
+    session = builder.getOrCreate()
     cleanup.callback(session.stop)
     return session
