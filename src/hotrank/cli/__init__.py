@@ -78,10 +78,8 @@ def main(arguments: list[str] | None = None) -> None:
         error.message = _without_urls(error.message, typed)
         error.show()
     except InputError as error:
-        lines = _without_urls(str(error), typed).split("
-")
-        click.echo("Error: " + "
-".join(map(printable, lines)), err=True)
+        lines = _without_urls(str(error), typed).split("\n")
+        click.echo("Error: " + "\n".join(map(printable, lines)), err=True)
     sys.exit(BAD_INPUT)
 
 
