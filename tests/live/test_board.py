@@ -70,6 +70,34 @@ def test_no_item_moves_between_pages(make, clock, method, tmp_path):
     assert [(e.rank, e.item) for e in board.top(2, cursor=first.next).items] == [(3, "D"), (4, "E")]
 
 
+def test_erasing_the_leader_between_pages_skips_nothing(make):
+    events = [{"item": item, "action": "up"} for item in "AAAABBBCCD"]
+    board = make("net", events + votes("spam", 1, "click") * 9)
+    first = board.top(2)
+    board.erase("v0")
+    assert (ids(first), ids(board.top(cursor=first.next))) == (["spam", "A"], ["B", "C", "D"])
+
+
+@pytest.mark.parametrize(
+    "method", ["cooling", "dirichlet", Formula.parse("within(ups, 1) + latest(ups)", {"up": 0.3})]
+)
+def test_many_changed_votes_on_busy_items_leave_no_drift(make, clock, method):
+    chance, board, events = np.random.default_rng(0), make(method), []
+    kinds = [{"action": "up"}, {"action": "down"}, {"action": "unvote"}, {"rating": 4.1}]
+    for _ in range(60):
+        clock.now += 600
+        drawn = chance.integers([3, 80, 4, 4000], size=(50, 4)).tolist()
+        more = [
+            {"item": f"i{item}", "viewer": f"v{viewer}", **kinds[kind], "time": clock.now - back}
+            for item, viewer, kind, back in drawn
+        ]
+        board.add_events(more)
+        events += more
+    assert_same(board.top().items, batch(method, events, [], clock.now))
+    board.add_events([event for n in range(3) for event in votes(f"i{n}", 80, "unvote")])
+    assert len({entry.score for entry in board.top().items}) == 1
+
+
 def test_a_cursor_is_refused_where_it_does_not_belong(make):
     board = make("net", ladder(A=2, B=1))
     cursor = board.top(1).next

@@ -1,5 +1,6 @@
 """`serve`, `import` and `export`."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -75,8 +76,9 @@ def export(board: str, folder: str, db: str) -> None:
 
     with _opened(db, read_only=True) as database:
         transfer.export(database.board(board), folder)
-        files = f"{folder}/{transfer.EVENTS} --items {folder}/{transfer.ITEMS}"
-        output.note([f"{_described(database, board)}. Read it with: {files}"])
+        arguments = [f"{folder}/{transfer.EVENTS}", "--items", f"{folder}/{transfer.ITEMS}"]
+        arguments += database.board(board).ledger.settings.as_options()
+        output.note([f"{_described(database, board)}. Read it as: {shlex.join(arguments)}"])
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Containers that only grow."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -71,37 +71,50 @@ class Names:
         self.texts[code] = ""
 
 
+class Sorted(NamedTuple):
+    """Values in the order of their keys."""
+
+    keys: NDArray[Any]
+    values: Ints
+
+    @classmethod
+    def of(cls, keys: NDArray[Any], values: Ints, *, merging: bool = False) -> Self:
+        # The stable sort is slower, except on runs that are in order already.
+        order = np.argsort(keys, stable=merging)
+        return cls(keys[order], values[order])
+
+    def repeats(self) -> NDArray[Any]:
+        return self.keys[np.flatnonzero(self.keys[1:] == self.keys[:-1])]
+
+    def between(self, lows: NDArray[Any], highs: NDArray[Any]) -> "Sorted":
+        """Those within any of some ascending ranges, ends included."""
+        starts = self.keys.searchsorted(lows)
+        lengths = self.keys.searchsorted(highs, "right") - starts
+        places = NO_CODES
+        if np.count_nonzero(lengths):
+            ends = lengths.cumsum()
+            places = np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1])
+        return Sorted(self.keys[places], self.values[places])
+
+
 class Index:
     """Values by key, in a few sorted runs that merge as they pile up. Keys may repeat."""
 
     def __init__(self) -> None:
-        self._runs: list[tuple[NDArray[Any], Ints]] = []
+        self._runs: list[Sorted] = []
 
-    def add(self, keys: NDArray[Any], values: Ints) -> NDArray[Any]:
-        """Returns the keys in order."""
-        order = np.argsort(keys)
-        keys, values = keys[order], values[order]
-        added = keys
-        while self._runs and len(self._runs[-1][0]) <= 4 * len(keys):
-            if len(self._runs[-1][0]) + len(keys) > _LONGEST_MERGE:
+    def add(self, keys: NDArray[Any], values: Ints) -> Sorted:
+        added = run = Sorted.of(keys, values)
+        while self._runs and len(self._runs[-1].keys) <= 4 * len(run.keys):
+            if len(self._runs[-1].keys) + len(run.keys) > _LONGEST_MERGE:
                 break
-            older_keys, older_values = self._runs.pop()
-            keys, values = np.append(older_keys, keys), np.append(older_values, values)
-            order = np.argsort(keys, kind="stable")
-            keys, values = keys[order], values[order]
-        if len(keys):
-            self._runs.append((keys, values))
+            run = Sorted.of(*map(np.append, self._runs.pop(), run), merging=True)
+        if len(run.keys):
+            self._runs.append(run)
         return added
 
     def between(self, lows: NDArray[Any], highs: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-        """The keys and values within any of some ranges, ends included."""
-        found_keys, found_values = [lows[:0]], [NO_CODES]
-        for keys, values in self._runs:
-            starts = keys.searchsorted(lows)
-            lengths = keys.searchsorted(highs, "right") - starts
-            if np.count_nonzero(lengths):
-                ends = lengths.cumsum()
-                places = np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1])
-                found_keys.append(keys[places])
-                found_values.append(values[places])
-        return np.concatenate(found_keys), np.concatenate(found_values)
+        """The keys and values within any of some ascending ranges, in no order."""
+        found = [(lows[:0], NO_CODES), *(run.between(lows, highs) for run in self._runs)]
+        keys, values = map(np.concatenate, zip(*found, strict=True))
+        return keys, values

@@ -207,17 +207,21 @@ class Ledger:
         rows = np.arange(fresh.start, fresh.stop, dtype=np.int32)
         keys = item.astype(np.int64) << _VIEWER_BITS
         keys |= viewer * self._is_ruled[action]
-        unvotes = keys[action == self.names["action"].codes.get(UNVOTE.name, -1)]
-        ruled = np.sort(keys[keys & _ANY_VIEWER > 0]) if fresh.start else NO_CODES
-        met_before = self._by_key.between(ruled, ruled)[0]
-        keys = self._by_key.add(keys, rows)
-        contested = np.concatenate([met_before, unvotes, keys[1:][keys[1:] == keys[:-1]]])
+        unvote = self.names["action"].codes.get(UNVOTE.name, -1)
+        unvotes = keys[action == unvote]
+        ruled = distinct(keys[keys & _ANY_VIEWER > 0]) if fresh.start else NO_CODES
+        met_before, earlier = self._by_key.between(ruled, ruled)
+        # A vote that has been replaced can never matter again.
+        matters = self.stands.values[earlier] | (self.columns["action"].values[earlier] == unvote)
+        earlier = earlier[matters]
+        own = self._by_key.add(keys, rows)
+        del keys
+        contested = np.concatenate([met_before[matters], unvotes, own.repeats()])
         withdrawn = NO_CODES
         if len(contested := contested[contested & _ANY_VIEWER > 0]):
             contested = distinct(contested)
-            rivals = np.sort(self._by_key.between(contested, contested)[1])
-            stood = rivals[self.stands.values[rivals] & (rivals < fresh.start)]
-            self._resolve(rivals[self.heeded(rivals)])
+            stood = earlier[self.stands.values[earlier]]
+            self._resolve(distinct(earlier, own.between(contested, contested)[1]))
             withdrawn = stood[~self.stands.values[stood]]
         return rows[self.stands.values[fresh]], withdrawn
 

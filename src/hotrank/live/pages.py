@@ -5,6 +5,8 @@ the server, so it works on any replica and after a restart.
 """
 
 import base64
+import math
+from bisect import bisect_right
 from dataclasses import replace
 from typing import Annotated, Self
 from zlib import crc32
@@ -20,7 +22,7 @@ from hotrank.live.engine import Engine, remember
 from hotrank.live.extract import Extract
 from hotrank.live.ledger import Ledger, Moment
 from hotrank.live.messages import Cap, TopQuery
-from hotrank.live.order import Scored, first
+from hotrank.live.order import Scored, Standing, first
 from hotrank.live.scoreboard import NOW, Scoreboard
 from hotrank.live.shortlist import Leaders, Shortlist
 from hotrank.tally.tallies import Tallies
@@ -42,6 +44,7 @@ class Cursor(msgspec.Struct, array_like=True, frozen=True):
     # How many items have been passed, and how many of those were not hidden by then.
     passed: Count = 0
     served: Count = 0
+    last: Standing = (0.0, 0.0, "")
 
     @classmethod
     def start(cls, ledger: Ledger, query: TopQuery) -> Self:
@@ -51,10 +54,18 @@ class Cursor(msgspec.Struct, array_like=True, frozen=True):
     def moment(self) -> Moment:
         return Moment(self.version, self.rows, self.now)
 
-    def after(self, passed: int, served: int) -> Self:
-        return msgspec.structs.replace(
-            self, passed=self.passed + passed, served=self.served + served
-        )
+    def after(self, order: Scored, passed: int, served: int) -> Self:
+        """The cursor past the first `passed` of an order, of which `served` more were served."""
+        last, served = order.standing(passed - 1), self.served + served
+        return msgspec.structs.replace(self, passed=passed, served=served, last=last)
+
+    def place_in(self, order: Scored) -> int:
+        """Erasing a viewer changes the past too, and so may shift an order."""
+        if 0 < self.passed <= len(order):
+            key, _, id_ = order.standing(self.passed - 1)
+            if id_ == self.last[2] and math.isclose(key, self.last[0]):
+                return self.passed
+        return bisect_right(range(len(order)), self.last, key=order.standing)
 
     def encode(self) -> str:
         packed = msgspec.msgpack.encode(self)
@@ -85,12 +96,12 @@ def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Curso
         raise InputError(f"The cursor is for another board, or its method has changed. {_CURE}")
     while True:
         order, is_whole = _order(engine, cursor, depth)
-        rest = order[cursor.passed :]
+        rest = order[(passed := cursor.place_in(order)) :]
         with engine.lock:
             items = ledger.items
             rows = np.flatnonzero(items.exist(rest.items) & ~items.hidden.values[rest.items])
         if len(rows) > size:
-            return rest[rows[:size]], cursor.after(int(rows[size]), size)
+            return rest[rows[:size]], cursor.after(order, passed + int(rows[size]), size)
         if is_whole:
             return rest[rows], None
         depth = len(order) + 1

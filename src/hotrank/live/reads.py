@@ -39,7 +39,7 @@ def top(engine: Engine, query: TopQuery) -> Page:
         if not scoreboard:
             visible = engine.rescore(cursor.moment, None)
             found = first(visible.within(group).leaders, query.k + 1, cap)
-        following = cursor.after(query.k, query.k) if len(found) > query.k else None
+        following = cursor.after(found, query.k, query.k) if len(found) > query.k else None
     entries = _entries(found, query.k, cursor.served)
     if query.titles:
         _add_titles(engine, entries, found.items[: query.k])

@@ -22,7 +22,7 @@ from hotrank.language.expression import (
     Term,
     walk,
 )
-from hotrank.live.columns import Column, Index, distinct
+from hotrank.live.columns import NO_CODES, Column, Index, distinct
 from hotrank.live.intervals import Range, ceiling
 from hotrank.live.ledger import Effect, Ledger
 from hotrank.live.order import Scored
@@ -33,6 +33,8 @@ NOW, CREATED = Now(), Given("created", "created")
 # Events and items are worked through in pieces of this size, to stay within the cache.
 _PIECE = 2**16
 _TOUCHES_KEPT = 2**18
+# Items with few events often tie exactly, and a trace of rounding would part them.
+_FEW_EVENTS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +100,9 @@ class Scoreboard:
             running.reserve(len(items))
         self._index_times()
         self._add(tallies, effect.added)
-        self._withdraw(tallies, effect.withdrawn)
-        if len(effect.stale):
-            self._retake(tallies, distinct(effect.stale, items.tops(effect.stale)))
+        if len(effect.withdrawn) or len(effect.stale):
+            stale = (self._withdraw(effect.withdrawn), effect.stale, items.tops(effect.stale))
+            self._retake(distinct(*stale))
         self._touch(effect.edited)
 
     def advance(self) -> None:
@@ -110,23 +112,17 @@ class Scoreboard:
         self._now = self.ledger.now
 
     def _expire(self, then: float, now: float) -> None:
-        ledger, stale = self.ledger, []
+        ledger = self.ledger
+        stale = [ledger.items.tops(self._answers_leaving(then, now))]
         for window in self._windows:
             rows = self._dated(then - window, now - window)
-            if not len(rows := rows[ledger.stands.values[rows]]):
-                continue
-            streams = self._streams(rows)
-            for tally, running in self._running.items():
-                if isinstance(tally, Sum) and tally.window == window and tally.stream in streams:
-                    if running.reversible:
-                        running.subtract(streams[tally.stream])
-                    else:
-                        stale.append(streams[tally.stream].item)
-            self._touch(*(events.item for events in streams.values()))
-        stale.append(ledger.items.tops(self._answers_leaving(then, now)))
+            if len(rows := rows[ledger.stands.values[rows]]):
+                streams = self._streams(rows)
+                for tally, running in self._running.items():
+                    if isinstance(tally, Sum) and tally.window == window:
+                        stale.append(self._subtract(running, streams.get(tally.stream)))
         self._now = now
-        if len(items := distinct(*stale)):
-            self._retake(list(self._running.values()), items)
+        self._retake(distinct(*stale))
 
     def _dated(self, after: float, upto: float) -> Ints:
         times, rows = self._by_time.between(np.array([after]), np.array([upto]))
@@ -179,26 +175,38 @@ class Scoreboard:
                 running.add(in_window(events, running.tally, self._now))
         self._touch(*(events.item for events in streams.values()))
 
-    def _withdraw(self, tallies: list[Running], rows: Ints) -> None:
-        if not len(rows):
-            return
-        streams = self._streams(rows)
-        for running in tallies:
-            if running.reversible and (events := streams.get(running.tally.stream)):
-                running.subtract(in_window(events, running.tally, self._now))
-        items = distinct(*(events.item for events in streams.values()))
-        self._retake([running for running in tallies if not running.reversible], items)
+    def _withdraw(self, rows: Ints) -> Ints:
+        """Returns the items that must be tallied again."""
+        streams = self._streams(rows) if len(rows) else {}
+        stale = (
+            self._subtract(running, in_window(streams[tally.stream], tally, self._now))
+            for tally, running in self._running.items()
+            if tally.stream in streams
+        )
+        return distinct(*stale)
 
-    def _retake(self, tallies: list[Running], items: Ints) -> None:
+    def _subtract(self, running: Running, events: Events | None) -> Ints:
+        """Returns the items that must be tallied again, and those for which that is cheap."""
+        if not events:
+            return NO_CODES
+        self._touch(events.item)
+        in_doubt = running.subtract(events)
+        if running.reversible:
+            return in_doubt
+        is_small = self.ledger.items.event_count.values[events.item] <= _FEW_EVENTS
+        return np.append(in_doubt, events.item[is_small])
+
+    def _retake(self, items: Ints) -> None:
         """Tally some items again, from the events that stand on them and on their answers."""
-        self._touch(items)
-        if not tallies:
+        if not len(items):
             return
+        self._touch(items)
+        tallies = list(self._running.values())
         for running in tallies:
             running.clear(items)
         answers = self.ledger.items.answers(items)
-        rows = np.sort(self.ledger.rows_of(distinct(items, answers)))
-        self._add(tallies, rows[self.ledger.stands.values[rows]])
+        rows = self.ledger.rows_of(distinct(items, answers))
+        self._add(tallies, np.sort(rows[self.ledger.stands.values[rows]]))
         self._add_answers(tallies, answers)
 
     def _touch(self, *items: Ints) -> None:

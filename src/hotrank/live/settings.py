@@ -36,6 +36,16 @@ class Settings(msgspec.Struct, frozen=True):
     def feedback(self) -> Feedback:
         return declare(self.actions, self.once)
 
+    def as_options(self) -> list[str]:
+        """The options with which a command reads events as this board does."""
+        options = {
+            "actions": ",".join(f"{name}={grade}" for name, grade in self.actions.items()),
+            "once": ",".join(self.once),
+            "like": "" if self.like is None else f"{self.like:g}",
+            "scale": "..".join(f"{end:g}" for end in self.scale or ()),
+        }
+        return [f"--{name}={value}" for name, value in options.items() if value]
+
     def scale_for(self, ratings: Floats) -> Scale:
         outside, complaint = outside_scale(ratings, self.scale)
         if outside.any():

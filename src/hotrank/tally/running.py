@@ -1,11 +1,12 @@
 """The one place where events become a tally. Scans, backtests and live boards all add to it."""
 
 from copy import deepcopy
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from hotrank.arrays import Floats, Ints
+from hotrank.arrays import Floats, Ints, Mask
 from hotrank.data.events import Events
 from hotrank.language.arithmetic import OPERATIONS, Evaluator
 from hotrank.language.expression import Latest, Measure, Number, Sum, Tally
@@ -24,9 +25,9 @@ def amounts(measure: Measure, events: Events) -> Floats:
 class Running:
     """One tally for every item, to which events can be added in any order and any batches.
 
-    Subtracting a withdrawn vote could leave a trace of it in the rounding. Unless the tally is
-    `reversible`, `clear` its item and add the events that still stand. The caller also chooses
-    the events that fall in a window.
+    Unless the tally is `reversible`, subtracting a withdrawn vote leaves a trace of it in the
+    rounding. To leave none, `clear` its item and add the events that still stand. The caller also
+    chooses the events that fall in a window.
     """
 
     def __init__(self, tally: Tally, size: int) -> None:
@@ -56,16 +57,30 @@ class Running:
             np.add.at(self._sums, item, added[counted] * exp(rate * (time - latest)))
         return self
 
-    @property
+    @cached_property
     def reversible(self) -> bool:
         """Whether it only ever adds small multiples of 1/256, which floats sum exactly."""
         measure = self.tally.measure
         round_amounts = all(abs(each) <= 2**16 and each * 256 % 1 == 0 for each in measure.actions)
         return round_amounts and not self._timed and measure.rating == Number(0.0)
 
-    def subtract(self, events: Events) -> None:
-        """Undo `add`, for a tally that is `reversible`."""
-        np.subtract.at(self._sums, events.item, amounts(self.tally.measure, events))
+    def subtract(self, events: Events) -> Ints:
+        """Undo `add`, to within rounding. Returns the items that must be tallied again instead:
+        those that lose their latest event, or that are left with little but the rounding."""
+        removed = amounts(self.tally.measure, events)
+        counted = np.flatnonzero(removed)
+        item, removed = events.item[counted], removed[counted]
+        in_doubt: Mask = np.zeros(len(item), bool)
+        if self._timed and events.time is not None:
+            lead = events.time[counted] - self._latest[item]
+            in_doubt = lead >= 0
+            if isinstance(self.tally, Sum) and self.tally.rate:
+                removed = removed * OPERATIONS["exp"](self.tally.rate * lead)
+        if isinstance(self.tally, Sum):
+            np.subtract.at(self._sums, item, removed)
+            if not self.reversible:
+                in_doubt |= np.abs(self._sums[item]) < 1e-3 * np.abs(removed)
+        return item[in_doubt]
 
     def reserve(self, size: int) -> None:
         """Make room for at least this many items."""
