@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
+from hotrank.data.feedback import Repeat
 from hotrank.data.schema import Schema
 from hotrank.errors import InputError, suggest
 from hotrank.learn.forecast import FORECAST
@@ -28,6 +29,7 @@ FAMILIES: dict[str, tuple[Method, ...]] = {
 }
 METHODS = {method.name: method for family in FAMILIES.values() for method in family}
 
+_MOST_STARS = 6
 _USUAL: dict[Goal, tuple[str, ...]] = {
     "best": ("votes", "average", "net", "wilson", "bayes", "dirichlet", "logged", "random"),
     "hot": (
@@ -41,6 +43,8 @@ def method(spec: MethodLike) -> Method:
     """The method that `spec` names: `NAME`, `NAME:key=value,...` or the path of a ranker file."""
     if isinstance(spec, Method):
         return spec
+    if not isinstance(spec, str | os.PathLike):
+        raise InputError(f'{spec!r} is not a method. Give one name, such as "wilson", or a path.')
     text = os.fspath(spec)
     if isinstance(spec, os.PathLike) or (_name(text) not in METHODS and _is_path(text)):
         return replace(load_ranker(text, blank), label=text)
@@ -78,8 +82,11 @@ def blank(name: str) -> Method:
 def default_for(schema: Schema) -> Method:
     """A sound all-time ranking for this kind of data."""
     feedback = schema.feedback
-    if feedback.scale is not None:
-        return METHODS["bayes" if schema.means_only else "dirichlet"]
+    has_votes = any(action.repeat == Repeat.LATEST for action in feedback.used)
+    if feedback.scale is not None and not has_votes:
+        # An imagined vote at each of many levels would drown the real ones.
+        is_stars = len(feedback.scale.levels) <= _MOST_STARS and not schema.means_only
+        return METHODS["dirichlet" if is_stars else "bayes"]
     grades = {action.grade for action in feedback.used}
     # With nothing against them, approvals have no share to estimate, only a number.
     return METHODS["votes" if len(grades) > 1 and min(grades) > 0 else "wilson"]

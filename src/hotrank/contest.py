@@ -231,11 +231,9 @@ def _ascending(members: Catalog) -> Ints:
 
 def _read_lines(path: FilePath) -> tuple[Ints, Lists]:
     try:
-        lines = Path(path).read_text(encoding="utf-8-sig").rstrip().splitlines()
-    except (OSError, UnicodeError) as error:
-        raise InputError(
-            f"{path}: cannot read it as UTF-8 text ({error}). Check the path."
-        ) from None
+        lines = Path(path).read_text("utf-8-sig", errors="replace").rstrip().splitlines()
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from None
     if not lines:
         raise InputError(f"{path} is empty. Give a line of numbers for each viewer.")
     rows = []

@@ -113,7 +113,7 @@ def test_chunks_are_bounded_and_share_their_codes(write, tiny_blocks):
         ("item,item,action\na,b,up\n", {}, "could both be item"),
         ("item,action\na,up\n,up\n", {}, "line 3, column 'item': a blank cell"),
         ("item,action\na,up\na,\n", {}, "line 3, column 'action': a blank cell"),
-        ("item,action\na,up\na,buy\na,wish\n", {}, "--actions buy=1,wish=1"),
+        ("item,action\na,up\na,buy\na,wish\n", {}, "--actions buy=GRADE,wish=GRADE"),
         ("item,rating\na,5\na,good\n", {}, "line 3, column 'rating': 'good' is not a number"),
         ("item,rating\na,5\na,\n", {}, "line 3, column 'rating': a blank cell"),
         ("item,rating\na,inf\n", {}, "line 2"),

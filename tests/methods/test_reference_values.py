@@ -151,3 +151,8 @@ def test_thompson_recovers_the_prior_and_draws_from_it():
     drawn = [row["score"] for row in hotrank.rank(table, "thompson") if int(row["item"]) >= 5000]
     assert np.mean(drawn) == pytest.approx(0.2, abs=0.01)
     assert np.var(drawn) == pytest.approx(2 * 8 / (10**2 * 11), rel=0.1)
+
+
+def test_plain_formulas_take_dates_and_spans():
+    assert hotrank.hackernews(101, np.timedelta64(120, "m")) == hotrank.hackernews(101, 2)
+    assert hotrank.reddit(1, 0, np.datetime64("2010-01-01", "ns")) == 2850.5777111

@@ -100,3 +100,8 @@ def test_a_bad_ranker_file_is_refused(change, message, write):
     path = write("ranker.json", json.dumps(json.loads(VERSION_1.read_text()) | change))
     with pytest.raises(InputError, match=message):
         hotrank.method(path)
+
+
+def test_a_forecast_from_a_few_sparse_votes_stays_sane():
+    log = events(*[("abc"[n % 3], START + 3600 * n) for n in range(16)], columns="item time")
+    assert hotrank.rank(log, "forecast")[0]["score"] < 16

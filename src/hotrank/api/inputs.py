@@ -75,6 +75,8 @@ def tallies_at(log: Log, now: Instant | None) -> tuple[Tallies, list[str]]:
             f"Left out as later than {format_instant(moment)}: events {late:,}, "
             f"items {np.count_nonzero(unborn):,}. --now moves that instant."
         )
+        if exported := sorted(log.totals.keys() - {"position"}):
+            notes.append(f"The items' {', '.join(exported)} are as given, not as they stood then.")
     items = np.flatnonzero(~unborn)
     if isinstance(log, ShardedLog):
         return ShardedTallies(log, moment, items), notes
@@ -88,6 +90,8 @@ def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[st
     notes = []
     if method is None:
         notes.append(f"Ranked by {resolved}, which suits this data. -m chooses another method.")
+        if "comment" in log.feedback.present and log.feedback.scale is None:
+            notes.append(f"Comments count as approvals. -m {resolved}:comment=0 leaves them out.")
     if resolved.hot and log.schema.has_created and (undated := np.isnan(log.created).sum()):
         notes.append(f"Items with no creation time, and taken as oldest: {undated:,}.")
     return resolved, notes

@@ -99,7 +99,13 @@ def stackoverflow(
 
 def _numbers(values: ArrayLike, name: str, least: float = -np.inf) -> Floats:
     try:
-        numbers = np.asarray(values, dtype=float)
+        given = np.asarray(values)
+        # A date becomes Unix seconds, and a span of time becomes hours.
+        if given.dtype.kind == "M":
+            given = (given - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        elif given.dtype.kind == "m":
+            given = given / np.timedelta64(1, "h")
+        numbers = given.astype(float, copy=False)
     except (TypeError, ValueError):
         raise InputError(f"{name}: give a number, or an array of numbers.") from None
     bad = ~np.isfinite(numbers) | (numbers < least)

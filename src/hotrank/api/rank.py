@@ -1,6 +1,7 @@
 """Ranking items, for everyone or within groups."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -12,6 +13,7 @@ from hotrank import catalog
 from hotrank.api import inputs
 from hotrank.api.inputs import Data, Names
 from hotrank.arrays import Floats, Ints
+from hotrank.data.columns import key
 from hotrank.data.log import Log
 from hotrank.data.options import Instant, ReadOptions
 from hotrank.engines.opening import OnSpark, for_ranking
@@ -23,6 +25,7 @@ from hotrank.table import text_table
 from hotrank.tally.tallies import Tallies
 
 TITLES = ("title", "name")
+_TITLE = re.compile("(item|product|post|movie|book)(name|title)|(商品)?(名称|标题)")
 _SHOWN_IN_REPR = 20
 _EVENT_COUNT = Formula(name="count", text="count")
 
@@ -118,6 +121,7 @@ def rank_tallies(
     rows = np.arange(len(tallies))
     if min_votes:
         rows = rows[_EVENT_COUNT.scores(tallies).score >= min_votes]
+        method_notes.append(f"Items left out by --min-votes: {len(tallies) - len(rows):,}.")
     group = None if by is None else inputs.header(log, by, "--by")
     lists = Lists.of_runs(np.zeros(len(rows), np.int8))
     if group is not None:
@@ -174,5 +178,6 @@ def ranked_frame(
 
 
 def titles_of(log: Log, items: Ints) -> pl.Series | None:
-    header = next(filter(None, map(log.items.header, TITLES)), None)
+    likely = (header for header in log.items.attributes.columns if _TITLE.fullmatch(key(header)))
+    header = next(filter(None, [*map(log.items.header, TITLES), *likely]), None)
     return None if header is None else log.items.attributes[header].gather(items)

@@ -15,8 +15,8 @@ SKIP = "_"
 _CREATED = "created createdat createdutc createdon creationdate createtime datecreated"
 _SPELLINGS = {
     "item": "item useridb itemid postid movieid productid articleid storyid questionid videoid "
-    "bookid songid trackid listingid contentid sku asin tconst 商品id 商品编号 post movie product "
-    "article id 编号 商品",
+    "threadid topicid bookid songid trackid listingid contentid sku asin tconst 商品id "
+    "商品编号 post movie product article id 编号 商品",
     "viewer": "viewer userida viewerid userid uid voterid visitorid customerid memberid 用户id "
     "user voter visitor customer member username 用户",
     "action": "action event eventtype actiontype votetype vote 行为",
@@ -26,11 +26,11 @@ _SPELLINGS = {
     "round": "round",
     "created": f"{_CREATED} published publishedat posted postedat 创建时间 发布时间",
     "updated": "updated updatedat lastactivity lastactivitydate 更新时间",
-    "votes": "votes numvotes votecount ratings numratings ratingcount ratingscount reviews "
-    "reviewcount 评价数",
+    "votes": "votes ratings reviews count 评价数",
+    "net": "net netvotes points votes",
     "mean": "mean average avg meanrating averagerating avgrating voteaverage rating stars 评分",
-    "views": "views viewcount 浏览量",
-    "answers": "answers answercount",
+    "views": "views 浏览量",
+    "answers": "answers",
     "answer_score": "answerscore",
     "parent": "parent parentid",
     "rank": "rank",
@@ -41,6 +41,15 @@ _LABELS = ("title", "name")
 _STAR = re.compile(
     r"(?:(?:stars?|ratings?)[ _-]*)?(\d{1,2}(?:\.[05])?|one|two|three|four|five|[一二三四五])"
     r"(?:[ _-]*(?:stars?|[星★*]级?)(?:[ _-]*(?:count|ratings|reviews|votes|数))?)?"
+)
+# num_reviews and review_count are both `reviews`. Comments are left out: a forum's export has
+# their number beside its votes, and does not mean them as approvals.
+_COUNTABLE = (
+    "(up|down|upvote|downvote|like|dislike|click|impression|view|vote|rating|review|answer)"
+)
+_COUNT_OF = re.compile(
+    rf"(?:num|number|no|nb?|total)(?:of)?{_COUNTABLE}s|{_COUNTABLE}s?(?:count|total)"
+    r"|(?:thumbs|votes)(up|down)(?:count)?"
 )
 _NUMERALS = {
     word: str(number)
@@ -54,7 +63,9 @@ def key(header: str) -> str:
     folded = unicodedata.normalize("NFKC", header).casefold().strip()
     if star := _STAR.fullmatch(folded):
         return f"{float(_NUMERALS.get(star[1], star[1])):g} star"
-    return re.sub(r"[\W_]+", "", folded)
+    plain = re.sub(r"[\W_]+", "", folded)
+    counted = _COUNT_OF.fullmatch(plain)
+    return f"{counted[counted.lastindex or 0]}s" if counted else plain
 
 
 def stars(name: str) -> float | None:
@@ -128,7 +139,7 @@ class Roles:
         if naming.every:
             self.keys = {header: self.keys[header] for header in headers if header[0] != SKIP}
         names = [*(action.name for action in STOCK_ACTIONS), *actions]
-        known = [*SPELLINGS, "id", *_LABELS, *names, *map(plural, names)]
+        known = list(dict.fromkeys([*SPELLINGS, "id", *_LABELS, *names, *map(plural, names)]))
         self._chosen = {self._choose(name, role, known) for name, role in naming.chosen.items()}
 
     def _choose(self, name: str, role: str, known: Sequence[str]) -> str:
@@ -151,6 +162,9 @@ class Roles:
         if role in _LABELS and role not in self.headers:
             self.renamed[header] = role
         return header
+
+    def is_guessed(self, header: str) -> bool:
+        return not self.naming.every and header not in self._chosen
 
     def find(self, role: str, spellings: Sequence[str] = ()) -> str | None:
         """The free column that fits a role best; the user's own choice comes first."""

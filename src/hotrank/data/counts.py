@@ -1,6 +1,6 @@
 """Counts tables: a row per item, and a column per action or star."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,10 +50,10 @@ def is_counts(roles: Roles, feedback: Feedback, sample: Batch) -> bool:
     if star_columns(roles) or (roles.find("votes") and roles.find("mean")):
         return True
     actions = action_columns(roles, feedback, sample)
-    if not any(feedback.actions[feedback.codes[name]].grade for name in actions):
-        return False
     items = sample[roles.taken["item"]]
     distinct = items.n_unique() == len(items)
+    if not _has_votes(actions, feedback):
+        return distinct and not rating and roles.find("net") is not None
     large = any(exceeds_one(sample, header) for header in actions.values())
     if all(roles.keys[header] == key(action) for action, header in actions.items()):
         return large and distinct and not viewer
@@ -61,6 +61,10 @@ def is_counts(roles: Roles, feedback: Feedback, sample: Batch) -> bool:
     if viewer or rating:
         return large and distinct
     return large or distinct or not (roles.find("time") or roles.find("position"))
+
+
+def _has_votes(actions: Iterable[str], feedback: Feedback) -> bool:
+    return any(feedback.actions[feedback.codes[name]].grade for name in actions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +83,11 @@ def read_counts(
 ) -> Events:
     """An entry for each row and count, zeros included; an item's code is its row."""
 
-    def count(role: str, header: str) -> Floats:
+    def count(role: str, header: str, *, signed: bool = False) -> Floats:
         roles.take(role, [roles.keys[header]])
-        values = np.concatenate([cells.whole_numbers(batch, header) for batch in batches])
+        values = np.concatenate(
+            [cells.whole_numbers(batch, header, signed=signed) for batch in batches]
+        )
         if blanks := int(np.isnan(values).sum()):
             table.remarks[f"blanks {header}"] = f"{counted(blanks, 'blank')} in {header} read as 0"
         return np.nan_to_num(values)
@@ -96,7 +102,10 @@ def read_counts(
     elif (header := roles.find("votes")) and roles.find("mean"):
         votes = count("votes", header)
         tallies.append(_Tally(RATING.name, votes, _means(batches, roles, votes, ends)))
-    if tallies:  # beside ratings, only the site's own actions count: `likes` is an attribute
+    elif not _has_votes(actions.keys() - {"comment"}, feedback) and (header := roles.find("net")):
+        net = count("net", header, signed=True)
+        tallies = [_Tally("up", np.maximum(net, 0)), _Tally("down", np.maximum(-net, 0))]
+    if tallies:  # beside ratings or points, only the site's own actions count
         actions = {n: h for n, h in actions.items() if feedback.codes[n] >= len(STOCK_ACTIONS)}
     # Beside votes, views are a total. Few who look vote, so they must not count against.
     voted = any(feedback.actions[feedback.codes[name]].repeat == Repeat.LATEST for name in actions)

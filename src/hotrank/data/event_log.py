@@ -158,8 +158,10 @@ class EventLog:
         )
         action = np.append(known.to_numpy(), np.uint8(_BLANK)).take(word)
         if len(unknown := names.filter(known == _UNKNOWN).unique().sort()):
+            # A number is its own likeliest grade; nothing says what a word's is.
             example = ",".join(
-                f"{name[:60]}={-1 if name[0] == '-' else 1}" for name in unknown[:10]
+                f"{name[:60]}={name if name.lstrip('+-').isdigit() else 'GRADE'}"
+                for name in unknown[:10]
             )
             batch.refuse(
                 action == _UNKNOWN,

@@ -1,15 +1,19 @@
 """Which column of an event log holds what, as judged from its first rows."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
+from hotrank.data import cells
 from hotrank.data.actions import declare
-from hotrank.data.batch import Table, listed
-from hotrank.data.columns import Naming, Roles, plural
+from hotrank.data.batch import Batch, Table, listed
+from hotrank.data.columns import Naming, Roles, key, plural
 from hotrank.data.counts import action_columns, exceeds_one, is_counts
 from hotrank.data.feedback import Feedback
 from hotrank.data.options import ReadOptions
 from hotrank.errors import InputError
+
+_ID = re.compile(r"(?:[ _-](?i:id)|[a-z]I[dD])$")
 
 
 def opening(table: Table, naming: Naming, options: ReadOptions) -> tuple[Roles, Feedback]:
@@ -48,11 +52,34 @@ class Layout:
         roles.take("created")
         left_over = [header for header in others if header in roles.keys]
         if left_over and not (flags or roles.taken.keys() & {"action", "rating"}):
-            first = left_over[0]
+            first = next((h for h in left_over if cells.truth(sample, h).count()), left_over[0])
             raise InputError(
                 f"{table.name} has no action, rating or counts, and these columns were not "
                 f"understood: {listed(left_over)}. Give one its role, as in "
-                f"--columns rating={first} (or action=, ups=), or skip each with --columns "
+                f"--columns rating={first} (or action=, ups=, net=), or skip each with --columns "
                 f"_={first} to count every row as one approval."
             )
+        _refuse_row_numbers(roles, sample)
+        _refuse_multiples(roles, sample)
         return cls(roles, feedback, flags, others, sample.decimal_comma)
+
+
+def _refuse_row_numbers(roles: Roles, sample: Batch) -> None:
+    """An `id` that never repeats, beside another id that does, may be the table's own key."""
+    item = roles.taken["item"]
+    if key(item) != "id" or not roles.is_guessed(item) or sample[item].is_duplicated().any():
+        return
+    for header in roles.keys:
+        if _ID.search(header) and sample[header].drop_nulls().is_duplicated().any():
+            raise InputError(
+                f"{roles.source}: {item!r} may number the rows, and {header!r} may be the item. "
+                f"Say which it is, with --columns item={header} or item={item}."
+            )
+
+
+def _refuse_multiples(roles: Roles, sample: Batch) -> None:
+    if (header := roles.find("count", ["count", "counts"])) and exceeds_one(sample, header):
+        raise InputError(
+            f"{roles.source}: a row of a log is one event, so {header!r} would be ignored. Give "
+            f"a row per item and a column per action, or skip it with --columns _={header}."
+        )

@@ -36,6 +36,14 @@ class Catalog:
     def code(self, id_: str) -> int | None:
         return self.ids.index_of(id_)
 
+    def spoilt_numbers(self) -> Iterator[tuple[str, str]]:
+        """The text attributes that begin with a number, and the first cell of each that is none."""
+        for column in self.attributes:
+            if column.dtype == pl.String and column.head(3).cast(float, strict=False).count():
+                words = column.is_not_null() & column.cast(float, strict=False).is_null()
+                for row in words.arg_true().head(1):
+                    yield column.name, f"{self.ids[row]!r} has {column[row][:40]!r}"
+
     def header(self, name: str) -> str | None:
         """The header of the attribute called `name`, in whatever letter case."""
         matches = (each for each in self.attributes.columns if each.lower() == name.lower())
@@ -88,6 +96,7 @@ class Log:
             attributes=tuple(
                 name for name, kind in columns.items() if kind.is_numeric() or kind == pl.Boolean
             ),
+            spoilt=tuple(self.items.spoilt_numbers()),
         )
 
     @cached_property

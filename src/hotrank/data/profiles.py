@@ -48,7 +48,7 @@ def read_profiles(
     rows = pl.concat([batch.frame.select(headers) for batch in batches], how="vertical_relaxed")
     # A count is known to be whole, which settles what 1.200 means.
     counts = [
-        _joined([cells.whole_numbers(batch, header) for batch in batches])
+        _joined([cells.whole_numbers(batch, header, signed=True) for batch in batches])
         .cast(pl.Int64)
         .alias(header)
         for header in count_headers

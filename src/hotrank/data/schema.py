@@ -20,3 +20,5 @@ class Schema:
     totals: frozenset[str] = frozenset()
     # The headers of the items' numeric attributes.
     attributes: tuple[str, ...] = ()
+    # Those that look numeric but are not, each with a clause that shows why.
+    spoilt: tuple[tuple[str, str], ...] = ()

@@ -46,6 +46,10 @@ def vote_times(log: Log) -> Floats:
 
 def _first_vote(log: Log) -> float:
     ends = [end for part in log.over(lambda part: extremes(times_of(part.events))) for end in part]
+    if not ends and not log.schema.untimed:
+        raise InputError(
+            f"{log.source} has no events early enough to learn from. Give a later --from or --now."
+        )
     if not ends:
         raise InputError(
             f"{log.source} cannot be replayed: {log.untimed}. Give a log with the time of each "
@@ -60,6 +64,11 @@ def schedule(
     """Cuts from `start` while a whole horizon remains before `end`; the defaults suit the site."""
     first = _first_vote(log)
     end = log.newest if end is None else end
+    if first > end:
+        raise InputError(
+            f"{log.source} begins at {format_instant(first)}, after {format_instant(end)}. "
+            "Check its times, or give a later --now."
+        )
     if start is None:
         start = default_start(log, end)
     pace = max(_pace(log, start, end), _round_up((end - start) / HOUR / _USUAL_CUTS))

@@ -182,6 +182,9 @@ class Binder:
         for header in sorted(attributes, key=lambda header: header != name):
             if header.lower() == name.lower():
                 return Term(header, Given("attribute", header), meaning="an attribute")
+        for header, clause in self._schema.spoilt:
+            if header.lower() == name.lower():
+                raise self._error(f"{header!r} is not all numbers: the item {clause}. Correct it.")
         known = [*self._settings, *self._program.terms, *STOCK_TERMS.terms, "now", "created"]
         known += [*sorted(self._feedback.present), *attributes]
         raise self._error(

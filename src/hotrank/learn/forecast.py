@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hotrank.arrays import Floats
-from hotrank.clock import format_duration
+from hotrank.clock import DAY, HOUR, format_duration
 from hotrank.data.schema import Schema
 from hotrank.errors import InputError
 from hotrank.evaluate.cuts import has_whole_days, vote_times
@@ -26,12 +26,11 @@ from hotrank.tally.tallies import Tallies
 # Spans, in horizons.
 LIFETIMES = (0.125, 0.5, 2, 8)
 HALF_LIVES = (0.125, 0.25, 1, 4, 16)
-# Votes dated by the day cannot support a half-life of fewer hours than this.
-FINEST_FOR_WHOLE_DAYS = 6.0
 # The long tail behaves unlike the head of the list, so later fits see only the head. Each round
 # adds whatever the last fit lifted into it, or a fit could favour items that it was never shown.
 HEAD = HEADLINE
 ROUNDS = 4
+_FAINT = 0.1
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def sources(schema: Schema, horizon: float, half_lives: Sequence[float]) -> Iter
     for hours in half_lives:
         recent = f"net votes, at a half-life of {format_duration(hours)}"
         yield _source(_named("heat", hours), f"max(0, decayed(net, {hours:g}))", recent)
-    for hours in half_lives[-4:-3]:
+    for hours in half_lives[-4:][:1]:
         actions = [a.name for a in schema.feedback.used if a.grade >= 0 and a.name.isidentifier()]
         for name in actions if len(actions) > 1 else ():
             yield _source(f"recent_{name}", f"decayed({name}, {hours:g})", f"recent {name} events")
@@ -92,7 +91,8 @@ def modifiers(schema: Schema, horizon: float, half_lives: Sequence[float]) -> It
 def fit_forecast(panel: Panel, task: Task, cuts: int | None = None) -> Formula:
     """Fit to the panel, or to its first few `cuts`."""
     horizon = panel.plan.horizon
-    finest = FINEST_FOR_WHOLE_DAYS if has_whole_days(vote_times(panel.log)) else 0.0
+    # Votes dated by the day cannot support a shorter half-life.
+    finest = DAY / HOUR if has_whole_days(vote_times(panel.log)) else 0.0
     half_lives = [horizon * times for times in HALF_LIVES if horizon * times >= finest]
     if task.ship == "counts":
         half_lives = []
@@ -115,7 +115,8 @@ def _coefficients(shares: Shares) -> Floats:
     added, scaling = np.split(shares.values, [split])
     centres = scaling.mean(axis=1)
     scales = np.concatenate([added.mean(axis=1), scaling.std(axis=1)])
-    used = scales > 1e-9
+    # A part that had always faded by the time of a cut would need a wild weight.
+    used = np.concatenate([added.max(axis=1), np.ptp(scaling, axis=1)]) > _FAINT
     scales[~used] = 1.0
     scaling -= centres[:, None]
     shares.values[:] /= scales[:, None]

@@ -86,7 +86,8 @@ class Column(Formula):
 
     def check(self, schema: Schema) -> None:
         header = self.label.partition(":")[2]
-        if not self.fitted and header.lower() not in map(str.lower, schema.attributes):
+        known = map(str.lower, [*schema.attributes, *dict(schema.spoilt)])
+        if not self.fitted and header.lower() not in known:
             raise InputError(
                 f"{self}: {schema.source} has no numeric attribute {header!r}. "
                 f"{suggest(header, schema.attributes)}"
