@@ -15,3 +15,9 @@ def suggest(typed: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
+
+
+def missing_extra(extra: str) -> InputError:
+    return InputError(
+        f"This needs the extra hotrank[{extra}]. In hotrank's folder, run: pip install '.[{extra}]'"
+    )

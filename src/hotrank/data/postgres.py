@@ -17,7 +17,7 @@ import polars as pl
 from hotrank.data.batch import Table
 from hotrank.data.columns import Naming
 from hotrank.data.formats import frames_table
-from hotrank.errors import InputError
+from hotrank.errors import InputError, missing_extra
 
 if TYPE_CHECKING:
     from psycopg import Connection
@@ -88,7 +88,7 @@ def _reading(query: Query) -> Iterator["Connection"]:
     try:
         import psycopg
     except ImportError:
-        raise InputError("Reading PostgreSQL needs: pip install 'hotrank[postgres]'") from None
+        raise missing_extra("postgres") from None
     try:
         with closing(_connect(query.url)) as connection:
             connection.read_only = True

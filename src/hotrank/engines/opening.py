@@ -10,7 +10,7 @@ from hotrank.data.options import ReadOptions, Source
 from hotrank.data.reading import read, read_by
 from hotrank.data.sources import is_spark_frame
 from hotrank.engines.disk import stream
-from hotrank.errors import InputError
+from hotrank.errors import InputError, missing_extra
 from hotrank.methods.base import Method
 from hotrank.methods.baselines import Logged, Random
 from hotrank.methods.formula import Formula
@@ -80,7 +80,5 @@ def _on_spark(
     try:
         from hotrank.engines.spark import on_spark
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"Spark's engine needs {error.name}. Add it with: pip install 'hotrank[spark]'"
-        ) from error
+        raise missing_extra("spark") from error
     return on_spark(data, options, needs_viewers=needs_viewers)

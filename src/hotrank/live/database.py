@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from hotrank.data.batch import quoted
-from hotrank.errors import InputError
+from hotrank.errors import InputError, missing_extra
 from hotrank.live.change import Change
 from hotrank.live.draft import Draft
 from hotrank.live.engine import Engine
@@ -39,7 +39,7 @@ def open_journal(location: Location, *, read_only: bool) -> Journal:
     try:
         from hotrank.live.postgres import PostgresJournal
     except ImportError:
-        raise InputError("PostgreSQL needs an extra: pip install 'hotrank[postgres]'.") from None
+        raise missing_extra("postgres") from None
     return PostgresJournal(text, read_only=read_only)
 
 
