@@ -18,7 +18,7 @@ MOST_MEGABYTES = 3000
 SECONDS_TO_FIT = {"adjusted": 15, "svmrank": 30, "auto": 120}
 SECONDS_TO_RECOMMEND = 5
 # The scale at which LinearSVC's explicit pairs come close to filling the same memory.
-PEER_SCALE = 0.07
+PEER_SCALE = 0.06
 COST = 0.01
 STOCK = ("votes", "average", "net", "wilson", "bayes", "dirichlet")
 
