@@ -14,7 +14,7 @@ from hotrank.evaluate.showings import showings
 def run() -> Iterator[Result]:
     train = simulated("contest") / "train.txt"
     yield from _start_up()
-    yield _rank(train)
+    yield from _rank(train)
     yield from _compare(train)
     yield _ndcg(train)
 
@@ -28,17 +28,19 @@ def _start_up() -> Iterator[Result]:
     yield Result("`rank`, 1,000 rows", f"{seconds:.2f} s", "0.6 s", seconds < 0.6)
 
 
-def _rank(train) -> Result:
+def _rank(train) -> Iterator[Result]:
     ours = process(
         *HOTRANK, "rank", train, "-m", "wilson", "--top", 25, "--format", "json", repeat=7
     )
-    peer = process(sys.executable, PEERS / "pandas_rank.py", train, repeat=7)
     scores = [row["score"] for row in json.loads(ours.output)]
-    np.testing.assert_allclose(scores, json.loads(peer.output), rtol=1e-8)
-    ratio = peer.seconds / ours.seconds
-    measured = f"{ours}; {ratio:.1f}x pandas ({peer.seconds:.2f} s)"
-    met = ratio >= 2.5 and ours.megabytes < 600
-    return Result("`rank -m wilson`, 8.6 M rows", measured, "2.5x, 600 MB", met)
+    for name, script in (("pandas", "pandas_rank.py"), ("Polars", "polars_rank.py")):
+        peer = process(sys.executable, PEERS / script, train, repeat=7)
+        np.testing.assert_allclose(scores, json.loads(peer.output), rtol=1e-8)
+        ratio = peer.seconds / ours.seconds
+        measured = f"{ours}; {ratio:.1f}x {name} ({peer})"
+        goal = 2.5 if name == "pandas" else 2
+        met = ratio >= goal and ours.megabytes < 600
+        yield Result("`rank -m wilson`, 8.6 M rows", measured, f"{goal}x, 600 MB", met)
 
 
 def _compare(train) -> Iterator[Result]:

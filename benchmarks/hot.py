@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.harness import HOTRANK, PEERS, REAL_DATA, Result, process, simulated
+import hotrank
+from benchmarks.harness import HOTRANK, PEERS, REAL_DATA, Result, process, simulated, timed
 
 STOCK = ("-m", "delicious:window=24h", "-m", "hackernews", "-m", "reddit", "-m", "cooling")
 DAILY = ("--every", "24h", "--horizon", "24h", "--format", "json")
@@ -31,8 +32,13 @@ def _travel() -> Iterator[Result]:
     expected = json.loads(peer.output)
     for row in json.loads(ours.output)["results"]:
         np.testing.assert_allclose(row["ndcg@10"], expected[row["method"]], atol=0.002)
-    ratio = peer.seconds / ours.seconds
-    measured = f"{ours}; {ratio:.1f}x a pandas loop ({peer.seconds:.1f} s)"
-    yield Result("`backtest`, 4 formulas, Travel's 360 cuts", measured, "10x", ratio >= 10)
+    log = hotrank.read(TRAVEL)
+    cuts = timed(lambda: hotrank.backtest(log, STOCK[1::2], start="2016-09-01"), repeat=5)
+    for name, own, theirs in (
+        ("`backtest`, 4 formulas, Travel's 360 cuts", cuts, expected["seconds"]),
+        ("The same as whole processes, reading the dump too", ours.seconds, peer.seconds),
+    ):
+        measured = f"{own:.2f} s; {theirs / own:.1f}x a pandas loop ({theirs:.1f} s)"
+        yield Result(name, measured, "10x", theirs / own >= 10)
     fitted = process(*HOTRANK, "fit", TRAVEL, "--goal", "hot")
     yield Result("`fit -m auto`, Travel", str(fitted), "30 s", fitted.seconds < 30)

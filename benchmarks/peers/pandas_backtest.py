@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections import defaultdict
 
 import numpy as np
@@ -16,7 +17,7 @@ votes = votes[votes["VoteTypeId"].isin([2, 3]) & votes["PostId"].isin(created.in
 votes = votes.assign(sign=np.where(votes["VoteTypeId"] == 2, 1, -1), time=votes["CreationDate"])
 day, hour = pd.Timedelta("1D"), pd.Timedelta("1h")
 
-marks = defaultdict(list)
+began, marks = time.perf_counter(), defaultdict(list)
 for cut in pd.date_range(start, votes["time"].max() - day):
     born = created[created < cut]
     past = votes[votes["time"] < cut]
@@ -37,4 +38,5 @@ for cut in pd.date_range(start, votes["time"].max() - day):
     }
     for method, score in scores.items():
         marks[method].append(ndcg_score(gains.to_numpy()[None], score.to_numpy()[None], k=10))
-print(json.dumps({method: np.mean(values) for method, values in marks.items()}))
+means = {method: np.mean(values) for method, values in marks.items()}
+print(json.dumps(means | {"seconds": time.perf_counter() - began}))

@@ -157,7 +157,8 @@ def _from_iso(cells: pl.Series) -> pl.Series:
     first = cells.drop_nulls().head(1)
     for form in _ISO_FORMATS if first.str.contains(r"^\d{4}-").any() else ():
         if first.str.to_datetime(form, strict=False).count():
-            return _seconds(cells.str.to_datetime(form, strict=False, cache=False))
+            repeats = cells.head(1000).n_unique() < 500
+            return _seconds(cells.str.to_datetime(form, strict=False, cache=repeats))
     return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
 
 
