@@ -18,7 +18,7 @@ _POSTS, _BLOCKS, _YEAR = 100_000, 10, 365 * 86_400
 
 def run() -> Iterator[Result]:
     train = harness.simulated("contest") / "train.txt"
-    yield _growth("showings, counted as they are read", train, _repeated(train), "wilson")
+    yield _growth("showings, counted as they are read", train, repeated(train), "wilson")
     yield _growth("changeable votes, spilled", _votes(_VOTES), _votes(TIMES * _VOTES), "cooling")
 
 
@@ -36,7 +36,7 @@ def _growth(kind: str, small: Path, large: Path, method: str) -> Result:
     )
 
 
-def _repeated(train: Path) -> Path:
+def repeated(train: Path) -> Path:
     """The log's rows, over and over."""
     path = train.with_name(f"train-x{TIMES}.txt")
     if not path.exists():
