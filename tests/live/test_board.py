@@ -241,12 +241,20 @@ def test_a_bad_item_fails_its_whole_batch(make, items, complaint):
         (None, "needs a method"),
         ("average:clik=2", "Did you mean 'click'"),
         ("adjusted", "hotrank fit"),
+        ("column:", "no numeric attribute"),
         (Formula.parse("nett / age"), "Did you mean 'net'"),
     ],
 )
 def test_a_method_that_cannot_run_is_refused(method, complaint):
     with pytest.raises(InputError, match=complaint):
         Board(method)
+
+
+def test_a_working_board_is_not_switched_to_a_method_that_its_events_cannot_feed(make):
+    board = make("net", votes("a", 1))
+    with pytest.raises(InputError, match="position"):
+        board.configure("logged")
+    assert ids(board.top()) == ["a"]
 
 
 def test_actions_can_be_weighed_before_they_occur_and_redeclared_after(make):

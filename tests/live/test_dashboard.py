@@ -1,26 +1,14 @@
 """The dashboard, in real Chromium."""
 
 import re
-import shutil
 
 import pytest
 
 from tests.live.support import Server, votes
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
+expect = pytest.importorskip("playwright.sync_api").expect
 HOSTILE = "<script>alert(1)</script>"
 TOKEN = "writing-0123456789"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        try:
-            chromium = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        except playwright.Error:
-            pytest.skip("needs Chromium: apt-get install chromium")
-        yield chromium
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -214,3 +215,29 @@ def test_live_equals_batch(name, monkeypatch):
     monkeypatch.setattr(journal, "SNAPSHOT_EVERY", 3)
     effort = settings(max_examples=EXAMPLES, stateful_step_count=20)
     run_state_machine_as_test(lambda: Site(METHODS[name]), settings=effort)
+
+
+@pytest.mark.parametrize("name", [*STOCK, "cooling:initial=5", "rises with age", "share of heat"])
+def test_items_off_the_shortlist_come_to_lead(name, monkeypatch, clock):
+    """With far more items than the lists hold, leaders age, sink and are hidden."""
+    monkeypatch.setattr(Leaders, "NARROW", 8)
+    monkeypatch.setattr(Leaders, "WIDE", 24)
+    chance, events, hidden = np.random.default_rng(0), [], set()
+    for item in range(300):
+        age, actions = chance.uniform(0, 9 * HOUR), chance.choice(ACTIONS[:6], chance.integers(30))
+        times = START - chance.uniform(0, age, len(actions))
+        events += [
+            {"item": f"i{item}", "action": str(action), "time": time}
+            for action, time in zip(actions, times, strict=True)
+        ]
+    with Board(METHODS[name], clock=clock) as board:
+        board.add_events(events)
+        for seconds in (0, 1, 2, 3, 30, 300, 0, 0, HOUR, 1, 3 * HOUR, 30 * HOUR):
+            clock.now += seconds
+            ranking = batch(METHODS[name], events, [], clock.now)
+            shown = [pair for pair in ranking if pair[0] not in hidden]
+            assert_same(board.top(3).items, shown[:3])
+            hidden |= {item for item, _ in shown[:2]}
+            board.add_items({"item": item, "hidden": True} for item in hidden)
+            events += (more := [{"item": shown[2][0], "action": "down", "time": clock.now}] * 9)
+            board.add_events(more)

@@ -102,6 +102,8 @@ def check(method: Method, settings: Settings, schema: Schema) -> None:
             "a log, and give the board that ranker."
         )
     if not isinstance(method, Formula):
+        if schema.feedback.present:
+            method.check(schema)
         return
     declared = settings.feedback()
     feedback = replace(declared, present=frozenset(declared.codes) - {"unvote"})
@@ -119,5 +121,5 @@ def awaited(method: Method, fitted: bool) -> set[str]:
         return set()
     nodes = (node for term in method.program.terms.values() for node in ast.walk(term))
     constants = (node.value for node in nodes if isinstance(node, ast.Constant))
-    quoted = {value for value in constants if isinstance(value, str)}
+    quoted = {value for value in constants if isinstance(value, str) and value}
     return quoted | method.program.names if fitted else quoted
