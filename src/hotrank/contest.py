@@ -101,11 +101,12 @@ def ranks(
     """
     if not any(reading.get(side) for side in ("items", "viewers")) and (found := _beside(train)):
         reading["items"] = found
-    log = read(train, candidates=candidates, **reading)
+    named = catalog.method(method) if method else None
+    log = read(train, candidates=candidates, **inputs.reading_for(train, [named], reading))
     pairs, tallies = log.candidates, Tallies(log, log.newest)
     if pairs is None:
         raise InputError("Give the candidates to rank: a table of viewers and items.")
-    keys = ready(inputs.chosen(method, log)[0], tallies).pair_scores(tallies, pairs).key
+    keys = ready(inputs.chosen(named, log)[0], tallies).pair_scores(tallies, pairs).key
     lists = Lists.of_runs(pairs.viewer)
     places = np.empty(len(pairs), np.int64)
     places[lists.top(keys, len(pairs))] = lists.places

@@ -2,6 +2,7 @@ import json
 import time
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import hotrank
@@ -41,6 +42,20 @@ def test_a_ranker_freezes_what_was_derived_from_the_data():
     other = events(("u", "a", "msg", START), ("v", "a", "rec", START), ("w", "a", "click", START))
     score = scores(hotrank.rank(other, ranker, items=log.select("item").unique()))["i0"]
     assert score == ranker.values["prior"] != scores(hotrank.rank(other, "bayes"))["a"]
+
+
+def test_a_ranker_remembers_what_actions_and_ratings_meant(tmp_path):
+    path, log = tmp_path / "ranker.json", showings(0)
+    rated = log.select("viewer", "item", rating=pl.col("action").str.len_bytes() * 2)
+    hotrank.fit(rated, "net", scale="0..10", like=7).save(path)
+    fives = events(("a", 5), ("a", 4), ("b", 1), columns="item rating")
+    assert scores(hotrank.rank(fives, path)) == {"b": -1, "a": -2}
+    assert scores(hotrank.rank(fives, path, scale="1..5")) == {"a": 2, "b": -1}
+
+    own = log.with_columns(pl.col("action").replace({"click": "wink", "rec": "met"}))
+    hotrank.fit(own, "net", actions="met=0,wink=1,msg=ignore", once="wink").save(path)
+    winks = events(*[("u", "a", action, START) for action in ("wink", "wink", "msg", "met")])
+    assert hotrank.explain(winks, "a", method=path).counts == {"met": 1, "wink": 1}
 
 
 def test_a_spent_budget_ends_the_search(forum, monkeypatch):
@@ -91,6 +106,8 @@ def test_a_version_1_ranker_file_still_opens():
         ({"format": "other"}, "not a hotrank ranker"),
         ({"method": "novel"}, "'novel' is not known"),
         ({"model": {}}, "damaged"),
+        ({"meaning": {"scale": [5, 1]}}, "damaged"),
+        ({"meaning": {"once": [3]}}, "damaged"),
         ({"model": {"formula": "open('x')"}}, "not allowed"),
         ({"model": {"formula": 3}}, "damaged"),
         ({"params": {"gravity": None}}, "damaged"),

@@ -54,6 +54,7 @@ def compare(
     inputs.at_least(1, first, "--first")
     task = Task(features=inputs.names(features), seed=inputs.at_least(0, seed, "--seed"))
     since = inputs.instant(start, "--from")
+    reading = inputs.reading_for(data, field.given, reading)
     with for_testing(data, field.given, reading, on_lists=True) as log:
         existing, notes = inputs.tallies_at(log, now)
         divided = split_log(Tallies(log, existing.now), split, seed=seed, first=first, start=since)
@@ -87,6 +88,7 @@ def backtest(
     """
     field = Field(methods, baseline)
     task = hot_task(every, horizon, target, features, seed)
+    reading = inputs.reading_for(data, field.given, reading)
     with for_testing(data, field.given, reading, on_lists=False) as whole:
         existing, notes = inputs.tallies_at(whole, now)
         plan = schedule(whole, task, inputs.instant(start, "--from"), existing.now)

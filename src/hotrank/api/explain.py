@@ -98,10 +98,10 @@ def explain(
 
     `viewer` explains it for one viewer, under a method that learns from their attributes.
     """
-    named = method and catalog.method(method)
-    log = read(data, **reading)
+    named = None if method is None else catalog.method(method)
+    log = read(data, **inputs.reading_for(data, [named], reading))
     tallies, notes = inputs.tallies_at(log, now)
-    chosen, method_notes = inputs.chosen(named or None, log)
+    chosen, method_notes = inputs.chosen(named, log)
     who = None if viewer is None else _code(log.viewers, str(viewer), "viewer", log.source)
     explainer = Explainer(tallies, ready(chosen, tallies, seed), who, label=str(chosen))
     explanation = explainer.explain(str(item), None if other is None else str(other))

@@ -13,6 +13,7 @@ from hotrank.api import inputs
 from hotrank.api.evaluate import hot_task
 from hotrank.api.inputs import Data, Duration, Names
 from hotrank.clock import HOUR, just_before
+from hotrank.data.actions import meaning_of
 from hotrank.data.log import Log
 from hotrank.data.options import Instant, ReadOptions
 from hotrank.data.reading import read
@@ -104,7 +105,7 @@ def fit(
     seconds = (inputs.hours(budget, "--budget") or 0) * HOUR
     task = hot_task(every, horizon, target, features, seed)
     task = replace(task, ship=inputs.choice(ship, Ship, "--ship"), budget=seconds)
-    log = read(data, **reading)
+    log = read(data, **inputs.reading_for(data, [asked], reading))
     existing, notes = inputs.tallies_at(log, now)
     timed = bool(every or horizon or target)
     goal = inputs.choice(goal, Goal, "--goal") or ("hot" if timed else natural_goal(asked, log))
@@ -118,7 +119,8 @@ def fit(
     check = holdout.test([replace(found, label=_label(asked, found)), reference])
     gain = check[_label(asked, found)].lift or Estimate(0.0, 0.0, 0)
     improved = _keeps(asked, gain)
-    ranker = replace((found if improved else reference).freeze(existing), label="")
+    frozen = (found if improved else reference).freeze(existing)
+    ranker = replace(frozen, label="", meaning=meaning_of(log.feedback))
     verdict = _verdict(check, _label(asked, found), str(reference), gain, improved)
     return Fit(ranker, improved, gain, check, verdict, (*log.notes, *notes))
 

@@ -1,15 +1,15 @@
 """Turning the arguments that the verbs share into checked values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import TypeAlias, TypeVar, get_args
+from typing import TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
 
 from hotrank import catalog
 from hotrank.clock import format_instant, parse_duration
 from hotrank.data.log import Log
-from hotrank.data.options import Instant, Source
+from hotrank.data.options import Instant, ReadOptions, Source
 from hotrank.data.shards import ShardedLog
 from hotrank.data.times import parse_instant
 from hotrank.engines.tallies import ShardedTallies
@@ -61,6 +61,14 @@ def header(log: Log, name: str, option: str) -> str:
             f"{suggest(name, log.items.attributes.columns)}"
         )
     return found
+
+
+def reading_for(data: object, methods: Iterable[Method | None], given: ReadOptions) -> ReadOptions:
+    """Reading options, completed by what any fitted ranker remembers. A Log is read already."""
+    options = given.copy()
+    for method in () if isinstance(data, Log) else filter(None, methods):
+        options.update(cast("ReadOptions", method.meaning_under(options)))
+    return options
 
 
 def tallies_at(log: Log, now: Instant | None) -> tuple[Tallies, list[str]]:

@@ -93,6 +93,7 @@ def rank(
     Under a formula, `data` is streamed and need not fit in memory. It may be a Spark DataFrame.
     """
     named = catalog.method(method) if method else None
+    reading = inputs.reading_for(data, [named], reading)
     with for_ranking(data, named, inputs.instant(now, "--now"), reading) as log:
         tallies, notes = inputs.tallies_at(log, now)
         return rank_tallies(

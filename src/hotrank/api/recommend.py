@@ -56,13 +56,13 @@ def recommend(
     """
     for option, value in {"--top": top, "--cap": cap, "--shortlist": shortlist}.items():
         inputs.at_least(1, value, option)
-    named = method and catalog.method(method)
-    log = read(data, candidates=candidates, **reading)
+    named = catalog.method(method) if method else None
+    log = read(data, candidates=candidates, **inputs.reading_for(data, [named], reading))
     existing, notes = inputs.tallies_at(log, now)
     tallies, kept = Tallies(log, existing.now), kept_headers(log, keep)
     rule = None if where is None else Rule(where, log)
     slots = Slots(tallies, min(top or len(log.items), len(log.items)) or 1, cap, explore, seed)
-    chosen, method_notes = inputs.chosen(named or None, log)
+    chosen, method_notes = inputs.chosen(named, log)
     task = Task(goal="hot" if chosen.hot else "best", features=inputs.names(features), seed=seed)
     chosen = ready(chosen if features is None else chosen.fit(tallies, task), tallies, seed)
     notes += method_notes

@@ -1,7 +1,7 @@
 """`--report`, for the commands that compare methods."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import hotrank
 from hotrank.cli import output
@@ -26,9 +26,12 @@ def reported(
         return verb(data, **given), lambda: None
     if not isinstance(data, str):
         raise InputError("--report needs the events on this machine. Leave out --engine spark.")
+    from hotrank.api.inputs import reading_for
+
     output.refuse_overwriting(path)
     reading = {name: given.pop(name) for name in ReadOptions.__annotations__ if name in given}
-    log = hotrank.read(data, **reading)
+    named = [hotrank.method(each) for each in given.get("methods", [given.get("method")])]
+    log = hotrank.read(data, **reading_for(data, named, cast("ReadOptions", reading)))
     result = verb(log, **given)
 
     def write() -> None:

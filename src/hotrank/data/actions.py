@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from hotrank.arrays import Floats, Mask
 from hotrank.data.feedback import RATING, STOCK_ACTIONS, UNVOTE, Action, Feedback, Repeat, Scale
+from hotrank.data.options import Meaning
 from hotrank.errors import InputError, suggest
 
 MAX_ACTIONS = 200  # a code is one byte
@@ -41,6 +43,28 @@ def declare(
     if len(known) > MAX_ACTIONS:
         raise InputError(f"--actions: there can be at most {MAX_ACTIONS} actions. Merge some.")
     return Feedback(tuple(known.values()), ignored=frozenset(ignored))
+
+
+def meaning_of(feedback: Feedback) -> Meaning:
+    """The options that would give this feedback its meaning again."""
+    stock = {action.name: action for action in STOCK_ACTIONS}
+    grades: dict[str, float | Literal["ignore"]] = {}
+    once = []
+    for action in feedback.actions:
+        usual = stock.get(action.name)
+        if action.name in feedback.ignored:
+            grades[action.name] = "ignore"
+        elif usual is None or usual.grade != action.grade:
+            grades[action.name] = action.grade
+        if action.repeat != (Repeat.ALL if usual is None else usual.repeat):
+            once.append(action.name)
+    scale = feedback.scale
+    return Meaning(
+        actions=grades or None,
+        once=once or None,
+        scale=None if scale is None else (scale.low, scale.high),
+        like=None if scale is None else scale.like,
+    )
 
 
 def _declarations(actions: str | Mapping[str, float | str] | None) -> list[tuple[str, str]]:

@@ -18,14 +18,19 @@ Instant: TypeAlias = str | float | datetime
 Columns: TypeAlias = str | Mapping[str, str] | Sequence[str]
 
 
-class ReadOptions(TypedDict, total=False):
-    """Each is the command line's option of the same name. None means the default."""
+class Meaning(TypedDict, total=False):
+    """The options that say what feedback means. A fitted ranker remembers them."""
 
-    columns: Columns | None
     actions: str | Mapping[str, float | Literal["ignore"]] | None
     once: str | Sequence[str] | None
     like: float | None
     scale: str | tuple[float, float] | None
+
+
+class ReadOptions(Meaning, total=False):
+    """Each is the command line's option of the same name. None means the default."""
+
+    columns: Columns | None
     items: Source | Sequence[Source] | None
     item_columns: Columns | None
     viewers: Source | Sequence[Source] | None

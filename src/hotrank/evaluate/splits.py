@@ -95,7 +95,7 @@ def split_log(
     if not has_viewers:
         raise InputError(
             f"{log.source} names no viewers, so it has no viewers' lists to score. Name the "
-            "column with --columns viewer=NAME or, if it has times, use --split time."
+            "column with --columns viewer=NAME, or the times with time=NAME."
         )
     if name == "none":
         return Split(

@@ -4,15 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar
 
 from hotrank.arrays import Floats, Ints
 from hotrank.data.events import Pairs
+from hotrank.data.options import Meaning
 from hotrank.data.schema import Schema
 from hotrank.errors import InputError, suggest
 from hotrank.methods.params import Param, Setting
 from hotrank.tally.tallies import Tallies
 
+T = TypeVar("T")
 Goal: TypeAlias = Literal["best", "hot"]
 Ship: TypeAlias = Literal["counts", "events"]
 
@@ -74,6 +76,8 @@ class Method(ABC):
     label: str = ""
     # Fitted settings may mention actions that other data lacks; typed ones may not.
     fitted: bool = False
+    # What actions and ratings meant in the data that it was fitted to.
+    meaning: Meaning = field(default_factory=Meaning)
 
     # Whether a key that is no parameter is taken for an action, and sets its weight.
     weighs_actions: ClassVar[bool] = False
@@ -115,6 +119,23 @@ class Method(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.spec}>"
+
+    def meaning_under(self, given: Meaning) -> Meaning:
+        """The meaning that was given, with this method's wherever that is silent."""
+
+        def either(own: T | None, remembered: T | None) -> T | None:
+            return remembered if own is None else own
+
+        kept = self.meaning
+        # A threshold means nothing on another scale, and a repeat rule nothing without its action.
+        like = None if given.get("scale") else kept.get("like")
+        once = None if given.get("actions") else kept.get("once")
+        return Meaning(
+            actions=either(given.get("actions"), kept.get("actions")),
+            once=either(given.get("once"), once),
+            like=either(given.get("like"), like),
+            scale=either(given.get("scale"), kept.get("scale")),
+        )
 
     def check(self, schema: Schema) -> None:  # noqa: B027 (most methods suit any data)
         """Raise an InputError if the data cannot support this method."""
