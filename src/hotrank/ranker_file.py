@@ -50,10 +50,11 @@ def from_document(document: object, blank: Callable[[str], Method], where: str) 
             "hot": bool(hot),
             "params": dict(settings),
             "model": dict(model),
+            **rest,
         }:
             try:
                 method = blank(name).with_model(model).configure(settings)
-                meaning = _meaning(**document.get("meaning", {}))
+                meaning = _meaning(**rest.get("meaning", {}))
             except (AttributeError, KeyError, IndexError, TypeError, ValueError) as error:
                 cause = error if isinstance(error, InputError) else f"{error!r}."
                 raise InputError(f"{where}: the ranker is damaged: {cause} {_CURE}") from None

@@ -75,8 +75,8 @@ def main(arguments: list[str] | None = None) -> None:
     except click.Abort:
         sys.exit(INTERRUPTED)
     except click.ClickException as error:
-        error.message = _without_urls(error.message, typed)
-        error.show()
+        error.show(shown := io.StringIO())
+        click.echo(_without_urls(shown.getvalue(), typed), err=True, nl=False)
     except InputError as error:
         lines = _without_urls(str(error), typed).split("\n")
         click.echo("Error: " + "\n".join(map(printable, lines)), err=True)

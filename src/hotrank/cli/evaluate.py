@@ -11,7 +11,16 @@ from hotrank.cli.options import example, option, together
 from hotrank.cli.output import Output
 from hotrank.cli.report import report, reported
 
-_baseline = option("--baseline", metavar="METHOD", help="Also show each method's gain over this.")
+_shared = together(
+    option("--baseline", metavar="METHOD", help="Also show each method's gain over this."),
+    options.features,
+    options.now,
+    options.seed,
+    output.destination,
+    report,
+    engine.choice,
+    options.reading,
+)
 timing = together(
     option("--from", "start", metavar="TIME", help="The first cut.  [default: the last 30%]"),
     option("--every", metavar="SPAN", help="The time between cuts.  [default: the site's pace]"),
@@ -36,14 +45,7 @@ timing = together(
     default="skip",
     help="How to score a viewer with no approval.",
 )
-@_baseline
-@options.features
-@options.now
-@options.seed
-@output.destination
-@report
-@engine.choice
-@options.reading
+@_shared
 def compare(data: str, **given: Any) -> None:
     """Score methods on viewers they have never met."""
     _run(hotrank.compare, data, given)
@@ -55,14 +57,7 @@ def compare(data: str, **given: Any) -> None:
 @options.data
 @options.many_methods
 @timing
-@_baseline
-@options.features
-@options.now
-@options.seed
-@output.destination
-@report
-@engine.choice
-@options.reading
+@_shared
 def backtest(data: str, **given: Any) -> None:
     """Score hot lists against the votes that came next."""
     _run(hotrank.backtest, data, given)

@@ -33,7 +33,7 @@ def quantile_of_parts(
             if not counts.any():
                 return math.nan
             place = (int(counts[0].sum()) - 1) * share
-            ranks = [math.floor(place), math.ceil(place)]
+            ranks: list[int] = [math.floor(place), math.ceil(place)]
         for side, row in enumerate(counts):
             digit = int(np.searchsorted(np.cumsum(row), ranks[side], side="right"))
             ranks[side] -= int(row[:digit].sum())

@@ -169,8 +169,8 @@ def _on_the_hour(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """
     hour, rest = pl.col("field_0"), pl.col("field_1")
     # With no seconds, a clock is given some.
-    padded = pl.when(rest.str.slice(2, 1) == ":").then(rest)
-    padded = padded.otherwise(rest.str.head(2) + ":00" + rest.str.slice(2))
+    with_seconds = rest.str.head(2) + ":00" + rest.str.slice(2)
+    padded = pl.when(rest.str.slice(2, 1) == ":").then(rest).otherwise(with_seconds)
     is_clock = hour.str.contains(r"[ T]\d\d?$") & rest.str.contains(r"^[0-5]\d:[0-5]\d(?: |$)")
     minute, second = (rest.str.slice(at, 2).cast(pl.UInt8, strict=False) for at in (0, 3))
     parts = (
