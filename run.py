@@ -30,8 +30,9 @@ def install(extras: str) -> None:
         venv.create(HOME, with_pip=True)
     project = f".[{extras}]" if extras else "."
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "-c", constraints.name, "-e", project]
-    if subprocess.call(pip, cwd=ROOT):
-        sys.exit("The installation failed; pip's message is above.")
+    ran = subprocess.run(pip, cwd=ROOT, stderr=subprocess.PIPE, text=True, check=False)
+    if ran.returncode:
+        sys.exit(f"{ran.stderr}The installation failed.")
     done.touch()
 
 

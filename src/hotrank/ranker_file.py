@@ -35,7 +35,7 @@ def to_document(method: Method) -> dict[str, Any]:
     }
 
 
-def from_document(document: object, blank: Callable[[str], Method], where: str) -> Method:
+def from_document(document: Any, blank: Callable[[str], Method], where: str) -> Method:
     """Restore a ranker onto the `blank` method of its name. `where` begins any message."""
     match document:
         case {"format": "hotrank-ranker", "version": int(version)} if version > VERSION:
@@ -50,11 +50,10 @@ def from_document(document: object, blank: Callable[[str], Method], where: str) 
             "hot": bool(hot),
             "params": dict(settings),
             "model": dict(model),
-            **rest,
         }:
             try:
                 method = blank(name).with_model(model).configure(settings)
-                meaning = _meaning(**rest.get("meaning", {}))
+                meaning = _meaning(**document.get("meaning", {}))
             except (AttributeError, KeyError, IndexError, TypeError, ValueError) as error:
                 cause = error if isinstance(error, InputError) else f"{error!r}."
                 raise InputError(f"{where}: the ranker is damaged: {cause} {_CURE}") from None

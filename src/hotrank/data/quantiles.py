@@ -24,7 +24,8 @@ def quantile_of_parts(
     This is a radix selection. Each of four passes counts the values by their next 16 bits, among
     those that begin as the values on either side of the quantile do.
     """
-    prefixes, ranks = [0, 0], []
+    prefixes = [0, 0]
+    ranks: list[int] = []
     for shift in range(64 - _DIGIT_BITS, -1, -_DIGIT_BITS):
         counts = np.zeros((2, 1 << _DIGIT_BITS), np.int64)
         for side, digit, count in parts(partial(_count_digits, tuple(prefixes), shift)):
@@ -33,7 +34,7 @@ def quantile_of_parts(
             if not counts.any():
                 return math.nan
             place = (int(counts[0].sum()) - 1) * share
-            ranks: list[int] = [math.floor(place), math.ceil(place)]
+            ranks = [math.floor(place), math.ceil(place)]
         for side, row in enumerate(counts):
             digit = int(np.searchsorted(np.cumsum(row), ranks[side], side="right"))
             ranks[side] -= int(row[:digit].sum())
