@@ -34,6 +34,8 @@ FORMULAS = [
     "floor(x) / 7 + round(y, 2)",
     "(x > y) / (1 + (x == 0) + 2 * (y <= 1))",
     "sign(x) / (3 if y else 7) + max(ups, 1) / min(3, downs)",
+    "(x ^ 0.5 if x > 0 else x) + (y ^ -40 if y > 0 else y ^ 3) - -2",
+    "net ^ 0.5 if net > 0 else net ^ 1.5",
     "ups / overall(ups) - overall(x > 0) / 9",
 ]
 
@@ -101,6 +103,18 @@ def test_needless_guards_are_left_out():
     assert "POWER(age + 2, 1.8) AS drag" in query
     assert "points / drag AS score" in query
     assert "CASE" not in query
+
+
+def test_the_arithmetic_reads_as_a_person_would_write_it():
+    assert "3.8416 / " in hotrank.to_sql("wilson", table="posts")
+    query = hotrank.to_sql("hackernews:own=-1.059,power=0.8", table="posts")
+    assert "net + 1.059 AS points" in query
+    assert "WHEN points > 0 THEN POWER(points, 0.8) ELSE points" in query
+
+
+def test_a_constant_that_is_compared_keeps_its_last_bit(sqlite):
+    sqlite.load("posts", pl.DataFrame({"item": ["a"], "x": 0.3}))
+    assert sqlite.ranked(hotrank.Formula.parse("x - 0.1 * 3 < 0"), table="posts") == [("a", 1)]
 
 
 def test_terms_may_be_named_anything(sqlite, postgres, grid):

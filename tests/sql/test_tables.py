@@ -41,11 +41,13 @@ def test_times_of_any_type(engine):
             assert_same(engine.ranked("hackernews:own=0", table="posts", now=NOW, **told), expected)
 
 
-def test_sqlite_reads_times_as_text_in_any_zone(sqlite):
-    spelt = ["2023-11-14T21:00:00Z", "2023-11-14 23:00:00.25+02:00", "2023-11-14 19:30:00-01"]
-    table = POSTS.with_columns(created=pl.Series([*spelt, "1699990000"]))
-    sqlite.load("posts", table)
-    rows = sqlite.ranked("hackernews", table="posts", now=NOW)
+def test_times_as_text_in_any_zone(engine):
+    zones = ["", "Z", ".25+02:00", "-01", "+08", "+0800", ".5-0330", " +0545", " UTC"]
+    spelt = [f"2023-11-14{gap}12:50:00{zone}" for zone in zones for gap in "T "]
+    spelt += ["1699990000"] * (engine.dialect != "postgres")
+    table = pl.DataFrame({"item": spelt, "ups": 5, "downs": 0, "created": spelt})
+    engine.load("posts", table)
+    rows = engine.ranked("hackernews", table="posts", now=NOW)
     assert_same(rows, hotrank.rank(table, "hackernews", now=NOW))
 
 
@@ -94,7 +96,14 @@ SHAPES = [
     ),
     ({"views": [50, 9, 0], "clicks": [5, 3, 0]}, ["wilson"], "item,views,clicks", {}),
     ({"views": [50, 9, 0], "likes": [5, 3, 0]}, ["wilson"], "item,views,likes", {}),
-    ({"mets": [5, 1, 0], "yeses": [2, 1, 0]}, ["wilson"], None, {"actions": "met=0,yes=1"}),
+    ({"met": [5, 1, 0], "yes": [2, 1, 0]}, ["wilson"], None, {"actions": "met=0,yes=1"}),
+    (
+        {"mets": [5, 1, 0], "yeses": [2, 1, 0]},
+        ["wilson"],
+        "item,mets,yeses",
+        {"actions": "met=0,yes=1"},
+    ),
+    ({"clicks": [5, 3, 0], "msgs": [1, 0, 0]}, ["average:click=10,msg=100"], None, {}),
     ({"ups": [1, 2, 3], "Unit Price": [3.5, None, 9]}, ["column:Unit Price"], None, {}),
 ]
 
@@ -121,6 +130,10 @@ def test_counts_beside_an_items_table(engine):
 FLIPS = [("a", "ann", ("up", "down", "up")[turn % 3], NOW - 100 + turn) for turn in range(30)]
 LOGS = {
     "flips": (events(*FLIPS, ("b", "ann", "down", NOW), ("b", "ann", "up", NOW + 1)), {}),
+    "padding": (
+        events(*((word.strip(), "x", word, NOW) for word in (" up", "Down ", "\tlike\r\n"))),
+        {},
+    ),
     "showings": (events(*(("ab"[n % 2], "x", ("rec", "click")[n > 4], NOW) for n in range(8))), {}),
     "ratings": (
         events(
@@ -168,6 +181,27 @@ def test_a_sequence_orders_votes_that_times_do_not(postgres, timed):
     postgres.load("events", log.with_columns(id=pl.int_range(3)).reverse())
     columns = "sequence=id" if timed else "id,item,viewer,action"
     assert postgres.ranked("net", table="events", source="events", columns=columns) == [("a", -1)]
+
+
+@pytest.mark.parametrize("options", [{}, {"max_age": "7d", "times": "unix"}])
+def test_votes_at_one_instant(engine, options):
+    turns = [("a", "up"), ("b", "down"), ("c", "unvote"), ("a", "down"), ("b", "up"), ("c", "up")]
+    log = events(*((item, f"v{n}", word, NOW) for item, word in turns for n in range(500)))
+    engine.load("ballots", log)
+    engine.load("items", pl.DataFrame({"item": list("abc"), "created": NOW - HOUR}))
+    if engine.dialect == "sqlite":
+        engine.run("CREATE INDEX covering ON ballots (item, viewer, action, time)")
+    options = options | {"source": "events", "items_table": "items", "now": NOW}
+    query = hotrank.to_sql("net", table="ballots", dialect=engine.dialect, **options)
+    if engine.dialect in ("mysql", "spark"):
+        assert "an unvote stands, else the last in alphabetical order" in query
+        assert engine.run(query) == [("a", 500), ("b", 500), ("c", 0)]
+        return
+    engine.run("CREATE VIEW seen AS SELECT * FROM ballots")
+    through_view = engine.ranked("net", table="seen", **options)
+    engine.run("DROP VIEW seen")
+    assert engine.run(query) == through_view == [("b", 500), ("c", 500), ("a", -500)]
+    assert_same(through_view, hotrank.rank(log, "net", now=NOW))
 
 
 def test_ids_that_differ_in_case_stay_apart(engine):

@@ -35,7 +35,7 @@ from hotrank.errors import InputError
 )
 @option("--columns", metavar="NAMES", help="Your names: item=id,ups=likes. _=downs if it has none.")
 @option("--items-table", metavar="NAME", help="The items to rank (item, created), voted on or not.")
-@option("--item-columns", metavar="NAMES", help="As --columns, for --items-table.")
+@option("--item-columns", metavar="NAMES", help="As --columns, for --items-table: item=id.")
 @option(
     "--times",
     type=click.Choice(["auto", "timestamp", "unix", "unix-ms"], case_sensitive=False),

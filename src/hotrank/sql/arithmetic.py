@@ -78,9 +78,13 @@ class Arithmetic:
         return Value(self._dialect.number(held), Span.of(held), is_double=False)
 
     def add(self, left: Value, right: Value) -> Value:
+        if (right.constant or 0) < 0:
+            return self.subtract(left, self.abs(right))
         return self._infix("+", left, right, left.span + right.span)
 
     def subtract(self, left: Value, right: Value) -> Value:
+        if (right.constant or 0) < 0:
+            return self.add(left, self.abs(right))
         return self._infix("-", left, right, left.span + -right.span)
 
     def multiply(self, left: Value, right: Value) -> Value:

@@ -55,7 +55,7 @@ def bind_checked(formula: Formula, layout: Layout, said: Description) -> Bound:
 
 
 def _check_actions(formula: Formula, layout: Layout) -> None:
-    """A fitted ranker holds its actions' weights, but not their grades."""
+    """A weight is no use without a grade, which --actions may have taken away."""
     known = {*formula.program.names, *layout.feedback.codes, *(p.name for p in formula.params)}
     for name in formula.settings:
         is_level = name.rpartition("_")[2].replace(".", "", 1).lstrip("-").isdigit()

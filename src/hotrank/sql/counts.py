@@ -29,9 +29,9 @@ class Counts(Items):
 
     def _parts(self, tally: Tally) -> list[tuple[float, Value]]:
         """Each count that the tally adds up, after its weight."""
-        layout, measure = self.layout, tally.measure
+        layout, measure, codes = self.layout, tally.measure, self.layout.feedback.codes
         weighed = [
-            (measure.actions[layout.feedback.codes[action]], header, plural(action))
+            (measure.actions[codes[action]], header, action if action == header else plural(action))
             for action, header in layout.actions.items()
         ]
         for level, header in layout.stars.items():

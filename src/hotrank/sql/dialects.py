@@ -31,6 +31,8 @@ class Dialect:
     moment: str = ""
     # A column as text that sorts in code-point order.
     code_points: str
+    # Text without the spaces, tabs and line ends around it.
+    trimmed: str
     greatest: str = "GREATEST"
     least: str = "LEAST"
     # The others give 0 for a result that is too small to hold.
@@ -39,6 +41,8 @@ class Dialect:
     ignores_case: bool = False
     # MariaDB reads a whole partition again for each of its rows to find a window's MAX.
     rescans_windows: bool = False
+    # Whether ROW_NUMBER() OVER () counts rows as they are stored. MariaDB sorts them first.
+    numbers_rows: bool = False
 
     def parse(self, text: str, **holes: Node) -> Node:
         """SQL of our own, with a node in place of each `_name`. Users' text goes only in those."""
@@ -115,6 +119,7 @@ POSTGRES = Dialect(
     clock="DATE_PART('epoch', STATEMENT_TIMESTAMP())",
     timestamp="DATE_PART('epoch', {0})",
     if_timestamp="CASE WHEN PG_TYPEOF({0}) = ANY ('{{timestamp,date}}'::regtype[])"
+    "\n  OR PG_TYPEOF({0}) <> 'timestamptz'::regtype AND {0}::text !~* ':.*([-+z]|[a-z]{{3}})'"
     "\n  THEN DATE_PART('epoch', {0}::text::timestamp)"
     "\n  ELSE DATE_PART('epoch', {0}::text::timestamptz) END",
     if_number="{0}::text::float8",
@@ -122,14 +127,18 @@ POSTGRES = Dialect(
     indexed_timestamp="DATE_PART('epoch', {0} - '1970-01-01 00:00:00+00')",
     moment="TO_TIMESTAMP({0})",
     code_points='{0}::text COLLATE "C"',
+    trimmed=r"BTRIM({0}, E' \t\r\n')",
     fails_on_underflow=True,
+    numbers_rows=True,
 )
 
-# SQLite's dates stop at milliseconds, so the fraction is read apart. PostgreSQL writes +00:00
-# as +00, which SQLite does not know.
+# SQLite's dates stop at milliseconds, so the fraction is read apart. It knows the zone
+# +08:00, but not +08, +0800 or UTC.
 _SQLITE_FRACTION = "CAST('0' || SUBSTR({0}, 20) AS REAL)"
 _SQLITE_TIMESTAMP = (
-    "ROUND((COALESCE(JULIANDAY({0}), JULIANDAY({0} || ':00')) - 2440587.5) * 86400"
+    "ROUND((COALESCE(\n  JULIANDAY({0}),\n  JULIANDAY({0} || ':00'),"
+    "\n  JULIANDAY(SUBSTR({0}, 1, LENGTH({0}) - 2) || ':' || SUBSTR({0}, -2)),"
+    "\n  JULIANDAY(REPLACE(UPPER({0}), 'UTC', ''))\n) - 2440587.5) * 86400"
     f" - {_SQLITE_FRACTION}) + {_SQLITE_FRACTION}"
 )
 SQLITE = Dialect(
@@ -142,18 +151,30 @@ SQLITE = Dialect(
     code_points="CAST({0} AS TEXT) COLLATE BINARY",
     greatest="MAX",
     least="MIN",
+    trimmed="TRIM({0}, CHAR(32, 9, 13, 10))",
+    numbers_rows=True,
 )
 
 _MYSQL_TIMESTAMP = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) / 1e6"
+# MariaDB drops the zone from a time in text, so that is read apart, as hhmmss.
+_MYSQL_ZONE = "REGEXP_SUBSTR({0}, '[-+][0-9:]+$')"
+_MYSQL_ZONED = (
+    "CASE WHEN {0} REGEXP ':.*[-+]'\n  THEN "
+    + _MYSQL_TIMESTAMP.format(f"TRIM(TRAILING {_MYSQL_ZONE} FROM {{0}})")
+    + f"\n    - TIME_TO_SEC(RPAD(REPLACE({_MYSQL_ZONE}, ':', ''), 7, '0') + 0)"
+    + f"\n  ELSE {_MYSQL_TIMESTAMP} END"
+)
 MYSQL = Dialect(
     name="mysql",
     clock=_MYSQL_TIMESTAMP.format("UTC_TIMESTAMP(6)"),
     timestamp=_MYSQL_TIMESTAMP,
+    if_timestamp=_MYSQL_ZONED,
     is_timestamp="SUBSTR({0}, 5, 1) = '-'",
     indexed_timestamp=_MYSQL_TIMESTAMP,
     moment="FROM_UNIXTIME(GREATEST({0}, 0))",
     code_points="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
     floors_to_integer=True,
+    trimmed="REGEXP_REPLACE({0}, '^[[:space:]]+|[[:space:]]+$', '')",
     ignores_case=True,
     rescans_windows=True,
 )
@@ -163,11 +184,14 @@ DUCKDB = Dialect(
     clock="EPOCH(NOW())",
     timestamp="EPOCH({0})",
     if_timestamp="CASE WHEN TYPEOF({0}) = 'TIMESTAMP WITH TIME ZONE'"
-    " OR REGEXP_MATCHES({0}::TEXT, ':.*[-+]')\n  THEN EPOCH(TRY_CAST({0} AS TIMESTAMPTZ))"
+    "\n  THEN EPOCH(TRY_CAST({0} AS TIMESTAMPTZ))\n  WHEN REGEXP_MATCHES({0}::TEXT, ':.*[-+]')"
+    "\n  THEN EPOCH(TRY_CAST(REGEXP_REPLACE({0}::TEXT, ' ([-+])', '\\1') AS TIMESTAMPTZ))"
     "\n  ELSE EPOCH(TRY_CAST({0} AS TIMESTAMP)) END",
     if_number="TRY_CAST({0} AS DOUBLE)",
     is_timestamp="TRY_CAST({0} AS DOUBLE) IS NULL",
     code_points='{0}::TEXT COLLATE "binary"',
+    trimmed=r"TRIM({0}, E' \t\r\n')",
+    numbers_rows=True,
 )
 
 _SPARK_TIMESTAMP = (
@@ -182,6 +206,7 @@ SPARK = Dialect(
     if_number="DOUBLE(STRING({0}))",
     is_timestamp="SUBSTR(STRING({0}), 5, 1) = '-'",
     code_points="STRING({0})",
+    trimmed=r"BTRIM({0}, ' \t\r\n')",
     floors_to_integer=True,
 )
 

@@ -16,6 +16,8 @@ from hotrank.methods.formula import Formula
 from hotrank.sql.tables import SEQUENCE, Headers, Table, countable
 
 TOTALS = ("views", "answers", "answer_score", "updated")
+# The built-in actions that a forum's table counts, as against those of a site with showings.
+_OF_FORUMS = frozenset({"up", "down", "comment"})
 _OF_ANSWERS = frozenset({"answers", "answer_score", "updated", "of_answers", "of_answer_votes"})
 
 
@@ -70,13 +72,13 @@ class Description:
     feedback: Feedback
     ends: tuple[float, float] | None
     like: float | None
+    # Whether --scale or --like was given. What a ranker remembers need not suit these tables.
+    expects_ratings: bool
 
     def item_columns(self, item: str, usual: Sequence[str]) -> dict[str, str]:
         """An item's own columns, which either option may name. `usual` ones go without saying."""
         own = self.item_headers if self.items else self.headers
-        found: dict[str, str | None] = {
-            "item": self.item_headers.item(item) if self.items else item
-        }
+        found: dict[str, str | None] = {"item": self.item_headers.item() if self.items else item}
         for role in ("created", "parent", *TOTALS):
             is_usual = role in usual and role not in self.headers.skipped
             named = own.take(role) or self.headers.take(role)
@@ -86,7 +88,7 @@ class Description:
 
     def graded(self, present: set[str], levels: Sequence[float] = ()) -> Feedback:
         if RATING.name not in present:
-            if self.ends or self.like is not None:
+            if self.expects_ratings:
                 raise InputError(
                     "--scale and --like are for ratings. Name the columns that hold them, as in "
                     "--columns 1=one,2=two,... or votes=n,mean=average, or rating=stars for events."
@@ -137,15 +139,22 @@ def counts_layout(said: Description, formula: Formula, *, dated: bool) -> Layout
 def _with_usual_counts(
     said: Description, formula: Formula, named: dict[str, str], is_rated: bool
 ) -> dict[str, str]:
-    """Add a column for each action that was declared or that the formula names, and for votes."""
+    """Add a column for each action that was declared, named or weighed, and for votes.
+
+    A built-in action's column is its plural. A site's own is called just what it was declared.
+    """
     stock = {action.name for action in STOCK_ACTIONS}
     mentioned = formula.program.names - formula.program.terms.keys()
+    # A fitted ranker weighs all that its log held, and a table may count only some of that.
+    if not (is_rated or (formula.fitted and (named or formula.settings.keys() & _OF_FORUMS))):
+        mentioned |= formula.settings.keys()
     wanted = [name for name in countable(said.feedback) if name in mentioned or name not in stock]
     shown = (a.name for a in said.feedback.actions if a.grade == 0 and a.name not in stock)
-    of_other_site = {*named, *wanted} & {*stock, *shown} - {"up", "down", "comment"}
+    of_other_site = {*named, *wanted} & {*stock, *shown} - _OF_FORUMS
     if not (is_rated or of_other_site):
         wanted = ["up", "down", *wanted]
-    return _given({name: said.headers.usual(plural(name)) for name in wanted}) | named
+    usual = {name: plural(name) if name in stock else name for name in wanted}
+    return _given({name: said.headers.usual(header) for name, header in usual.items()}) | named
 
 
 def events_layout(said: Description, formula: Formula, only: Sequence[str] | None) -> Layout:
@@ -156,7 +165,11 @@ def events_layout(said: Description, formula: Formula, only: Sequence[str] | Non
     found[SEQUENCE] = headers.roles.take(SEQUENCE, [SEQUENCE, "id"])
     totals = ["view"] if said.items else []
     flags = {} if found["action"] or found["rating"] else headers.actions(without=totals)
-    if said.ends and not found["rating"]:
+    if (
+        said.ends
+        and not found["rating"]
+        and (said.expects_ratings or not (found["action"] or flags))
+    ):
         found["rating"] = headers.usual("rating")
     if not (found["action"] or found["rating"] or flags):
         found["action"] = headers.usual("action")
@@ -182,9 +195,11 @@ def _refuse_unknown(headers: Sequence[str]) -> None:
 
 
 def _own_columns(said: Description, item: str, threaded: bool) -> dict[str, str]:
-    own = said.item_columns(item, ["created"] if said.items else [])
-    is_declined = "parent" in said.headers.skipped | said.item_headers.skipped
-    if threaded and not is_declined and not own.keys() & {"parent", *_OF_ANSWERS}:
+    """Answers are the items with a parent or, where there is no such column, totals."""
+    has_no_parent = "parent" in said.headers.skipped or not said.item_headers.usual("parent")
+    has_totals = threaded and "parent" in said.headers.skipped | said.item_headers.skipped
+    own = said.item_columns(item, ["created", *TOTALS * has_totals] if said.items else [])
+    if threaded and not has_no_parent and not own.keys() & {"parent", *_OF_ANSWERS}:
         own["parent"] = "parent"
     if not said.items and (roles := [role for role in own if role != "item"]):
         raise InputError(

@@ -1,6 +1,5 @@
 """A formula as one query that gives `item, score`, best first."""
 
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -11,19 +10,20 @@ from hotrank import catalog
 from hotrank.api import inputs
 from hotrank.clock import HOUR
 from hotrank.data.actions import declare, parse_scale
-from hotrank.data.options import Columns, Instant
+from hotrank.data.options import Columns, Instant, Meaning
 from hotrank.errors import InputError
 from hotrank.language.expression import Bound, Overall, walk
 from hotrank.methods.base import Ship
 from hotrank.methods.formula import Formula
 from hotrank.sql.checks import as_formula, bind_checked
 from hotrank.sql.counts import Counts
-from hotrank.sql.dialects import MYSQL, Dialect, Node, Times, dialect_named
+from hotrank.sql.dialects import Dialect, Node, Times, dialect_named
 from hotrank.sql.events import Events
+from hotrank.sql.heading import heading
 from hotrank.sql.index import Index, obstacle
 from hotrank.sql.items import Items, Plan
 from hotrank.sql.layout import Description, Layout, counts_layout, events_layout
-from hotrank.sql.steps import Chain, Steps, named, remark
+from hotrank.sql.steps import Chain, Steps, named
 from hotrank.sql.tables import Headers, table_named
 
 _EVENT_COUNT = Formula(name="count", text="count")
@@ -62,15 +62,17 @@ def to_sql(
     LIMIT 10
     """
     formula = as_formula(catalog.method(method), inputs.choice(source, Ship, "--from"))
-    spoken, feedback = dialect_named(dialect), declare(actions, once)
+    meaning = formula.meaning_under(Meaning(actions=actions, once=once, like=like, scale=scale))
+    spoken, feedback = dialect_named(dialect), declare(meaning["actions"], meaning["once"])
     said = Description(
         table=table_named(table, "--table", spoken),
         headers=Headers(columns, "--columns", feedback),
         items=None if items_table is None else table_named(items_table, "--items-table", spoken),
         item_headers=Headers(item_columns, "--item-columns", feedback),
         feedback=feedback,
-        ends=parse_scale(scale),
-        like=like,
+        ends=parse_scale(meaning["scale"]),
+        like=meaning["like"],
+        expects_ratings=scale is not None or like is not None,
     )
     hours = inputs.hours(max_age, "--max-age")
     cut = _Cut(
@@ -96,8 +98,7 @@ def to_sql(
     )
     items = (Counts if layout.is_counts else Events)(spoken, layout, plan)
     statements = _statements(items, formula, bound, cut, index)
-    heading = "".join(f"-- {line}\n" for line in _heading(formula, layout, plan, index))
-    return heading + statements
+    return heading(formula, said, layout, plan, index=index) + statements
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,7 @@ def _statements(items: Items, formula: Formula, bound: Bound, cut: _Cut, indexed
 
 def _define_order(steps: Steps, bound: Bound) -> str:
     """Define the score, and name the column to order by."""
+    steps.shorten_constants(bound.score, bound.key)
     steps.define(exp.column("score"), steps.value(bound.score).double)
     if bound.key is bound.score:
         return "score"
@@ -192,21 +194,3 @@ def _by_group(dialect: Dialect, placed: str, group: Node, cut: _Cut) -> exp.Sele
         group=group,
     )
     return query.where(exp.column("place") <= cut.top) if cut.top else query
-
-
-def _heading(formula: Formula, layout: Layout, plan: Plan, index: bool) -> Iterator[str]:
-    """The comment that says what the query takes for granted."""
-    sentences = [f"Items ranked by {formula.spec.replace(':', ' with ', 1)}. Written by hotrank."]
-    sentences += [f"Reads {table.name} ({', '.join(table.used)})." for table in layout.tables]
-    weighed = formula.settings.keys() & layout.feedback.codes.keys() - layout.feedback.present
-    if weighed:
-        sentences.append(f"The ranker also weighs {', '.join(sorted(weighed))}. See --columns.")
-    is_timed = layout.schema(formula).has_created
-    if is_timed and plan.times == "auto":
-        sentences.append("Times may be of any type. With --times, the query is shorter and faster.")
-    if is_timed and plan.times in ("auto", "timestamp") and layout.table.dialect is MYSQL:
-        sentences.append("A TIMESTAMP column needs a session in UTC. DATETIME is read as UTC.")
-    if plan.indexed and not index:
-        sentences.append("The order ignores the clock, so --index can make the top few instant.")
-    for sentence in sentences:
-        yield from textwrap.wrap(remark(sentence), 97)

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from hotrank.data.feedback import BARE_ROW, RATING, UNVOTE, Repeat
 from hotrank.errors import InputError
-from hotrank.sql.dialects import Node
+from hotrank.sql.dialects import SQLITE, Node
 from hotrank.sql.items import Items
 from hotrank.sql.steps import Chain, named
 from hotrank.sql.tables import SEQUENCE, Table
@@ -42,6 +42,7 @@ class Standing:
             self._votes.append(UNVOTE.name)
         self._is_timed = "time" in self._columns
         self._has_repeats = "viewer" in self._columns and bool(self._once or self._votes)
+        self._is_sequenced = SEQUENCE in self._columns or self._dialect.numbers_rows
         # What the later steps need besides item and action.
         self._rest = ["time", "now"] * self._is_timed + ["rating"] * ("rating" in self._columns)
 
@@ -50,7 +51,26 @@ class Standing:
 
     def rows(self, of_items: Node | None) -> exp.Select:
         """The table under our own names, perhaps only for the items that pass a test."""
-        parse, items = self._dialect.parse, self._layout.items
+        table, items = self._layout.table.node(), self._layout.items
+        columns = self._renamed()
+        is_numbered = self._has_repeats and self._is_sequenced and "arrival" not in columns
+        if is_numbered:
+            columns["arrival"] = self._dialect.parse("ROW_NUMBER() OVER ()")
+            if self._dialect is SQLITE:
+                # An index that held every column would be read instead, in its own order.
+                table.set("indexed", False)
+        query = exp.select(*(named(node, name) for name, node in columns.items())).from_(table)
+        if not (of_items and items):
+            return query
+        item = columns["item"]
+        if is_numbered:
+            # A join may shuffle the rows, so they are numbered before it.
+            query, item = exp.select("*").from_(query.subquery("numbered")), exp.column("item")
+        wanted = exp.select(items.column(self._layout.item_columns["item"])).from_(items.node())
+        return query.where(item.isin(query=wanted.where(of_items)))
+
+    def _renamed(self) -> dict[str, Node]:
+        parse = self._dialect.parse
         columns = {"item": self._column("item"), "action": self._action()}
         if self._has_repeats:
             columns["viewer"] = self._column("viewer")
@@ -64,11 +84,7 @@ class Standing:
             if ignored := sorted(self._layout.feedback.ignored):
                 time = exp.case().when(among(ignored, columns["action"]), exp.null()).else_(time)
             columns |= {"time": time, "now": self._items.now}
-        query = exp.select(*(named(node, name) for name, node in columns.items()))
-        if of_items and items:
-            wanted = exp.select(items.column(self._layout.item_columns["item"])).from_(items.node())
-            query = query.where(columns["item"].isin(query=wanted.where(of_items)))
-        return query.from_(self._layout.table.node())
+        return columns
 
     def _action(self) -> Node:
         parse, feedback = self._dialect.parse, self._layout.feedback
@@ -82,7 +98,8 @@ class Standing:
             return case.else_(exp.convert("impression"))
         word = None
         if "action" in self._columns:
-            word = parse("LOWER(CAST(_action AS TEXT))", action=self._column("action"))
+            text = parse("CAST(_action AS TEXT)", action=self._column("action"))
+            word = exp.Lower(this=self._dialect.verbatim(self._dialect.trimmed, text))
         if "rating" not in self._columns:
             return word or parse(f"CAST('{BARE_ROW.name}' AS TEXT)")
         is_rated = parse("_rating IS NOT NULL", rating=self._column("rating"))
@@ -114,14 +131,14 @@ class Standing:
 
     def _turns(self) -> Node:
         """One viewer's votes on one item, or their repeats of another action, in order."""
-        if not (self._is_timed or SEQUENCE in self._columns):
+        if not (self._is_timed or self._is_sequenced):
             raise InputError(
                 "To tell which of a viewer's votes stands, the events need an order. Give "
                 "--columns time=NAME or sequence=NAME, or _=viewer if no one votes twice."
             )
         # With nothing to say which of two rows came later, an unvote is taken to have.
         ties = ["e.action = 'unvote'", "e.action", *["rating"] * ("rating" in self._columns)]
-        order = ["time"] * self._is_timed + (["arrival"] if SEQUENCE in self._columns else ties)
+        order = ["time"] * self._is_timed + (["arrival"] if self._is_sequenced else ties)
         query = self._dialect.select(f"SELECT 1 WINDOW turns AS (ORDER BY {', '.join(order)})")
         kind: Node = exp.column("action", "e")
         if self._votes:

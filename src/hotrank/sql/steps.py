@@ -1,5 +1,6 @@
 """A formula's terms as columns, in as few successive SELECTs as their dependencies allow."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -8,7 +9,17 @@ from itertools import count
 from sqlglot import exp
 
 from hotrank.errors import InputError
-from hotrank.language.expression import Apply, Expression, Input, Latest, Now, Number, Overall, Term
+from hotrank.language.expression import (
+    Apply,
+    Expression,
+    Input,
+    Latest,
+    Now,
+    Number,
+    Overall,
+    Term,
+    walk,
+)
 from hotrank.language.vocabulary import STOCK_TERMS
 from hotrank.methods.best import BEST
 from hotrank.methods.hot import HOT
@@ -21,6 +32,8 @@ MAX_STEPS, MAX_NODES = 40, 200_000
 # In nodes: what is short enough to repeat, and what is too long to read in one piece.
 _SHORT, _LONG = 12, 120
 _NAME_LENGTH = 40
+# The operations whose result can jump when an operand changes in its last bit.
+_ABRUPT = frozenset({"<", "<=", "==", "floor", "sign"})
 _ROW_COLUMNS = (
     *("item", "viewer", "action", "rating", "time", "arrival", "origin", "earliest"),
     *("created", "now", "score", "sort_key", "place"),
@@ -84,11 +97,29 @@ class Steps:
         self._columns: dict[str, _Definition] = {}
         self._known: dict[Expression, Value] = {}
         self._within = ["score"]
+        self._shortened: dict[float, float] = {}
+
+    def shorten_constants(self, *roots: Expression) -> None:
+        """Write 1.96 ^ 2 as 3.8416, not 3.8415999999999997, unless a test rests on that bit."""
+        nodes = list(walk(*roots))
+        applied = [node for node in nodes if isinstance(node, Apply)]
+        conditions = (node.operands[0] for node in applied if node.operation == "if")
+        tested = set(walk(*conditions, *(node for node in applied if node.operation in _ABRUPT)))
+        for node in nodes:
+            if isinstance(node, Number) and node not in tested:
+                short = float(f"{node.value:.12g}")
+                if not short.is_integer() and abs(short - node.value) <= math.ulp(short):
+                    self._shortened[node.value] = short
 
     def value(self, node: Expression) -> Value:
         match node:
             case Number(number):
-                return self.arithmetic.number(number)
+                return self.arithmetic.number(self._shortened.get(number, number))
+            case Apply(
+                "if", (Apply("<", (Number(0), Term() as base)) as test, then, otherwise)
+            ) if power := self._positive_power(base, then):
+                rest = self._share(self.value(otherwise), _LONG)
+                return self.arithmetic.choose(self.value(test), power, rest)
             case Apply(operation, operands):
                 values = [self._share(self.value(each), _LONG) for each in operands]
                 result = self.arithmetic.operations[operation](*values)
@@ -103,6 +134,16 @@ class Steps:
             case _:
                 ending = "latest" if isinstance(node, Latest) else "sum"
                 return self._inputs(node, f"{self._within[-1]}_{ending}")
+
+    def _positive_power(self, base: Term, node: Expression) -> Value | None:
+        """The node, if it is a fixed power of `base`, in a branch where that is above 0."""
+        match node:
+            case Apply("^", (raised, Number() as exponent)) if raised == base:
+                value = self.value(base)
+                span = replace(value.span, low=max(value.span.low, 0.0))
+                if span.high > 0:
+                    return self.arithmetic.power(replace(value, span=span), self.value(exponent))
+        return None
 
     def _term(self, node: Term | Overall) -> Value:
         if isinstance(node, Overall):

@@ -80,8 +80,8 @@ class Headers:
     def take(self, role: str, usual: str | None = None) -> str | None:
         return self.roles.take(role) or self.usual(usual)
 
-    def item(self, usual: str = "item") -> str:
-        if header := self.roles.take("item", SPELLINGS["item"]) or self.usual(usual):
+    def item(self) -> str:
+        if header := self.roles.take("item", SPELLINGS["item"]) or self.usual("item"):
             return header
         raise InputError(f"{self._option} has no item column. Name it, as in item=id.")
 
