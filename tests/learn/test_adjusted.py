@@ -5,11 +5,13 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import kendalltau
+from scipy.stats import beta, kendalltau
 
 import hotrank
 from hotrank.data.events import Pairs
+from hotrank.learn.adjusted import RateScorer
 from hotrank.learn.factors import fit_shape
+from hotrank.learn.rates import Rates
 from hotrank.learn.trials import trials_of
 from hotrank.methods.base import Task
 from hotrank.tally.tallies import Tallies
@@ -208,3 +210,54 @@ def test_a_members_reaction_to_a_viewer_does_not_raise_that_pairs_score(dates):
 def test_returned_needs_people():
     with pytest.raises(hotrank.InputError, match="--people"):
         hotrank.rank(site().log, "adjusted:returned=1")
+
+
+def long_tail(seed, rated):
+    """A log where half of all showings are approved, viewers differ, and most items are rare.
+
+    Also each item's true chance of approval from an ordinary viewer, as log-odds.
+    """
+    rng = np.random.default_rng(seed)
+    merit, leniency = rng.normal(size=3000), rng.normal(size=1500)
+    fame = 1 / np.arange(10, 3010)
+    pairs = [rng.integers(1500, size=25_000), rng.choice(3000, 25_000, p=fame / fame.sum())]
+    viewer, item = np.unique(pairs, axis=1)
+    liking = merit[item] + leniency[viewer] + rng.logistic(size=len(item))
+    outcome = (
+        {"rating": np.clip(np.round(7.5 + liking), 0, 10)} if rated else {"click": 1 * (liking > 0)}
+    )
+    return pl.DataFrame({"viewer": ids("v", viewer), "item": ids("i", item), **outcome}), merit
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("rated", [False, True])
+def test_barely_seen_items_do_not_fill_the_head(rated, seed):
+    log, merit = long_tail(seed, rated)
+    shown, reading = Counter(log["item"]), {"like": 8} if rated else {}
+    heads = [hotrank.rank(log, name, top=50, **reading).items for name in ("adjusted", "bayes")]
+    assert sum(shown[item] <= 3 for item in heads[0]) <= 10
+    adjusted, bayes = (merit[[int(item[1:]) for item in head]].mean() for head in heads)
+    assert adjusted > bayes
+
+
+@pytest.mark.parametrize(("column", "yes", "no"), [("click", 1, 0), ("rating", 10.0, 2.0)])
+def test_two_of_two_from_the_harshest_do_not_beat_a_hundred_of_101(column, yes, no):
+    log, _ = long_tail(0, rated=column == "rating")
+    habits = log.group_by("viewer").agg(pl.col(column).mean()).sort(column, "viewer")
+    rows = [(viewer, "lucky", yes) for viewer in habits["viewer"][:2]]
+    rows += [(f"v{viewer:04}", "proven", yes if viewer else no) for viewer in range(101)]
+    reading = {"like": 8} if column == "rating" else {}
+    order = hotrank.rank(
+        pl.concat([log, frame(rows, column)]), "adjusted", top=None, **reading
+    ).items
+    assert order.index("proven") < order.index("lucky")
+
+
+def test_with_ordinary_viewers_the_score_is_that_of_a_beta_posterior():
+    ups, downs = np.array([2, 100, 0, 30, 5]), np.array([0, 1, 3, 60, 70])
+    tallies = tallies_of(pl.DataFrame({"item": list("abcde"), "ups": ups, "downs": downs}))
+    scorer = RateScorer(Rates(rate=0.5, k=2.0, viewer_k=1e12), tallies)
+    usual = scorer.evidence.rate
+    posterior = beta(ups + 2, downs + 2 * (1 - usual) / usual)
+    found = scorer.scores(Pairs(np.full(5, -1), np.arange(5)))
+    assert usual * np.exp(found) == pytest.approx(posterior.mean())

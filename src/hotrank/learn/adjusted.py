@@ -17,7 +17,7 @@ from hotrank.learn.depth import Worth
 from hotrank.learn.features import Feature, Profiles
 from hotrank.learn.habits import Habits
 from hotrank.learn.learner import Learner, Scorer, profiles_of
-from hotrank.learn.rates import AUDIENCE, PLACING, READINESS, Evidence, Matcher, Rates
+from hotrank.learn.rates import AUDIENCE, PLACING, READINESS, Evidence, Matcher, Rates, factors_of
 from hotrank.learn.trials import trials_of
 from hotrank.methods.base import Reason, Task
 from hotrank.methods.params import Param
@@ -27,16 +27,20 @@ _MEANINGS = {
     AUDIENCE.name: "items shown this often",
     PLACING.name: "items that the site puts about this high",
     READINESS.name: "members who approve of others this readily",
+    "ceiling": "its misses, which keep its chance of approval below 1",
     "depth": "how far its approvals go",
     "match": "its match with its usual viewers",
     "returned": "the chance that interest is returned",
 }
+# However good the prior or keen the audience, this share of the usual misses is still expected.
+_FEWEST_MISSES = 0.1
 
 
 class RateScorer(Scorer):
-    """ln(prior × match × (observed + k) / (expected + k) × depth), so 0 is an ordinary item.
+    """ln(prior × match × (observed + k) / (expected + k) × ceiling × depth).
 
-    `returned` adds that multiple of ln(readiness × the match the other way round).
+    So 0 is an ordinary item. `returned` adds that multiple of ln(readiness × the match the other
+    way round).
     """
 
     def __init__(self, rates: Rates, tallies: Tallies, returned: float = 0.0) -> None:
@@ -70,15 +74,39 @@ class RateScorer(Scorer):
             if factor.feature == READINESS:
                 change = factor(readiness, self._groups[items]) - effects[items]
         expected = evidence.expected[items] * np.exp(change)
+        appeal, prior = (evidence.observed[items] + k) / (expected + k), self._prior[items] + change
         parts = {
-            "evidence": np.log((evidence.observed[items] + k) / (expected + k)),
-            "prior": self._prior[items] + change,
+            "evidence": np.log(appeal),
+            "prior": prior,
+            "ceiling": np.log(self._ceiling(items, prior, expected, appeal)),
         }
         if self._worth:
             parts["depth"] = self._worth(items, readiness)
         if self._returned:
             parts["returned"] = self._returned * np.log(np.nan_to_num(readiness, nan=1.0))
         return parts
+
+    def _ceiling(self, items: Ints, prior: Floats, expected: Floats, appeal: Floats) -> Floats:
+        """The factor that keeps an item's chance of approval below 1.
+
+        Appeal alone has no bound: two approvals from harsh viewers can imply a chance of 1.5. So
+        misses are weighed against those expected too, and the prior's chance p becomes
+
+            p × appeal / (p × appeal + (1 − p) × (misses + j) / (expected misses + j)),
+
+        where j = k (1 − p) / p. With an ordinary audience this is the mean of a beta posterior and
+        the factor is 1, as it nearly is wherever approvals are rare.
+        """
+        trials, evidence = self.trials, self.evidence
+        shown = trials.shown[items]
+        fewest = _FEWEST_MISSES * (1 - trials.credit.sum() / (trials.shown.sum() + 1))
+        hit = evidence.rate * factors_of(prior + evidence.usual_match[items])
+        miss = np.maximum(1 - hit, fewest)
+        prior_misses = self._rates.k * miss / hit
+        misses = shown - evidence.observed[items] + prior_misses
+        expected_misses = np.maximum(shown - expected, fewest * shown) + prior_misses
+        ceiling: Floats = 1 / (hit * appeal + miss * misses / expected_misses)
+        return ceiling
 
     def parts(self, pairs: Pairs) -> dict[str, Floats]:
         """The logarithms that a score is the sum of."""

@@ -91,7 +91,7 @@ class _Fitting:
         steps = [] if self._position is None else [self._improve_position(self._position)]
         evidence = self._weigh()
         mean = self._means(evidence, self._appeal(evidence.observed, evidence.expected))
-        noise = self._noise(mean, self._weight)
+        noise = self._noise(mean, self._weight) / self._unfitted(evidence)
         observed, expected = evidence.observed[self._shown], evidence.expected[self._shown]
         self._k = self._fixed_k or fit_shape(observed, expected, noise)
         prior_steps, expected = self._improve_prior(observed, expected, noise)
@@ -170,6 +170,16 @@ class _Fitting:
         """
         squares = (weight * self._count) @ (self._credit / self._count - mean) ** 2
         return max(float(squares / ((self._weight * self._count) @ mean)), 1e-3)
+
+    def _unfitted(self, evidence: Evidence) -> float:
+        """The share of the noise that is left in the residuals.
+
+        Each appeal and keenness takes up expected / (expected + k) degrees of freedom. In a long
+        tail that is much of the noise, and to miss it lowers k, which hides still more.
+        """
+        sides = (evidence.expected, self._k), (evidence.expected_of_viewer, self._viewer_k)
+        taken = np.array([(expected / (expected + k)).sum() for expected, k in sides])
+        return float(np.prod(1 - taken / (self.trials.shown.sum() + 1)))
 
     def _draw_sample(self) -> None:
         trials = self.trials

@@ -109,11 +109,11 @@ class Evidence:
             for each in rates.prior
         ]
         prior_logs = np.reshape(logs, (len(logs), trials.items))
-        prior = _exp(prior_logs.sum(axis=0))
+        prior = factors_of(prior_logs.sum(axis=0))
         attended = attention(rates, trials)
         matched, matcher = attended.copy(), Matcher(rates, profiles)
         for rows, run in runs(Pairs(trials.viewer, trials.item)) if rates.match else ():
-            matched[rows] *= _exp(matcher(run))
+            matched[rows] *= factors_of(matcher(run))
 
         layout = trials.item.astype(np.int32, copy=False), trials.bounds.astype(np.int32)
         shape = trials.viewers + 1, trials.items
@@ -145,6 +145,6 @@ def attention(rates: Rates, trials: Trials) -> Floats:
     return worth
 
 
-def _exp(logs: Floats) -> Floats:
+def factors_of(logs: Floats) -> Floats:
     """Factors from their logarithms, held well short of overflow."""
     return np.exp(np.clip(logs, -50, 50))
