@@ -210,3 +210,16 @@ def test_auto_gives_a_formula_where_it_must_ship_as_sql(tallies):
 def test_auto_keeps_a_formula_where_nothing_can_be_learned():
     log = hotrank.read(site().log.filter(pl.col("click") == 1).select("viewer", "item"))
     assert isinstance(hotrank.method("auto").fit(Tallies(log, log.newest), Task()), hotrank.Formula)
+
+
+@pytest.mark.parametrize("name", ["svmrank", "lambdamart"])
+@pytest.mark.parametrize("verb", [hotrank.rank, hotrank.fit])
+def test_one_viewer_is_too_few_to_learn_lists_from(verb, name):
+    log = pl.DataFrame({"viewer": "a", "item": list("xyz"), "action": ["click", "rec", "msg"]})
+    with pytest.raises(InputError, match="too few viewers"):
+        verb(log, name)
+
+
+def test_auto_still_ranks_for_one_viewer():
+    log = pl.DataFrame({"viewer": "a", "item": list("xyz"), "action": ["click", "rec", "msg"]})
+    assert hotrank.rank(log, "auto").items == list("zxy")

@@ -17,7 +17,7 @@ from hotrank.learn.boosting import Examples, boost
 from hotrank.learn.discovery import discover
 from hotrank.learn.features import Feature, Profiles
 from hotrank.learn.learner import Learner, Scorer, profiles_of
-from hotrank.learn.lessons import lessons, select
+from hotrank.learn.lessons import check_lessons, lessons, select
 from hotrank.learn.rates import Rates
 from hotrank.learn.trees import Table, Tree, tabled
 from hotrank.methods.base import Reason, Task
@@ -102,6 +102,7 @@ class LambdaMart(Learner[Forest]):
     model_type: ClassVar[type[Forest]] = Forest
 
     def learn(self, tallies: Tallies, task: Task) -> Forest:
+        check_lessons(tallies)
         return self.upon(fit_rates(tallies, task), tallies, task)
 
     def upon(self, rates: Rates, tallies: Tallies, task: Task) -> Forest:

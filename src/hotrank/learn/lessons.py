@@ -18,11 +18,13 @@ _ANONYMOUS_RUN = 200
 def lessons(tallies: Tallies, seed: int) -> Iterator[Fold]:
     """Every list once. Its fold's `train` lacks the rows of that list's viewer."""
     events = tallies.events
-    if events.count is not None or not len(events):
+    if events.count is not None:
         raise InputError(
             f"{tallies.log.source} has no lists to learn from. Give a log with a row for each "
             "showing, or use adjusted, which can learn from a table of counts."
         )
+    if not len(events):
+        raise _too_few(tallies)
     if events.viewer is not None and (events.viewer != ANONYMOUS).any():
         yield from viewer_folds(tallies, seed=seed)
         return
@@ -31,6 +33,25 @@ def lessons(tallies: Tallies, seed: int) -> Iterator[Fold]:
         if len(rows := np.flatnonzero(run % FOLDS == fold)):
             listed = showings(events[rows], tallies.log.feedback, owner=run[rows])
             yield Fold(Without(tallies, rows), listed)
+
+
+def check_lessons(tallies: Tallies) -> None:
+    """Refuse a log of one list, since there is no other evidence to put beside it."""
+    events = tallies.events
+    named = np.zeros(0) if events.viewer is None else events.viewer[events.viewer != ANONYMOUS]
+    if len(named):
+        is_alone = len(named) == len(events) and named.min() == named.max()
+    else:
+        is_alone = len(events) <= _ANONYMOUS_RUN
+    if is_alone and events.count is None:
+        raise _too_few(tallies)
+
+
+def _too_few(tallies: Tallies) -> InputError:
+    return InputError(
+        f"{tallies.log.source} has too few viewers to learn from: each one's list is set against "
+        "what the others did. Give a log with more viewers, or use a formula such as wilson."
+    )
 
 
 def select(shown: Showings, rows: Ints | Mask) -> tuple[Pairs, Ints, Floats]:

@@ -13,6 +13,7 @@ from hotrank.data.events import Pairs
 from hotrank.learn.features import Feature, Profiles
 from hotrank.learn.hinge import PairwiseHinge
 from hotrank.learn.learner import Learner, Scorer, profiles_of
+from hotrank.learn.lessons import check_lessons
 from hotrank.learn.svm import solve
 from hotrank.learn.terms import Problem, Term, popularity_in
 from hotrank.methods.base import Reason, Task
@@ -68,6 +69,7 @@ class SvmRank(Learner[Weights]):
     model_type: ClassVar[type[Weights]] = Weights
 
     def learn(self, tallies: Tallies, task: Task) -> Weights:
+        check_lessons(tallies)
         problem = Problem.pose(tallies, task, by_popularity=self.values["labels"] == "popularity")
         hinge = PairwiseHinge(problem.labels, problem.lists)
         weights = solve(problem.design, hinge, float(self.values["c"])).weights
