@@ -44,6 +44,14 @@ def batch(method, events, items, now, **reading):
     return [(row["item"], row["score"]) for row in ranking]
 
 
+def exported(board, method, folder, **reading):
+    """`hotrank.rank` of a board's export, as pairs of item and score."""
+    board.export(folder)
+    reading |= {"items": folder / "items.parquet", "now": board.top().now}
+    ranking = hotrank.rank(folder / "events.parquet", method, **reading)
+    return [(row["item"], row["score"]) for row in ranking]
+
+
 def assert_same(entries, expected):
     assert [entry.item for entry in entries] == [item for item, _ in expected]
     scores = [score for _, score in expected]

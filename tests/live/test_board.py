@@ -13,7 +13,7 @@ from hotrank.errors import InputError
 from hotrank.live.board import Board
 from hotrank.live.scoreboard import Scoreboard
 from hotrank.methods.formula import Formula
-from tests.live.support import HOUR, START, assert_same, batch, ids, votes
+from tests.live.support import HOUR, START, assert_same, batch, exported, ids, votes
 
 DAY = 24 * HOUR
 
@@ -68,6 +68,75 @@ def test_no_item_moves_between_pages(make, clock, method, tmp_path):
     assert (ids(first), ids(second), second.now) == (["A", "B"], ["C", "D"], first.now)
     board.add_items([{"item": "C", "hidden": True}])
     assert [(e.rank, e.item) for e in board.top(2, cursor=first.next).items] == [(3, "D"), (4, "E")]
+
+
+@pytest.mark.parametrize("method", ["wilson", "bayes", "thompson"])
+@pytest.mark.parametrize("news", [{"action": "msg"}, {"rating": 9}, {"action": "view"}])
+def test_a_new_kind_of_event_does_not_reorder_later_pages(make, method, news):
+    board = make(method, [*ladder(A=4, B=3, C=2, D=1), {"item": "A", "action": "down"}])
+    whole, first = board.top(), board.top(2)
+    board.add_events([{"item": "E", **news}])
+    assert first.items + board.top(cursor=first.next).items == whole.items
+
+
+def test_erasing_a_viewer_between_pages_repeats_nothing(make):
+    board = make("net", ladder(A=5, B=4, C=3, D=2))
+    first = board.top(2)
+    board.erase("v0")
+    rest = board.top(cursor=first.next).items
+    assert [(entry.rank, entry.item) for entry in rest] == [(3, "C"), (4, "D")]
+
+
+def test_every_item_is_served_once_while_viewers_are_erased(make):
+    counts = {f"i{n}": 1 + n % 20 for n in range(900)}
+    board = make("net", ladder(**counts), [{"item": item} for item in counts])
+    pages = [board.top(130)]
+    while pages[-1].next:
+        if len(pages) <= 3:
+            board.erase(f"v{20 - 2 * len(pages)}")
+        board._engine.orders.clear()  # As on another replica.
+        pages.append(board.top(130, cursor=pages[-1].next))
+        assert len(pages[-1].next or "") < 3000
+    assert sorted(item for page in pages for item in ids(page)) == sorted(counts)
+
+
+def test_an_item_dates_from_its_arrival_or_an_earlier_event(make, clock, tmp_path):
+    board = make("newest", items=[{"item": "voted"}, {"item": "historic"}])
+    clock.now += HOUR
+    board.add_items([{"item": "quiet"}, {"item": "voted", "title": "Edited"}])
+    board.add_events(votes("voted", 1) + votes("historic", 1, time=START - DAY))
+    expected = [("quiet", START + HOUR), ("voted", START), ("historic", START - DAY)]
+    assert_same(board.top().items, expected)
+    assert exported(board, "newest", tmp_path) == expected
+
+
+@pytest.mark.parametrize("method", ["stackoverflow", "column:view_count"])
+def test_fields_mean_what_they_do_in_a_table_of_items(make, method, tmp_path):
+    items = [
+        {"item": "q", "parent_id": 0, "view_count": 900, "updatedAt": START},
+        {"item": "r", "view_count": 20},
+        {"item": "a", "parent_id": "q"},
+    ]
+    board = make(method, ladder(q=1, r=2, a=3), items)
+    assert sorted(ids(board.top())) == ["q", "r"]
+    assert_same(board.top().items, exported(board, method, tmp_path))
+    (restored := make(method)).import_log(tmp_path)
+    assert restored.top() == board.top()
+
+
+def test_counts_of_votes_are_refused_unless_the_method_reads_them(make):
+    for field in ("ups", "downs", "like_count", "5 stars"):
+        with pytest.raises(InputError, match="Send each vote as an event"):
+            make("wilson", items=[{"item": "a", field: 3}])
+    assert make("column:likes", items=[{"item": "a", "likes": 3}]).top().items[0].score == 3
+
+
+def test_logged_needs_positions_from_the_start(make):
+    with pytest.raises(InputError, match="position"):
+        make("logged")
+    board = make("net", votes("a", 1, position=2))
+    board.configure("logged")
+    assert board.top().items[0].score == -2
 
 
 def test_erasing_the_leader_between_pages_skips_nothing(make):

@@ -74,6 +74,7 @@ class Site(RuleBasedStateMachine):
         self.method, self.clock, self.folder = method, Clock(), Path(tempfile.mkdtemp())
         self.board = Board(method, db=self.folder / "db", clock=self.clock)
         self.now, self.events, self.ids, self.items, self.paging = START, [], set(), {}, None
+        self.arrived = {}
 
     def teardown(self):
         self.board.close()
@@ -116,6 +117,8 @@ class Site(RuleBasedStateMachine):
             assert "parent" in str(error)  # noqa: PT017
             return
         for row in rows:
+            for name in {row["item"], row.get("parent")} - {None, *self.items}:
+                self.arrived[name] = self.now
             self.items[row["item"]] = self.items.get(row["item"], {}) | row
             if parent := row.get("parent"):
                 self.items.setdefault(parent, {"item": parent})
@@ -128,7 +131,15 @@ class Site(RuleBasedStateMachine):
     def erase(self, viewer):
         kept = [event for event in self.events if event.get("viewer") != viewer]
         assert self.board.erase(viewer) == len(self.events) - len(kept)
-        self.events, self.paging = kept, None
+        self.events = kept
+        # The order of the rest may change, but nothing is served twice or passed over.
+        if self.paging:
+            (cursor, rest, is_plain), self.paging = self.paging, None
+            served = {entry.item for entry in self.board.top(100, cursor=cursor).items}
+            owed = {
+                item for item, _ in rest if item in self.items and not self.fact(item, "hidden")
+            }
+            assert not is_plain or owed <= served <= {item for item, _ in rest}
 
     @rule()
     def restart(self):
@@ -152,18 +163,14 @@ class Site(RuleBasedStateMachine):
         )
         self.check(page.items, expected[:2])
         assert (page.next is None) == (len(expected) <= 2)
-        actions = {(event.get("action"), event.get("rating")) for event in self.events}
-        self.paging = page.next and (page.next, expected[2:], actions)
+        self.paging = page.next and (page.next, expected[2:], cap is None)
 
     @precondition(lambda self: self.paging)
     @rule()
     def later_page(self):
-        cursor, rest, actions = self.paging
-        self.paging = None
-        # A new kind of feedback can change what the formula means.
-        if actions == {(event.get("action"), event.get("rating")) for event in self.events}:
-            shown = [pair for pair in rest if not self.fact(pair[0], "hidden")]
-            self.check(self.board.top(100, cursor=cursor).items, shown)
+        (cursor, rest, _), self.paging = self.paging, None
+        shown = [pair for pair in rest if not self.fact(pair[0], "hidden")]
+        self.check(self.board.top(100, cursor=cursor).items, shown)
 
     @rule(excluded=st.sets(items, max_size=6), cap=st.sampled_from([None, 1]))
     def exclude(self, excluded, cap):
@@ -173,11 +180,18 @@ class Site(RuleBasedStateMachine):
     @invariant()
     def ranks_as_the_batch_does(self):
         if self.events:
-            self._ranking = batch(self.method, self.events, list(self.items.values()), self.now)
+            self._ranking = batch(self.method, self.events, self.dated_items(), self.now)
             for k in (1, 3, 100):
                 page = self.board.top(k)
                 assert page.now == self.now
                 self.check(page.items, self.expected()[:k])
+
+    def dated_items(self):
+        """An item with no date has that of its arrival or its first event, whichever is earlier."""
+        dates = dict(self.arrived)
+        for event in self.events:
+            dates[event["item"]] = min(event["time"], dates.get(event["item"], np.inf))
+        return [{"created": dates[name]} | item for name, item in self.items.items()]
 
     def fact(self, item, name):
         return self.items.get(item, {}).get(name)

@@ -28,6 +28,9 @@ def test_the_life_of_a_board(server):
         "board": "新闻",
         "method": "net",
         "actions": {"share": 2},
+        "scale": None,
+        "like": None,
+        "people": False,
         "items": 0,
         "events": 0,
     }
@@ -210,3 +213,22 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         )
         assert done.returncode == 0, done.stdout + done.stderr
         assert 'route="add_events",status="200"' in server.http.get("/metrics").text
+
+
+@pytest.mark.parametrize(
+    ("body", "cure"),
+    [
+        ({"method": "net", "scale": "5"}, 'as in "scale": "1..5".'),
+        ({"method": "net", "scale": "1..5", "like": 9}, "set `scale`"),
+        ({"method": "net", "actions": "met"}, 'as in "actions": "met=0'),
+        ({"method": "net", "once": "met"}, "`once`"),
+        ({"method": "logged"}, "send events"),
+        ({"formula": "net / g"}, '"params": {"g"'),
+        ({"formula": "net / g", "params": {"g": "1:3..2"}}, "`params`"),
+    ],
+)
+def test_errors_name_fields_and_not_options(server, body, cure):
+    reply = server.http.put("/v1/boards/refused", json=body)
+    assert reply.status_code == 422
+    assert cure in reply.json()["detail"]
+    assert "--" not in reply.json()["detail"]

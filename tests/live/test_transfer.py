@@ -1,6 +1,7 @@
 """Importing logs, exporting boards, and running fitted rankers."""
 
 import subprocess
+from contextlib import closing
 
 import polars as pl
 import pytest
@@ -9,7 +10,19 @@ import hotrank
 from hotrank.errors import InputError
 from hotrank.live import journal
 from hotrank.live.board import Board
-from tests.live.support import HOUR, START, Server, assert_same, command, environment, ids, votes
+from hotrank.live.database import Database
+from hotrank.live.transfer import import_log
+from tests.live.support import (
+    HOUR,
+    START,
+    Server,
+    assert_same,
+    command,
+    environment,
+    exported,
+    ids,
+    votes,
+)
 
 LOG = """item,viewer,action,time
 q1,ann,up,1699990000
@@ -41,10 +54,9 @@ def test_a_log_ranks_alike_imported_exported_and_restored(method, write, tmp_pat
         assert "Left out as dated in the future: 1 event." in board.import_log(log, **reading)
         assert_same(board.top().items, expected)
         board.export(folder := tmp_path / "export")
-        exported = {"items": folder / "items.parquet", "actions": "share=2"}
+        saved = {"items": folder / "items.parquet", "actions": "share=2"}
         assert (
-            pairs(hotrank.rank(folder / "events.parquet", method, now=START, **exported))
-            == expected
+            pairs(hotrank.rank(folder / "events.parquet", method, now=START, **saved)) == expected
         )
         restored.import_log(folder)
         for each in (board, restored):
@@ -118,7 +130,8 @@ def test_a_learned_ranker_ranks_for_a_new_viewer_as_recommend_does(method, tmp_p
     hotrank.fit(events, method, items=items, viewers=viewers).save(ranker := tmp_path / "r.json")
     with Board(ranker, clock=lambda: START) as board:
         assert board.top().items == []
-        board.import_log(events, items=items)
+        notes = board.import_log(events, items=items, viewers=viewers)
+        assert any("viewers' attributes" in note for note in notes)
         assert_same(board.top().items, pairs(hotrank.rank(events, ranker, items=items)))
         for viewer, city in (("v200", "A"), ("v201", "B")):
             wanted = pl.DataFrame({"viewer": viewer, "item": ["i0", "i1", "i2", "i3"]})
@@ -127,3 +140,44 @@ def test_a_learned_ranker_ranks_for_a_new_viewer_as_recommend_does(method, tmp_p
             )
             assert_same(board.rank(wanted["item"], viewer={"city": city}).items, pairs(expected))
         assert board.explain("i0").terms
+
+
+@pytest.mark.parametrize("method", ["adjusted", "lambdamart"])
+def test_a_board_of_people_takes_its_items_for_viewers(method, tmp_path):
+    train, _, *profiles = hotrank.simulate.contest(tmp_path, scale=0.01)
+    log = hotrank.read(train, items=profiles)
+    hotrank.fit(log, method).save(ranker := tmp_path / "ranker.json")
+    expected = pairs(hotrank.rank(log, ranker, now=START, top=25))
+    with Board(ranker, clock=lambda: START) as board, Board(ranker, clock=lambda: START) as copy:
+        board.import_log(train, items=profiles)
+        assert board.summary().people
+        assert_same(board.top().items, expected)
+        board.export(tmp_path / "export")
+        copy.import_log(tmp_path / "export")
+        assert_same(copy.top().items, expected)
+        copy.add_events(votes(expected[0][0], 30, "rec") * 2)
+        assert_same(copy.top().items, exported(copy, ranker, tmp_path / "later", people=True)[:25])
+        with pytest.raises(InputError, match="Give a number"):
+            board.rank(viewer={"birth_year": "long ago"})
+        assert board.rank(viewer={"birth_year": "1980"}) == board.rank(viewer={"birth_year": 1980})
+
+
+def test_a_ranker_brings_what_feedback_meant_when_it_was_fitted(write, tmp_path):
+    rows = ("a,met,", "a,yes,", "b,met,", "b,,6", "c,,2", "d,,10")
+    lines = [f"v{viewer},{row}\n" for viewer in range(20) for row in rows]
+    log = write("log.csv", "".join(["viewer,item,action,rating\n", *lines]))
+    fitted = hotrank.fit(log, "wilson", actions="met=0,yes=1", once="yes", like=6)
+    fitted.save(ranker := tmp_path / "ranker.json")
+    with Board("net", actions={"share": 2}) as board:
+        board.add_events(votes("a", 1, "share"))
+        board.configure(ranker)
+        assert board.add_events(votes("a", 1, "met")).accepted == 1
+        assert (board.summary().scale, board.summary().like) == ("1..10", 6)
+        board.configure(ranker, like=8)
+        assert board.summary().like == 8
+    with Board(ranker, scale="1..5") as board:
+        assert board.summary().like == 4
+    with closing(Database(tmp_path / "db")) as database:
+        import_log(database, "default", log, hotrank.catalog.method(ranker), False)
+    with Board(db=tmp_path / "db") as board:
+        assert_same(board.top().items, pairs(hotrank.rank(log, ranker)))

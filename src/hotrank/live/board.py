@@ -54,11 +54,14 @@ class Board:
         once: str | Sequence[str] | None = None,
         like: float | None = None,
         scale: str | tuple[float, float] | None = None,
+        people: bool | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.name, self._database = name, Database(db, clock)
         try:
-            self.configure(method, actions=actions, once=once, like=like, scale=scale)
+            self.configure(
+                method, actions=actions, once=once, like=like, scale=scale, people=people
+            )
         except BaseException:
             self.close()
             raise
@@ -92,9 +95,14 @@ class Board:
         once: str | Sequence[str] | None = None,
         like: float | None = None,
         scale: str | tuple[float, float] | None = None,
+        people: bool | None = None,
     ) -> None:
-        """Change the method, or what actions mean. The events stay, as does whatever is None."""
-        setup = convert({"actions": actions, "once": once, "like": like, "scale": scale}, Setup)
+        """Change the method, or what actions mean. The events stay, as does whatever is None.
+
+        A fitted ranker brings the meaning that it was fitted with, unless another is given here.
+        """
+        meaning = {"actions": actions, "once": once, "like": like, "scale": scale}
+        setup = convert(meaning | {"people": people}, Setup)
         self._database.configure(
             self.name, None if method is None else catalog.method(method), setup
         )

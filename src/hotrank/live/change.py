@@ -21,9 +21,11 @@ EVENT_COLUMNS: dict[str, tuple[np.dtype[Any], float]] = {
     "viewer": (np.dtype("<i4"), 0),
     "action": (np.dtype("u1"), 0),
     "time": (np.dtype("<f8"), 0),
-    # These two begin with the first event that has one.
+    # These begin with the first event that has one.
     "rating": (np.dtype("<f8"), np.nan),
     "position": (np.dtype("<f4"), np.nan),
+    # Only an imported log has rounds.
+    "round": (np.dtype("<f8"), np.nan),
 }
 NAME_KINDS = ("item", "viewer", "action", "group")
 
@@ -63,6 +65,8 @@ class Change(msgspec.Struct, omit_defaults=True):
     erased: list[int] = []
     # The name of a board that has been deleted. Such a change is filed under no board.
     dropped: str = ""
+    # When the board's first rating arrived, if that is in this change.
+    first_rated: float = 0.0
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
@@ -128,6 +132,7 @@ def merge(changes: Sequence[Change]) -> Change:
             for name, parts in _by_key(change.facts for change in changes).items()
         },
         erased=[viewer for change in changes for viewer in change.erased],
+        first_rated=max(change.first_rated for change in changes),
     )
 
 

@@ -1,11 +1,10 @@
 """A change in the making. It is checked against the board, which it does not alter."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hotrank.errors import InputError
 from hotrank.language.expression import Given, walk
@@ -66,7 +65,12 @@ class Draft:
         method = method or revised.method()
         schema = ledger.schema_under(revised, method)
         numeric = (n for n, edits in change.facts.items() if str not in map(type, edits.values))
-        settings.check(method, revised, replace(schema, attributes=(*schema.attributes, *numeric)))
+        schema = replace(
+            schema,
+            attributes=(*schema.attributes, *numeric),
+            has_positions=schema.has_positions or "position" in {*change.events, *change.facts},
+        )
+        settings.check(method, revised, schema)
         if (stored := msgspec.json.encode(revised)) != ledger.stored_settings:
             # Once stored, it is read at every start.
             msgspec.json.decode(stored, type=settings.Settings).method()
@@ -75,13 +79,18 @@ class Draft:
     def erase(self, viewer: int) -> None:
         self._change.erased = [viewer]
 
-    def put_events(self, columns: Mapping[str, ArrayLike], digests: bytes = b"") -> None:
+    def put_events(self, columns: Mapping[str, Collection[float]], digests: bytes = b"") -> None:
         """Add events that have been checked and coded."""
-        for name, (dtype, _) in EVENT_COLUMNS.items():
-            values = np.asarray(columns[name], dtype)
+        count = len(columns["time"])
+        for name, (dtype, blank) in EVENT_COLUMNS.items():
+            if name not in columns and name not in self.ledger.columns:
+                continue
+            values = np.asarray(columns[name] if name in columns else [blank] * count, dtype)
             if name in self.ledger.columns or not np.isnan(values).all():
                 self._change.events[name] = Run(len(self.ledger), values.tobytes())
-        self._change.rows += len(values)
+        self._change.rows += count
+        if "rating" in self._change.events and "rating" not in self.ledger.columns:
+            self._change.first_rated = self.now
         if digests:
             self._change.digests = Run(self.ledger.digest_count, digests)
 
@@ -91,7 +100,7 @@ class Draft:
         if len(facts.keys() | items.facts.keys()) > MAX_ATTRIBUTES + len(OWN_FACTS):
             raise InputError(f"A board's items can have at most {MAX_ATTRIBUTES} attributes.")
         for name, given in facts.items():
-            if str in map(type, given.values()) and name.lower() in self._read_attributes():
+            if str in map(type, given.values()) and name.lower() in self.read_attributes():
                 raise InputError(f"The board's formula reads {name!r}. Give it numbers, not text.")
             codes = np.array(list(given), "<i4")
             fact = items.facts.get(name)
@@ -105,7 +114,8 @@ class Draft:
                     codes[rows].tobytes(), versions.tobytes(), [values[row] for row in rows]
                 )
 
-    def _read_attributes(self) -> set[str]:
+    def read_attributes(self) -> set[str]:
+        """The attributes that the board's formula reads, in lower case."""
         method, schema = getattr(self.ledger, "method", None), self.ledger.schema
         if not isinstance(method, Formula) or not method.suits(schema):
             return set()

@@ -101,13 +101,18 @@ class Engine:
                     leaders.renew(*renewal)
 
     def rescore(
-        self, moment: Moment, viewer: Mapping[str, object] | None, strangers: Sequence[str] = ()
+        self,
+        moment: Moment,
+        viewer: Mapping[str, object] | None,
+        strangers: Sequence[str] = (),
+        schema: Schema | None = None,
     ) -> Scored:
         """Score every visible item from a whole log, as learned and random methods have to.
 
-        Call it without the lock. The strangers' codes are -1, -2 and so on.
+        Call it without the lock. The strangers' codes are -1, -2 and so on. `schema` is the
+        board's at that moment, if it may have changed since.
         """
-        log, places = self._whole_log(moment, strangers)
+        log, places = self._whole_log(moment, strangers, schema or self.ledger.schema)
         method, born = self.ledger.method, np.flatnonzero(~(log.created > moment.now))
         tallies = Tallies(log, moment.now, born)
         for_visitor = getattr(method, "visitor_scores", None)
@@ -117,11 +122,13 @@ class Engine:
         scored = Scored(code, scores.score, scores.key, tie, group, self.namer(strangers))
         return scored[hidden == 0]
 
-    def _whole_log(self, moment: Moment, strangers: Sequence[str]) -> tuple[Log, pl.DataFrame]:
-        key, kept = (moment.version, *strangers), self._log
+    def _whole_log(
+        self, moment: Moment, strangers: Sequence[str], schema: Schema
+    ) -> tuple[Log, pl.DataFrame]:
+        key, kept = (moment.version, schema, *strangers), self._log
         if kept is None or kept[0] != key:
             with self.lock:
-                extract = Extract(self.ledger, moment)
+                extract = Extract(self.ledger, moment, schema=schema)
             kept = self._log = (key, *extract.log(strangers))
         return kept[1:]
 
@@ -131,11 +138,16 @@ class Engine:
 
     def summary(self) -> Summary:
         with self.lock:
-            ledger = self.ledger
+            ledger, settings = self.ledger, self.ledger.settings
+            is_rated = settings.scale or ledger.schema.feedback.scale
+            scale = settings.scale_for(ledger.ratings) if is_rated else None
             return Summary(
                 board=ledger.name,
-                method=ledger.settings.label,
-                actions=ledger.settings.actions,
+                method=settings.label,
+                actions=settings.actions,
+                scale=f"{scale.low:g}..{scale.high:g}" if scale else None,
+                like=scale.like if scale else settings.like,
+                people=settings.people,
                 items=int(np.count_nonzero(ledger.items.visible(slice(None), None))),
                 events=int(ledger.action_counts[1:].sum()),
             )

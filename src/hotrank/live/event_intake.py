@@ -12,7 +12,7 @@ from hotrank.data.batch import quoted
 from hotrank.data.feedback import RATING, UNVOTE
 from hotrank.data.resolve import ANONYMOUS_UNVOTE
 from hotrank.errors import InputError, suggest
-from hotrank.live.change import DIGEST, EVENT_COLUMNS
+from hotrank.live.change import DIGEST
 from hotrank.live.draft import Draft
 from hotrank.live.messages import (
     Event,
@@ -20,6 +20,7 @@ from hotrank.live.messages import (
     id_text,
     seconds,
 )
+from hotrank.live.rescaling import refuse_rescaling
 
 
 class _Row(NamedTuple):
@@ -57,7 +58,7 @@ class EventIntake:
             outcomes.append(Receipt(len(accepted) - before, len(rows) - len(accepted) + before))
         if accepted:
             *columns, digests = zip(*accepted, strict=True)
-            named = dict(zip(EVENT_COLUMNS, columns, strict=True))
+            named = dict(zip(_Row._fields[:-1], columns, strict=True))
             coded = {
                 kind: self._draft.codes(kind, named[kind]) for kind in ("item", "viewer", "action")
             }
@@ -73,6 +74,8 @@ class EventIntake:
         if ratings := [row.rating for row in rows if row.action == RATING.name]:
             try:
                 self._ledger.settings.scale_for(joined := np.append(self._ratings, ratings))
+                dated = all(event.time is not None for event in batch)
+                refuse_rescaling(self._draft, np.array(ratings), dated=dated)
             except InputError as error:
                 return error
             self._ratings = joined

@@ -7,12 +7,15 @@ import numpy as np
 import polars as pl
 
 from hotrank.arrays import Floats, Ints
-from hotrank.data.events import ANONYMOUS
+from hotrank.data.codes import positions, sorted_ids
+from hotrank.data.events import ANONYMOUS, Events
 from hotrank.data.log import Catalog, Log
+from hotrank.data.profiles import merged
 from hotrank.data.resolve import resolve
+from hotrank.data.schema import Schema
 from hotrank.data.threads import Threads, fold_answers
 from hotrank.live.columns import distinct
-from hotrank.live.items import OWN_FACTS
+from hotrank.live.items import ARRIVED, OWN_FACTS
 from hotrank.live.ledger import Ledger, Moment
 from hotrank.tally.tallies import NO_EVENTS
 
@@ -20,8 +23,15 @@ from hotrank.tally.tallies import NO_EVENTS
 class Extract:
     """Making one needs the board's lock, and only copies. Using it does not."""
 
-    def __init__(self, ledger: Ledger, moment: Moment, threads: Ints | None = None) -> None:
-        self.moment, self.schema, self._names = moment, ledger.schema, ledger.names
+    def __init__(
+        self,
+        ledger: Ledger,
+        moment: Moment,
+        threads: Ints | None = None,
+        schema: Schema | None = None,
+    ) -> None:
+        self.moment, self.schema, self._names = moment, schema or ledger.schema, ledger.names
+        self._people = ledger.settings.people
         if threads is None:
             codes: Ints = np.arange(len(ledger.items))
             rows: Ints = np.flatnonzero(ledger.columns["action"].values[: moment.rows])
@@ -36,11 +46,13 @@ class Extract:
         self._facts: dict[str, Floats | list[str | None]] = {
             name: (fact.numbers if fact.is_numeric else fact.texts)(self._codes, moment.version)
             for name, fact in facts.items()
+            if name != ARRIVED
         }
+        self._arrived = facts[ARRIVED].numbers(self._codes, moment.version)
 
     def event_table(self) -> pl.DataFrame:
         """Every event as it came, withdrawn and ignored ones too."""
-        columns = self._events.columns()
+        columns = _with_rounds(self._events).columns()
         actions = pl.Series([action.name for action in self.schema.feedback.actions])
         table = {
             "item": self._texts("item", columns.pop("item")),
@@ -55,9 +67,20 @@ class Extract:
         for name, kind in (("group", "group"), ("parent", "item")):
             table[name] = self._texts(kind, table[name].fill_null(0).cast(pl.Int64).to_numpy())
         table["hidden"] = table["hidden"].cast(pl.Boolean)
-        table["created"] = table["created"].cast(pl.Float64)
+        table["created"] = pl.Series(self._dates(), nan_to_null=True)
         blank = [name for name, column in table.items() if not column.count() and name != "item"]
         return pl.DataFrame(table).drop(blank)
+
+    def _dates(self) -> Floats:
+        """Each item's date as given, or else its arrival if that came before all its events."""
+        given = np.asarray(self._facts["created"], float)
+        if np.isnan(self._arrived).all():
+            return given
+        columns, first = self._events.columns(), np.full(self._codes.max() + 1, np.inf)
+        np.minimum.at(first, columns["item"], np.where(self._heeded, columns["time"], np.inf))
+        return np.where(
+            np.isnan(given) & (self._arrived < first[self._codes]), self._arrived, given
+        )
 
     def _texts(self, kind: str, codes: Ints) -> pl.Series:
         texts = self._names[kind].texts
@@ -92,26 +115,41 @@ class Extract:
         return log, places
 
     def _joined(self, table: pl.DataFrame, codes: Ints) -> Log:
-        events = self._events[self._heeded]
+        events = _with_rounds(self._events)[self._heeded]
         columns = events.columns()
         viewers = distinct(columns["viewer"][columns["viewer"] != ANONYMOUS])
         viewer_ids = self._texts("viewer", viewers + 1).fill_null("")
-        by_id = viewer_ids.arg_sort().to_numpy()
-        events = events.recoded(_inverse(codes), _inverse(viewers[by_id]))
+        everyone = sorted_ids(viewer_ids, *([table["item"]] if self._people else []))
+        viewer_codes = _inverse(viewers)
+        viewer_codes[viewers] = positions(viewer_ids, everyone)
+        events = events.recoded(_inverse(codes), viewer_codes)
         first = np.full(len(table), np.nan)
         np.fmin.at(first, events.item, columns["time"])
         given = _numbers(table, "created")
         absent = set(self.schema.attributes) - {*table.columns, *OWN_FACTS}
         table = table.with_columns(pl.lit(None, pl.Float64).alias(name) for name in sorted(absent))
+        items = Catalog(table["item"], table.drop("item", "hidden", "parent", strict=False))
+        profiles = [(items.ids, items.attributes)] if self._people else []
         return Log(
             events=resolve(events, self.schema.feedback),
             feedback=self.schema.feedback,
-            items=Catalog(table["item"], table.drop("item", "hidden", "parent", strict=False)),
-            viewers=Catalog(viewer_ids.gather(by_id)),
+            items=items,
+            viewers=Catalog(everyone, merged(everyone, profiles)),
             created=np.where(np.isnan(given), first, given),
             totals={name: _numbers(table, name) for name in self.schema.totals},
+            people=self._people,
             source=self.schema.source,
         )
+
+
+def _with_rounds(events: Events) -> Events:
+    """Events that came after an imported log's rounds begin another whenever they repeat."""
+    if events.round is None:
+        return events
+    table = pl.DataFrame(events.columns(), nan_to_null=True)
+    repeat = pl.col("round").is_null().cum_sum().over("viewer", "item", "action")
+    rounds = pl.col("round").fill_null(pl.col("round").max().fill_null(0) + repeat)
+    return replace(events, round=table.select(rounds.cast(pl.Int64)).to_series().to_numpy())
 
 
 def _series(name: str, values: Floats | list[str | None]) -> pl.Series:

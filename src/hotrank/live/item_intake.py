@@ -6,23 +6,31 @@ from functools import lru_cache
 import numpy as np
 
 from hotrank.data.batch import quoted
-from hotrank.data.columns import SPELLINGS, key
-from hotrank.data.profiles import TOTALS
+from hotrank.data.columns import SPELLINGS, key, plural, stars
+from hotrank.data.profiles import FACTS, TOTALS
 from hotrank.errors import InputError
 from hotrank.live.change import Cell
 from hotrank.live.draft import Draft
-from hotrank.live.items import OWN_FACTS
+from hotrank.live.items import ARRIVED, OWN_FACTS
 from hotrank.live.messages import (
     Item,
+    Value,
     id_text,
     seconds,
 )
+from hotrank.live.settings import learned_columns
 
 MAX_THREAD_DEPTH = 1000
+# `parent_id`, `created_at` and the like mean here what they do in a table of items.
+_ROLES = {word: role for role in FACTS if role != "position" for word in SPELLINGS[role]}
+_NO_PARENT = ("0", "-1")
 
 
-def add_items(draft: Draft, items: Iterable[Item]) -> None:
-    """A field that is left out stays as it is, and null clears it."""
+def add_items(draft: Draft, items: Iterable[Item], *, imported: bool = False) -> None:
+    """A field that is left out stays as it is, and null clears it.
+
+    Items that are `imported` are not new, and have whatever columns their table had.
+    """
     facts: dict[str, dict[int, Cell]] = {name: {} for name in OWN_FACTS}
     for index, item in enumerate(items):
         try:
@@ -30,20 +38,66 @@ def add_items(draft: Draft, items: Iterable[Item]) -> None:
             for name, value in item.items():
                 cell = None if value is None else _cell(draft, name, value)
                 facts.setdefault(name, {})[code] = cell
-                if _means_created(name) and "created" not in item and value:
-                    facts["created"][code] = seconds(value, name)
+                if (role := _role(name)) not in item and not (imported and role == "parent"):
+                    _put_alias(draft, facts.setdefault(role, {}), code, role, value)
         except InputError as error:
             raise InputError(f"The item at index {index}: {error}") from None
     for code, parent in facts["parent"].items():
         if parent is not None:
             _adopt(draft, facts, code, int(parent))
+    if not imported:
+        _refuse_counts(draft, facts)
+    answers = (code for code, parent in facts["parent"].items() if parent)
+    _note_arrivals(draft, facts, answers if imported else facts["item"])
     draft.put_facts(facts)
 
 
 @lru_cache(maxsize=1024)
-def _means_created(name: str) -> bool:
-    """`created_at` and the like date an item here, as they do in a table of items."""
-    return key(name) in SPELLINGS["created"]
+def _role(name: str) -> str:
+    return _ROLES.get(key(name), name)
+
+
+def _put_alias(draft: Draft, fact: dict[int, Cell], code: int, role: str, value: Value) -> None:
+    """`published: false` is no date, and a `parent_id` of 0 is no parent."""
+    if role == "created" and not value:
+        return
+    if value is None or value == "" or (role == "parent" and str(value) in _NO_PARENT):
+        fact[code] = None
+    else:
+        fact[code] = _cell(draft, role, value)
+
+
+def _note_arrivals(draft: Draft, facts: dict[str, dict[int, Cell]], codes: Iterable[int]) -> None:
+    """Note the time for those that are listed with no date, or that lose theirs."""
+    items, dates = draft.ledger.items, facts["created"]
+    if not (undated := [code for code in codes if dates.get(code) is None]):
+        return
+    known = np.where(np.array(undated) < len(items), undated, 0)
+    listed, arrived = (items.facts[name].cells(known) for name in ("item", ARRIVED))
+    for code, is_listed, arrival in zip(undated, listed, arrived, strict=True):
+        if arrival is None and (not is_listed or code in dates):
+            facts[ARRIVED][code] = draft.now
+
+
+def _refuse_counts(draft: Draft, facts: dict[str, dict[int, Cell]]) -> None:
+    """Votes are counted from events, so a count of them would be passed over in silence."""
+    ledger = draft.ledger
+    if not (new := [name for name in facts if name not in ledger.items.facts]):
+        return
+    graded = (
+        each.name for each in ledger.declared.actions if each.grade and each.name != "comment"
+    )
+    counts = {*map(plural, graded), "votes", "ratings", "net", "netvotes"} - {*TOTALS}
+    read = {column.name.lower() for column in learned_columns(ledger.method)}
+    for name in new:
+        is_count = key(name) in counts or (stars(key(name)) is not None and not name.isdigit())
+        is_number = float in map(type, facts[name].values())
+        if is_count and is_number and name.lower() not in read | draft.read_attributes():
+            raise InputError(
+                f"An item has the field {quoted(name)}, which {ledger.settings.label} would "
+                "ignore: a board counts votes from events. Send each vote as an event, or give the "
+                "field another name to keep it as an attribute."
+            )
 
 
 def _cell(draft: Draft, name: str, value: float | str) -> Cell:
@@ -67,8 +121,7 @@ def _cell(draft: Draft, name: str, value: float | str) -> Cell:
 def _adopt(draft: Draft, facts: dict[str, dict[int, Cell]], answer: int, parent: int) -> None:
     """A parent must be an item, and following parents must end somewhere."""
     items = draft.ledger.items
-    codes = np.array([answer, parent])
-    answer_exists, parent_exists = items.exist(np.where(codes < len(items), codes, 0))
+    (parent_exists,) = items.exist(np.array([parent if parent < len(items) else 0]))
     if not parent_exists and parent not in facts["item"]:
         raise InputError(
             f"The item {quoted(draft.text('item', answer))} has the parent "
@@ -77,8 +130,6 @@ def _adopt(draft: Draft, facts: dict[str, dict[int, Cell]], answer: int, parent:
         )
     # Once listed, the parent outlasts the erasure of all its events.
     facts["item"][parent] = 1.0
-    if not answer_exists and facts["created"].get(answer) is None:
-        facts["created"][answer] = draft.now
     for _ in range(MAX_THREAD_DEPTH):
         if parent in facts["parent"] or parent >= len(items):
             above = facts["parent"].get(parent)

@@ -6,9 +6,11 @@ from hotrank.arrays import Floats, Ints, Mask
 from hotrank.live.change import Cell, Edits
 from hotrank.live.columns import NO_CODES, Column, Index, distinct
 
+# When an item was listed without a date. No field can have this name.
+ARRIVED = ""
 # The facts that a board acts on. `item` is set once an item has been listed, and `group` and
 # `parent` hold codes. Any other fact is an attribute.
-OWN_FACTS = ("item", "created", "group", "hidden", "parent")
+OWN_FACTS = ("item", "created", "group", "hidden", "parent", ARRIVED)
 
 
 class Fact:
@@ -114,6 +116,7 @@ class Items:
 
     def refresh(self, items: Ints, now: float) -> None:
         given, first = self.facts["created"].numbers(items), self.first_event.values[items]
+        first = np.fmin(first, self.facts[ARRIVED].numbers(items))
         created = np.where(np.isnan(given), np.where(first < np.inf, first, 0.0), given)
         self.created.values[items] = created
         self.group.values[items] = np.fmax(self.facts["group"].numbers(items), 0)

@@ -16,6 +16,7 @@ from hotrank.data.schema import Schema
 from hotrank.live.change import DIGEST, EVENT_COLUMNS, NAME_KINDS, Change
 from hotrank.live.columns import NO_CODES, Column, Index, Names, distinct
 from hotrank.live.items import OWN_FACTS, Items
+from hotrank.live.outline import Outline
 from hotrank.live.settings import Settings, awaited
 from hotrank.methods.base import Method
 
@@ -56,6 +57,7 @@ class Ledger:
         self.settings, self.stored_settings = Settings(), b""
         self.checksum = 0
         self.schema = Schema(Feedback(), f"the board {name!r}")
+        self.outline = Outline.of(self.schema)
         self.names = {kind: Names() for kind in NAME_KINDS}
         self.items = Items()
         self.columns = {
@@ -64,6 +66,7 @@ class Ledger:
         self.digest_count = 0
         self.digests = Index()
         self.ratings: Floats = np.empty(0)
+        self.first_rated = 0.0
         self.declared = Feedback()
         self._new_digests: list[bytes] = []
         self._edited: list[Ints] = []
@@ -114,6 +117,7 @@ class Ledger:
             items = self.items.fact(name).absorb(edits, self.version)
             (self._moved if name == "parent" else self._edited).append(items)
         self._erased += [code for code in change.erased if self.names["viewer"].texts[code]]
+        self.first_rated = max(self.first_rated, change.first_rated)
         self.version = change.version
 
     def _configure(self, stored: bytes) -> None:
@@ -142,7 +146,7 @@ class Ledger:
         edited, stale = self._refresh_items()
         if self._schema_is_stale:
             self.schema = self.schema_under(self.settings, self.method)
-            self._schema_is_stale = False
+            self.outline, self._schema_is_stale = Outline.of(self.schema), False
         return Effect(added, withdrawn, edited, stale)
 
     def advance(self, now: float) -> Effect | None:

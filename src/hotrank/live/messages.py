@@ -57,13 +57,14 @@ class Setup(Struct, forbid_unknown_fields=True):
     once: str | list[str] | None = None
     like: float | None = None
     scale: str | tuple[float, float] | None = None
+    people: bool | None = None
 
 
 class TopQuery(Struct, frozen=True, forbid_unknown_fields=True):
     k: PageSize = DEFAULT_K
     group: Annotated[str, Meta(min_length=1, max_length=MAX_ID)] | None = None
     max_per_group: Cap | None = None
-    cursor: Annotated[str, Meta(max_length=MAX_TEXT)] | None = None
+    cursor: Annotated[str, Meta(max_length=2 * MAX_TEXT)] | None = None
     titles: bool = False
 
 
@@ -114,11 +115,14 @@ class Erased(Struct):
 
 
 class Summary(Struct):
-    """A board: how it ranks, and how much it holds."""
+    """A board: how it ranks, and how much it holds. `scale` and `like` are those in force."""
 
     board: str
     method: str
     actions: dict[str, float | str]
+    scale: str | None
+    like: float | None
+    people: bool
     items: int
     events: int
 

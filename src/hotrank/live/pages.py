@@ -2,6 +2,9 @@
 
 A cursor names a moment of the board, and a place in the order at that moment. It holds no state in
 the server, so it works on any replica and after a restart.
+
+Erasing a viewer changes the past too, and leaves nothing from which to work the old order out. So a
+cursor also lists the last items that it has passed, and those are never served again.
 """
 
 import base64
@@ -23,13 +26,18 @@ from hotrank.live.extract import Extract
 from hotrank.live.ledger import Ledger, Moment
 from hotrank.live.messages import Cap, TopQuery
 from hotrank.live.order import Scored, Standing, first
+from hotrank.live.outline import Outline
 from hotrank.live.scoreboard import NOW, Scoreboard
 from hotrank.live.shortlist import Leaders, Shortlist
+from hotrank.methods.formula import Formula
 from hotrank.tally.tallies import Tallies
 
 _CURE = "Ask for the first page again."
 # Working out an order costs much the same for this many items as for one page.
 _LEAST_DEPTH = 500
+# A cursor lists up to this many items, which keeps a URL to about 3 KB.
+_LISTED = 500
+_CODE = np.dtype("<i4")
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
 
 
@@ -41,30 +49,49 @@ class Cursor(msgspec.Struct, array_like=True, frozen=True):
     board: int
     group: str | None
     cap: Cap | None
-    # How many items have been passed, and how many of those were not hidden by then.
-    passed: Count = 0
+    outline: Outline
     served: Count = 0
+    # The items passed are the first `unlisted`, down to `last`, and those whose codes are `listed`.
+    unlisted: Count = 0
     last: Standing = (0.0, 0.0, "")
+    listed: bytes = b""
 
     @classmethod
     def start(cls, ledger: Ledger, query: TopQuery) -> Self:
-        return cls(*ledger.moment, ledger.checksum, query.group, query.max_per_group)
+        return cls(
+            *ledger.moment, ledger.checksum, query.group, query.max_per_group, ledger.outline
+        )
 
     @property
     def moment(self) -> Moment:
         return Moment(self.version, self.rows, self.now)
 
+    @property
+    def items(self) -> Ints:
+        return np.frombuffer(self.listed, _CODE, len(self.listed) // _CODE.itemsize)
+
     def after(self, order: Scored, passed: int, served: int) -> Self:
         """The cursor past the first `passed` of an order, of which `served` more were served."""
-        last, served = order.standing(passed - 1), self.served + served
-        return msgspec.structs.replace(self, passed=passed, served=served, last=last)
+        start, sunk = self.place_in(order), b""
+        if self.listed:
+            sunk = self.items[~np.isin(self.items, order.items[start:passed])].tobytes()
+        start = max(start, passed - max(_LISTED - len(sunk) // _CODE.itemsize, 0))
+        return msgspec.structs.replace(
+            self,
+            served=self.served + served,
+            unlisted=start,
+            last=order.standing(start - 1) if start else self.last,
+            listed=order.items[start:passed].astype(_CODE).tobytes() + sunk,
+        )
 
     def place_in(self, order: Scored) -> int:
-        """Erasing a viewer changes the past too, and so may shift an order."""
-        if 0 < self.passed <= len(order):
-            key, _, id_ = order.standing(self.passed - 1)
+        """Where the unlisted items end."""
+        if not self.unlisted:
+            return 0
+        if self.unlisted <= len(order):
+            key, _, id_ = order.standing(self.unlisted - 1)
             if id_ == self.last[2] and math.isclose(key, self.last[0]):
-                return self.passed
+                return self.unlisted
         return bisect_right(range(len(order)), self.last, key=order.standing)
 
     def encode(self) -> str:
@@ -91,7 +118,7 @@ def _checksum(packed: bytes) -> bytes:
 
 def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Cursor | None]:
     """The next items that are not hidden by now, and the cursor after them."""
-    ledger, depth = engine.ledger, cursor.passed + size + 1
+    ledger, depth = engine.ledger, cursor.unlisted + len(cursor.items) + size + 1
     if cursor.board != ledger.checksum or cursor.version > ledger.version:
         raise InputError(f"The cursor is for another board, or its method has changed. {_CURE}")
     while True:
@@ -99,7 +126,8 @@ def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Curso
         rest = order[(passed := cursor.place_in(order)) :]
         with engine.lock:
             items = ledger.items
-            rows = np.flatnonzero(items.exist(rest.items) & ~items.hidden.values[rest.items])
+            shown = items.exist(rest.items) & ~items.hidden.values[rest.items]
+        rows = np.flatnonzero(shown & ~np.isin(rest.items, cursor.items))
         if len(rows) > size:
             return rest[rows[:size]], cursor.after(order, passed + int(rows[size]), size)
         if is_whole:
@@ -109,7 +137,7 @@ def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Curso
 
 def _order(engine: Engine, cursor: Cursor, depth: int) -> tuple[Scored, bool]:
     """At least the best `depth` items at the cursor's moment, and whether those are all."""
-    key = (cursor.moment, cursor.board, cursor.group, cursor.cap)
+    key = (cursor.moment, cursor.board, cursor.outline, cursor.group, cursor.cap)
     known = engine.orders.get(key)
     if known is None or not (known[1] or len(known[0]) >= depth):
         depth = max(2 * depth, _LEAST_DEPTH)
@@ -125,6 +153,7 @@ class _Past:
     def __init__(self, engine: Engine, cursor: Cursor) -> None:
         self._engine, self._moment = engine, cursor.moment
         self._group = engine.ledger.group_code(cursor.group)
+        self._schema = cursor.outline.restore(engine.ledger.schema)
         self._everything: Scored | None = None
 
     def __call__(self, count: int) -> Scored:
@@ -139,9 +168,15 @@ class _Past:
             self._everything, _ = self._score(shortlisted=False)
         return self._everything.leaders(count)
 
+    def _still_holds(self, scoreboard: Scoreboard) -> bool:
+        """Whether the formula means what it did. A new kind of event can change what it weighs."""
+        method = self._engine.ledger.method
+        return isinstance(method, Formula) and method.bound(self._schema) == scoreboard.source
+
     def _score(self, *, shortlisted: bool) -> tuple[Scored, Shortlist | None]:
         engine, ledger, moment = self._engine, self._engine.ledger, self._moment
-        with engine.reading() as scoreboard:
+        with engine.reading() as current:
+            scoreboard = current if current and self._still_holds(current) else None
             if scoreboard:
                 shortlist = engine.leaders(scoreboard, self._group).wide() if shortlisted else None
                 if shortlist and (
@@ -154,9 +189,9 @@ class _Past:
                 )
                 pool = pool[~np.isin(pool, changed, kind="table")]
                 same, hidden = scoreboard.sample(pool), ledger.items.hidden.values[pool]
-                extract = Extract(ledger, moment, changed)
+                extract = Extract(ledger, moment, changed, self._schema)
         if not scoreboard:
-            return engine.rescore(moment, None).within(self._group), None
+            return engine.rescore(moment, None, schema=self._schema).within(self._group), None
         log, places = extract.log()
         born = np.flatnonzero(~(log.created > moment.now))
         tallies = Tallies(log, moment.now, born)

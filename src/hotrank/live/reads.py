@@ -8,15 +8,18 @@ import numpy as np
 
 from hotrank.api.rank import TITLES
 from hotrank.arrays import Ints
+from hotrank.data.batch import quoted
 from hotrank.errors import InputError
+from hotrank.live import settings
 from hotrank.live.columns import NO_CODES, distinct
 from hotrank.live.engine import Engine
 from hotrank.live.ledger import Ledger
-from hotrank.live.messages import DEFAULT_K, Entry, Page, RankQuery, TopQuery, id_text
+from hotrank.live.messages import DEFAULT_K, Entry, Item, Page, RankQuery, TopQuery, id_text
 from hotrank.live.order import Scored, first
 from hotrank.live.pages import Cursor, later_page
 from hotrank.live.scoreboard import Scoreboard
 from hotrank.live.shortlist import Leaders
+from hotrank.methods.base import Method
 from hotrank.methods.explore import explore
 
 # `explore: true` means this share of the slots.
@@ -104,6 +107,7 @@ def rank(engine: Engine, query: RankQuery) -> Page:
             codes = np.append(shown, -1 - np.arange(len(strangers)))
             scored = replace(scored, items=codes, id_of=engine.namer(strangers))
     if not scoreboard:
+        _check_viewer(ledger.method, query.viewer or {})
         scored = engine.rescore(moment, query.viewer, strangers)
         listed = query.candidates is not None
         scored = scored[
@@ -117,6 +121,23 @@ def rank(engine: Engine, query: RankQuery) -> Page:
         evidence = ledger.items.event_count.values[np.maximum(found.items, 0)]
         found = found[explore(evidence.astype(float), count, share, chance())]
     return Page(moment.now, _entries(found, count), None)
+
+
+def _check_viewer(method: Method, viewer: Item) -> None:
+    """Text where the ranker reads a number would pass for a missing value."""
+    numeric = {
+        column.name.lower()
+        for column in settings.learned_columns(method)
+        if column.side == "viewer" and column.reading in ("number", "age", "idle")
+    }
+    for name, value in viewer.items():
+        if name.lower() in numeric and isinstance(value, str) and value.strip():
+            try:
+                float(value)
+            except ValueError:
+                raise InputError(
+                    f"The viewer's {quoted(name)} is {quoted(value)}. Give a number, or null."
+                ) from None
 
 
 def _ids(given: Sequence[str | int], field: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import ast
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -11,12 +11,17 @@ from hotrank import catalog
 from hotrank.arrays import Floats
 from hotrank.data.actions import declare, infer_scale, outside_scale, parse_scale
 from hotrank.data.feedback import STOCK_ACTIONS, Feedback, Repeat, Scale
+from hotrank.data.options import Meaning
 from hotrank.data.schema import Schema
 from hotrank.errors import InputError
 from hotrank.live.messages import Setup
 from hotrank.methods.base import Method
+from hotrank.methods.baselines import Logged
 from hotrank.methods.formula import Formula
 from hotrank.ranker_file import from_document, to_document
+
+if TYPE_CHECKING:
+    from hotrank.learn.features import Column
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -29,6 +34,8 @@ class Settings(msgspec.Struct, frozen=True):
     once: list[str] = []
     like: float | None = None
     scale: tuple[float, float] | None = None
+    # Whether viewers and items share ids, so that an item's attributes are a viewer's too.
+    people: bool = False
 
     def method(self) -> Method:
         return replace(from_document(self.ranker, catalog.blank, "The ranker"), label=self.label)
@@ -44,7 +51,8 @@ class Settings(msgspec.Struct, frozen=True):
             "like": "" if self.like is None else f"{self.like:g}",
             "scale": "..".join(f"{end:g}" for end in self.scale or ()),
         }
-        return [f"--{name}={value}" for name, value in options.items() if value]
+        flags = ["--people"] if self.people else []
+        return [f"--{name}={value}" for name, value in options.items() if value] + flags
 
     def scale_for(self, ratings: Floats) -> Scale:
         outside, complaint = outside_scale(ratings, self.scale)
@@ -73,8 +81,22 @@ def declarations(feedback: Feedback) -> tuple[dict[str, float | str], list[str]]
     return grades | dict.fromkeys(sorted(feedback.ignored), "ignore"), once
 
 
+def _with_meaning(old: Settings, method: Method, setup: Setup) -> Settings:
+    """The settings under what a ranker remembers. The board's other actions may be in use."""
+    meaning = method.meaning_under(Meaning(scale=setup.scale))
+    actions, once = declarations(declare(meaning["actions"], meaning["once"]))
+    return msgspec.structs.replace(
+        old,
+        actions=old.actions | actions,
+        once=old.once + once if setup.actions is None else old.once,
+        like=old.like if meaning["like"] is None else meaning["like"],
+        scale=parse_scale(meaning["scale"]) or old.scale,
+    )
+
+
 def revised(old: Settings, method: Method | None, setup: Setup) -> Settings:
-    """The settings with whatever is given in place of what they had."""
+    """The settings with whatever is given, or else the method remembers, in place of their own."""
+    old = old if method is None else _with_meaning(old, method, setup)
     feedback = declare(
         old.actions if setup.actions is None else setup.actions,
         old.once if setup.once is None else setup.once,
@@ -88,6 +110,7 @@ def revised(old: Settings, method: Method | None, setup: Setup) -> Settings:
         once=once,
         like=old.like if setup.like is None else setup.like,
         scale=parse_scale(setup.scale) or old.scale,
+        people=old.people if setup.people is None else setup.people,
     )
     if not settings.ranker:
         raise InputError('A new board needs a method, as in {"method": "hackernews"}.')
@@ -102,7 +125,7 @@ def check(method: Method, settings: Settings, schema: Schema) -> None:
             "a log, and give the board that ranker."
         )
     if not isinstance(method, Formula):
-        if schema.feedback.present:
+        if schema.feedback.present or isinstance(method, Logged):
             method.check(schema)
         return
     declared = settings.feedback()
@@ -110,6 +133,11 @@ def check(method: Method, settings: Settings, schema: Schema) -> None:
     scale = schema.feedback.scale or infer_scale(np.empty(0), settings.scale)
     if not method.suits(replace(schema, feedback=feedback)):
         method.check(replace(schema, feedback=replace(feedback, scale=scale)))
+
+
+def learned_columns(method: Method) -> list["Column"]:
+    """The attributes that a learned ranker reads."""
+    return [column for feature in getattr(method, "features", ()) for column in feature.columns]
 
 
 def awaited(method: Method, fitted: bool) -> set[str]:

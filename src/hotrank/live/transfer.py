@@ -1,19 +1,20 @@
 """A log into a board, and a board out as a log. Both go by way of two tables: events and items."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
 import msgspec
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from hotrank.api.inputs import Data
 from hotrank.arrays import Ints
 from hotrank.clock import CLOCK_SKEW
 from hotrank.data.actions import parse_scale
 from hotrank.data.batch import counted
+from hotrank.data.columns import key
 from hotrank.data.feedback import UNVOTE, Repeat
 from hotrank.data.log import Log
 from hotrank.data.options import ReadOptions
@@ -29,10 +30,12 @@ from hotrank.live.extract import Extract
 from hotrank.live.item_intake import add_items
 from hotrank.live.items import OWN_FACTS
 from hotrank.live.messages import Setup
-from hotrank.live.settings import Settings, declarations
+from hotrank.live.rescaling import refuse_rescaling
+from hotrank.live.settings import Settings, declarations, revised
 from hotrank.methods.base import Method
 
 EVENTS, ITEMS, SETTINGS = "events.parquet", "items.parquet", "board.json"
+_OPTIONAL = ("rating", "position", "round")
 
 
 def export(engine: Engine, folder: str | os.PathLike[str]) -> None:
@@ -45,8 +48,16 @@ def export(engine: Engine, folder: str | os.PathLike[str]) -> None:
         replacing(Path(folder, EVENTS)) as events_path,
     ):
         save_table(extract.event_table(), events_path)
-        save_table(extract.item_table(), items_path)
+        save_table(_one_column_each(extract.item_table()), items_path)
         settings_path.write_bytes(msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
+
+
+def _one_column_each(items: pl.DataFrame) -> pl.DataFrame:
+    """A reader could not choose between `views` and the `view_count` that it came from."""
+    for total in set(TOTALS).intersection(items.columns) - {"position"}:
+        if twins := [name for name in items.columns if name != total and key(name) == key(total)]:
+            items = items.drop(twins).rename({total: twins[0]})
+    return items
 
 
 def import_log(
@@ -65,6 +76,8 @@ def import_log(
             "twice. If these are new, add --append."
         )
     old = engine.ledger.settings if engine else Settings()
+    if method:
+        old = revised(old, method, Setup(scale=reading.get("scale")))
     if isinstance(data, str | os.PathLike) and os.path.isfile(Path(data, SETTINGS)):  # noqa: PTH113
         cargo = _open_export(Path(data))
     else:
@@ -73,11 +86,17 @@ def import_log(
     if not (method or engine or new.ranker):
         raise InputError(f"There is no board {name!r} yet. Give its method, as in -m hackernews.")
     setup = Setup(
-        actions=old.actions | new.actions, once=old.once + new.once, like=new.like, scale=new.scale
+        actions=old.actions | new.actions,
+        once=old.once + new.once,
+        like=new.like,
+        scale=new.scale,
+        people=old.people or new.people,
     )
     with database.drafting(name, create=True, slow=True) as draft:
+        if "rating" in cargo.events.columns and not (new.scale or old.scale):
+            refuse_rescaling(draft, cargo.events["rating"].to_numpy(), dated=True)
         # The method is checked last, since it may read attributes that the items bring.
-        add_items(draft, cargo.items.iter_rows(named=True))
+        add_items(draft, cargo.items.iter_rows(named=True), imported=True)
         late = _put_events(draft, cargo.events)
         draft.configure(method or (None if engine else new.method()), setup)
     left_out = [f"Left out as dated in the future: {counted(late, 'event')}."] if late else []
@@ -105,29 +124,34 @@ def _read_log(data: Data, given: ReadOptions, board: Settings) -> _Cargo:
     options = given.copy()
     if not isinstance(data, Log):
         for name in ("actions", "once", "like", "scale"):
-            if given.get(name) is None:
+            if given.get(name) is None and not (name == "once" and given.get("actions")):
                 options[name] = getattr(board, name)
+        options["people"] = given.get("people") or board.people
     log = read(data, **options)
     if log.is_counts:
         raise InputError(f"{log.source} is a table of counts. A board needs a log of events.")
-    notes = log.notes
+    notes, people = log.notes, log.people
     if log.events.time is None:
         notes += (f"Events are dated 1970, before any to come, since {log.untimed}.",)
+    if log.viewers.attributes.width and not log.people:
+        notes += (
+            "Left out: the viewers' attributes, which a board does not keep. A ranker that learned "
+            "from them may order items otherwise than `hotrank rank` does with --viewers.",
+        )
     log, parents = log.unfolded or (log, None)
     like, ends = options.get("like"), parse_scale(options.get("scale"))
     if isinstance(data, Log) and (scale := log.feedback.scale):
         like, ends = scale.like, (scale.low, scale.high)
     actions, once = declarations(log.feedback)
-    settings = Settings(actions=actions, once=once, like=like, scale=ends)
+    settings = Settings(actions=actions, once=once, like=like, scale=ends, people=people)
     return _Cargo(_event_table(log), _item_table(log, parents), settings, notes)
 
 
 def _put_events(draft: Draft, table: pl.DataFrame) -> int:
     """Returns how many were left out for being in the future."""
     events = table.filter(pl.col("time") <= draft.now + CLOCK_SKEW)
-    blank = pl.repeat(np.nan, len(events), eager=True)
-    columns: dict[str, ArrayLike] = {
-        name: events.get_column(name, default=blank).to_numpy() for name in ("rating", "position")
+    columns: dict[str, Collection[float]] = {
+        name: events[name].to_numpy() for name in _OPTIONAL if name in events.columns
     }
     columns["time"] = np.minimum(events["time"].to_numpy(), draft.now)
     columns |= {kind: _codes(draft, kind, events[kind]) for kind in ("item", "viewer", "action")}
@@ -147,7 +171,7 @@ def _event_table(log: Log) -> pl.DataFrame:
     """A log's rows, with the unvotes that reading it had taken out."""
     columns, actions = log.events.columns(), log.feedback.actions
     viewer = columns.get("viewer", np.full(len(log.events), -1))
-    optional = ("rating", "position", "until")
+    optional = (*_OPTIONAL, "until")
     table = pl.DataFrame(
         {
             "item": log.items.ids.gather(columns["item"]),

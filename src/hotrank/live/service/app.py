@@ -197,7 +197,7 @@ class Service:
 
 
 _BOARD = "/v1/boards/{board}"
-_BOARD_FIELDS = ("actions", "once", "like", "scale")
+_BOARD_FIELDS = ("actions", "once", "like", "scale", "people")
 ROUTES = (
     Route("GET", "/v1/boards", Service.list_boards, "read", list[Summary]),
     Route("PUT", _BOARD, Service.put_board, "write", Summary, body=Setup),
