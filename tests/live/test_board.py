@@ -87,6 +87,14 @@ def test_erasing_a_viewer_between_pages_repeats_nothing(make):
     assert [(entry.rank, entry.item) for entry in rest] == [(3, "C"), (4, "D")]
 
 
+def test_a_cap_holds_across_pages_when_a_viewer_is_erased(make):
+    events = votes("A", 1, "click") * 9 + [{"item": item, "action": "up"} for item in "ABBBCC"]
+    board = make("net", events, [{"item": item, "group": "g"} for item in "AB"])
+    first = board.top(1, max_per_group=1)
+    board.erase("v0")
+    assert (ids(first), ids(board.top(cursor=first.next))) == (["A"], ["C"])
+
+
 def test_every_item_is_served_once_while_viewers_are_erased(make):
     counts = {f"i{n}": 1 + n % 20 for n in range(900)}
     board = make("net", ladder(**counts), [{"item": item} for item in counts])

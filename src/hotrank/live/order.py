@@ -83,11 +83,15 @@ class Scored:
         return self if group is None else self[self.group == group]
 
     def capped(self, cap: int) -> Self:
-        """Of items in order, each group's first few, and all that are in no group."""
-        order = np.argsort(self.group, kind="stable")
-        kept = self.group == 0
-        kept[order[Lists.of_runs(self.group[order]).places < cap]] = True
-        return self[kept]
+        return self[within_cap(self.group, cap)]
+
+
+def within_cap(groups: Ints, cap: int) -> Mask:
+    """Of items in order, each group's first few, and all that are in no group."""
+    order = np.argsort(groups, kind="stable")
+    kept: Mask = groups == 0
+    kept[order[Lists.of_runs(groups[order]).places < cap]] = True
+    return kept
 
 
 def first(

@@ -25,7 +25,7 @@ from hotrank.live.engine import Engine, remember
 from hotrank.live.extract import Extract
 from hotrank.live.ledger import Ledger, Moment
 from hotrank.live.messages import Cap, TopQuery
-from hotrank.live.order import Scored, Standing, first
+from hotrank.live.order import Scored, Standing, first, within_cap
 from hotrank.live.outline import Outline
 from hotrank.live.scoreboard import NOW, Scoreboard
 from hotrank.live.shortlist import Leaders, Shortlist
@@ -121,13 +121,20 @@ def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Curso
     ledger, depth = engine.ledger, cursor.unlisted + len(cursor.items) + size + 1
     if cursor.board != ledger.checksum or cursor.version > ledger.version:
         raise InputError(f"The cursor is for another board, or its method has changed. {_CURE}")
+    listed = cursor.items[(cursor.items > 0) & (cursor.items < len(ledger.items))]
     while True:
         order, is_whole = _order(engine, cursor, depth)
         rest = order[(passed := cursor.place_in(order)) :]
         with engine.lock:
             items = ledger.items
             shown = items.exist(rest.items) & ~items.hidden.values[rest.items]
-        rows = np.flatnonzero(shown & ~np.isin(rest.items, cursor.items))
+            groups = np.fmax(items.facts["group"].numbers(listed, cursor.version), 0).astype(int)
+        rows = np.flatnonzero(~np.isin(rest.items, listed))
+        if cursor.cap:
+            # A served item keeps its group's slot, even if an erasure has put another above it.
+            taken = np.append(order.group[:passed], groups)
+            rows = rows[within_cap(np.append(taken, rest.group[rows]), cursor.cap)[len(taken) :]]
+        rows = rows[shown[rows]]
         if len(rows) > size:
             return rest[rows[:size]], cursor.after(order, passed + int(rows[size]), size)
         if is_whole:
