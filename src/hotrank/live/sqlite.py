@@ -50,7 +50,9 @@ class SqliteJournal(Journal):
 
 
 def _connect(uri: str, timeout: float = 5.0) -> sqlite3.Connection:
-    return sqlite3.connect(uri, timeout, isolation_level=None, check_same_thread=False, uri=True)
+    return sqlite3.connect(
+        uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
+    )
 
 
 def _claim(path: Path) -> sqlite3.Connection:
