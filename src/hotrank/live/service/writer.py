@@ -67,6 +67,8 @@ class Writer:
         failure = commit.exception()
         outcomes = [failure] * len(waiting) if failure else commit.result()
         for (_, receipt), outcome in zip(waiting, outcomes, strict=True):
+            if receipt.cancelled():
+                continue
             if isinstance(outcome, Receipt):
                 receipt.set_result(outcome)
             else:
