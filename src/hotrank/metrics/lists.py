@@ -9,8 +9,9 @@ from hotrank.arrays import Floats, Ints
 
 # Without ties, about this many times `depth` entries reach a floor, at most.
 _CROWD = 8
-# A list this long is worth an exact floor. Pieces give a poor one if its scores drift with its ids.
+# A list this long is dealt into many interleaved pieces, since its scores may drift with its ids.
 _HUGE = 2000
+_STRANDS = 16
 
 
 class Lists:
@@ -48,11 +49,13 @@ class Lists:
         This rules out most of a long list in one pass, so that little is left to sort.
         """
         floors = np.full(len(self), -np.inf)
-        long = np.flatnonzero(self.lengths > 2 * depth)
-        for index in long[self.lengths[long] >= _HUGE]:
-            own = scores[self.bounds[index] : self.bounds[index + 1]]
-            floors[index] = np.partition(own, -depth)[-depth]
-        long = long[self.lengths[long] < _HUGE]
+        strands = _STRANDS * depth
+        is_huge = self.lengths >= max(_HUGE, strands)
+        for index in np.flatnonzero(is_huge):
+            start, length = self.starts[index], self.lengths[index] // strands * strands
+            maxima = scores[start : start + length].reshape(-1, strands).max(axis=0)
+            floors[index] = np.partition(maxima, -depth)[-depth]
+        long = np.flatnonzero((self.lengths > 2 * depth) & ~is_huge)
         if len(long):
             edges = self.lengths[long, None] * np.arange(depth + 1) // depth
             edges = np.minimum(self.starts[long, None] + edges, len(scores) - 1)
