@@ -107,4 +107,5 @@ def _gain(name: str, log: hotrank.Log, rivals: Sequence[str], least: float = 0.0
     lift = hotrank.compare(log, ["auto"], baseline=rival.method)["auto"].lift
     gain, margin = lift.mean / rival.ndcg[10], lift.margin / rival.ndcg[10]
     measured = f"{gain:+.1%} ±{margin:.1%} over {rival.method}"
-    return Result(f"auto for new viewers, {name}", measured, f"above {least:+.0%}", gain > least)
+    goal = f"{least:+.0%}" if least else "more than noise"
+    return Result(f"auto for new viewers, {name}", measured, goal, gain > max(least, margin))
