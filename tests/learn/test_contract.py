@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import hotrank
@@ -185,7 +185,11 @@ def test_any_small_log_gives_finite_scores(name, rows, people):
     rows = [("a", "x", "rec"), ("b", "x", "click"), *rows]
     items = pl.DataFrame({"item": list("abc"), "size": [1.0, None, 1e300], "kind": ["p", "", None]})
     frame = pl.DataFrame(rows, ["viewer", "item", "action"], orient="row")
-    ranking = hotrank.recommend(frame, name, items=items, people=people)
+    try:
+        ranking = hotrank.recommend(frame, name, items=items, people=people)
+    except InputError as error:
+        assume("every score would be 0" not in str(error))
+        raise
     assert ranking.frame["score"].is_finite().all()
 
 
@@ -218,6 +222,15 @@ def test_one_viewer_is_too_few_to_learn_lists_from(verb, name):
     log = pl.DataFrame({"viewer": "a", "item": list("xyz"), "action": ["click", "rec", "msg"]})
     with pytest.raises(InputError, match="too few viewers"):
         verb(log, name)
+
+
+def test_viewers_who_share_no_items_teach_nothing(capfd):
+    rows = [(f"v{v}", f"i{v}-{n}", "rec" if n else "click") for v in range(30) for n in range(4)]
+    log = pl.DataFrame(rows, ["viewer", "item", "action"], orient="row")
+    with pytest.raises(InputError, match="every score would be 0"):
+        hotrank.rank(log, "svmrank")
+    assert hotrank.rank(log, "lambdamart").items == hotrank.rank(log, "adjusted").items
+    assert capfd.readouterr().out == ""
 
 
 def test_auto_still_ranks_for_one_viewer():

@@ -28,8 +28,6 @@ _SETTINGS = {
     "min_data_in_leaf": 100,
     "lambda_l2": 10.0,
     "feature_fraction": 0.6,
-    "max_bin": 63,
-    "use_missing": False,
     "verbosity": -1,
     # One thread gives the same trees everywhere, and never spins waiting for a busy core.
     "num_threads": 1,
@@ -63,12 +61,14 @@ def boost(
     levels, labels = np.unique(np.concatenate([p.grades for p in parts]), return_inverse=True)
     settings = _SETTINGS | {"num_leaves": leaves, "learning_rate": rate, "seed": seed % 2**31}
     settings["label_gain"] = gain_of(levels).tolist()
+    # LightGBM warns on standard output, where the results go.
+    quiet = {"verbosity": -1}
 
     def dataset(chosen: NDArray[np.bool_], like: "Dataset | None" = None) -> "Dataset":
         rows = np.repeat(chosen, lists.lengths)
         group = lists.lengths[chosen]
         return lightgbm.Dataset(
-            table[rows], labels[rows], like, group=group, init_score=start[rows]
+            table[rows], labels[rows], like, group=group, init_score=start[rows], params=quiet
         )
 
     kept_back = np.arange(len(lists)) % _KEPT_BACK == 0

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from hotrank.arrays import Floats
 from hotrank.data.events import Pairs
+from hotrank.errors import InputError
 from hotrank.learn.features import Feature, Profiles
 from hotrank.learn.hinge import PairwiseHinge
 from hotrank.learn.learner import Learner, Scorer, profiles_of
@@ -73,6 +74,12 @@ class SvmRank(Learner[Weights]):
         problem = Problem.pose(tallies, task, by_popularity=self.values["labels"] == "popularity")
         hinge = PairwiseHinge(problem.labels, problem.lists)
         weights = solve(problem.design, hinge, float(self.values["c"])).weights
+        if not weights.any():
+            raise InputError(
+                f"{self} finds nothing in {tallies.log.source} that tells an approved item from "
+                "another, so every score would be 0. Give more viewers for each item, or "
+                "attributes with --items, or use wilson."
+            )
         terms = zip(problem.terms, weights.tolist(), strict=True)
         return Weights(tuple(replace(term, weight=weight) for term, weight in terms))
 
