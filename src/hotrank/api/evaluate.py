@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Unpack
 
 from hotrank import catalog
@@ -19,11 +18,10 @@ from hotrank.engines.opening import OnSpark, for_testing
 from hotrank.engines.tallies import sharded_cuts
 from hotrank.evaluate.backtest import Cut, backtest_methods, replay_cuts
 from hotrank.evaluate.compare import Empty, compare_methods, conclude
-from hotrank.evaluate.cuts import Future, Schedule, schedule, without_hindsight
+from hotrank.evaluate.cuts import Schedule, check_target, schedule, without_hindsight
 from hotrank.evaluate.splits import SplitName, split_log
 from hotrank.evaluate.standings import Comparison
 from hotrank.methods.base import Goal, Method, Task
-from hotrank.tally.replay import Replay
 from hotrank.tally.tallies import Tallies
 
 Methods = MethodLike | Sequence[MethodLike]
@@ -102,11 +100,10 @@ def backtest(
 
 
 def _cuts(log: Log, plan: Schedule, target: tuple[str, ...]) -> Iterable[Cut]:
-    replay = Replay(log)
-    future = Future(replay, target)  # which refuses an unknown target, for either engine
-    if isinstance(log, ShardedLog):
-        return sharded_cuts(log, plan.cuts.tolist(), target, plan.horizon)
-    return replay_cuts(plan.cuts.tolist(), replay.at, partial(future.gains, hours=plan.horizon))
+    if not isinstance(log, ShardedLog):
+        return replay_cuts(log, plan, target)
+    check_target(log, target)
+    return sharded_cuts(log, plan.cuts.tolist(), target, plan.horizon)
 
 
 def hot_task(

@@ -118,7 +118,7 @@ class Explainer:
         self._label = label or str(method)
         self._scores = self._score_all()
         self._ties = newer_first(method, tallies, np.arange(len(tallies)))
-        everything = Lists.of_runs(np.zeros(len(tallies), np.int8))
+        everything = Lists.single(len(tallies))
         self.order: Ints = everything.top(self._scores.key, len(tallies), self._ties)
         self._kept: dict[Tally, Running] = {}
 

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import Any, Unpack
 
@@ -20,7 +19,7 @@ from hotrank.data.reading import read
 from hotrank.errors import InputError
 from hotrank.evaluate.backtest import backtest_methods, replay_cuts
 from hotrank.evaluate.compare import compare_methods
-from hotrank.evaluate.cuts import Future, schedule, without_hindsight
+from hotrank.evaluate.cuts import schedule, without_hindsight
 from hotrank.evaluate.splits import split_log
 from hotrank.evaluate.standings import HEADLINE, Comparison
 from hotrank.methods.base import Goal, Method, Ship, Task
@@ -28,7 +27,6 @@ from hotrank.methods.formula import Formula
 from hotrank.metrics.uncertainty import Estimate
 from hotrank.ranker_file import save_ranker
 from hotrank.table import printable
-from hotrank.tally.replay import Replay
 from hotrank.tally.tallies import Tallies
 from hotrank.tune.auto import Auto, natural_goal
 from hotrank.tune.exams import exam_for
@@ -72,7 +70,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class _Holdout:
-    """What may be learned from, and a test of fitted methods on the rest, against the last one."""
+    """What may be learned from, and one test of fitted methods on the rest, against the last."""
 
     train: Tallies
     task: Task
@@ -145,11 +143,9 @@ def _new_viewers(log: Log, task: Task, start: float | None, now: float) -> _Hold
 def _later_cuts(whole: Log, task: Task, start: float | None, now: float) -> _Holdout:
     plan = schedule(whole, task, start, now)
     log, task = without_hindsight(whole, task.features, plan.cuts[0]), plan.task(task)
-    replay = Replay(log)
-    gains = partial(Future(replay, task.target).gains, hours=plan.horizon)
+    cuts = replay_cuts(log, plan, task.target)
 
     def test(methods: Sequence[Method]) -> Comparison:
-        cuts = replay_cuts(plan.cuts.tolist(), replay.at, gains)
         return backtest_methods(methods, methods, cuts, plan, task, log.created, methods[-1])
 
     return _Holdout(Tallies(log, just_before(plan.cuts[0])), task, test)

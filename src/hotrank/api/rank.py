@@ -19,7 +19,7 @@ from hotrank.data.options import Instant, ReadOptions
 from hotrank.engines.opening import OnSpark, for_ranking
 from hotrank.export import save_table
 from hotrank.methods.base import Method, Scores, Task
-from hotrank.methods.formula import Formula
+from hotrank.methods.formula import EVENT_COUNT
 from hotrank.metrics.lists import Lists
 from hotrank.table import text_table
 from hotrank.tally.tallies import Tallies
@@ -27,7 +27,6 @@ from hotrank.tally.tallies import Tallies
 TITLES = ("title", "name")
 _TITLE = re.compile("(item|product|post|movie|book)(name|title)|(商品)?(名称|标题)")
 _SHOWN_IN_REPR = 20
-_EVENT_COUNT = Formula(name="count", text="count")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,10 +120,10 @@ def rank_tallies(
     scores = method.scores(tallies)
     rows = np.arange(len(tallies))
     if min_votes:
-        rows = rows[_EVENT_COUNT.scores(tallies).score >= min_votes]
+        rows = rows[EVENT_COUNT.scores(tallies).score >= min_votes]
         method_notes.append(f"Items left out by --min-votes: {len(tallies) - len(rows):,}.")
     group = None if by is None else inputs.header(log, by, "--by")
-    lists = Lists.of_runs(np.zeros(len(rows), np.int8))
+    lists = Lists.single(len(rows))
     if group is not None:
         groups = log.items.attributes[group].gather(tallies.items[rows]).rank("dense")
         codes = groups.fill_null(len(rows) + 1).to_numpy()
@@ -145,7 +144,7 @@ def rank_tallies(
 
 def ready(method: Method, tallies: Tallies, seed: int = 0) -> Method:
     """A method that can score. A learner named without a ranker file learns from the data now."""
-    task = Task(goal="hot" if method.hot else "best", seed=seed)
+    task = Task(goal=method.goal, seed=seed)
     return method.fit(Tallies(tallies.log, tallies.now), task)
 
 

@@ -63,7 +63,7 @@ def recommend(
     rule = None if where is None else Rule(where, log)
     slots = Slots(tallies, min(top or len(log.items), len(log.items)) or 1, cap, explore, seed)
     chosen, method_notes = inputs.chosen(named, log)
-    task = Task(goal="hot" if chosen.hot else "best", features=inputs.names(features), seed=seed)
+    task = Task(goal=chosen.goal, features=inputs.names(features), seed=seed)
     chosen = ready(chosen if features is None else chosen.fit(tallies, task), tallies, seed)
     notes += method_notes
 
@@ -109,7 +109,7 @@ def _unseen(
         raise InputError(
             f"{log.source} names no viewers. List them with --viewers or --candidates, or use rank."
         )
-    everything = Lists.of_runs(np.zeros(len(items), np.int8))
+    everything = Lists.single(len(items))
     keys, ties = method.scores(tallies).key[items], newer_first(method, tallies, items)
     unseen = Unseen(tallies, items[everything.top(keys, len(items), ties)], rule, slots)
     viewers, depth = len(unseen.viewers), slots.top

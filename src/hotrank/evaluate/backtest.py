@@ -1,6 +1,6 @@
 """Which method best foresees the votes that came next."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,13 +8,15 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import HOUR, format_duration, format_instant, just_before
+from hotrank.data.log import Log
 from hotrank.errors import InputError
-from hotrank.evaluate.cuts import Schedule
+from hotrank.evaluate.cuts import Future, Schedule
 from hotrank.evaluate.standings import DEPTHS, HEADLINE, Comparison, Outcome, stand
 from hotrank.methods.base import Method, Task
 from hotrank.metrics.lists import Lists
 from hotrank.metrics.ndcg import Judge
 from hotrank.progress import track
+from hotrank.tally.replay import Replay
 from hotrank.tally.tallies import Tallies
 
 # A hit is among this share of the items born during the test, by the votes that they gained.
@@ -49,12 +51,14 @@ class Cut:
         return places[seen], self.gains[seen]
 
 
-def replay_cuts(
-    times: Iterable[float],
-    tallies_at: Callable[[float], Tallies],
-    gains_after: Callable[[float], tuple[Ints, Floats]],
-) -> Iterable[Cut]:
-    return (Cut(time, tallies_at(just_before(time)), *gains_after(time)) for time in times)
+def replay_cuts(log: Log, plan: Schedule, target: tuple[str, ...]) -> Iterable[Cut]:
+    """The plan's cuts, each worked out when its turn comes. A bad target is refused at once."""
+    replay = Replay(log)
+    future = Future(replay, target)
+    return (
+        Cut(time, replay.at(just_before(time)), *future.gains(time, plan.horizon))
+        for time in plan.cuts.tolist()
+    )
 
 
 def backtest_methods(
@@ -77,7 +81,7 @@ def backtest_methods(
             continue
         times.append(cut.time)
         foreseeable += float(gains.sum())
-        lists = Lists(np.array([0, len(cut.tallies)]))
+        lists = Lists.single(len(cut.tallies))
         judge = Judge(lists, places, gains, DEPTHS)
         for index, method in enumerate(fitted):
             key = method.scores(cut.tallies).key

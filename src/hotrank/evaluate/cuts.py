@@ -153,19 +153,22 @@ def without_hindsight(log: Log, features: tuple[str, ...] | None, start: float) 
     return replace(log, items=items, totals=totals, source=source, feedback=feedback)
 
 
+def check_target(log: Log, target: tuple[str, ...]) -> None:
+    for name in target:
+        if name not in log.feedback.present:
+            raise InputError(
+                f"--target: {name!r} is not an action in the log. "
+                f"{suggest(name, sorted(log.feedback.present))}"
+            )
+
+
 class Future:
     """The net votes that items go on to gain. With a `target`, only those actions count."""
 
     def __init__(self, replay: Replay, target: tuple[str, ...] = ()) -> None:
         self._timeline = replay.timeline()
-        self._feedback = feedback = replay.log.feedback
-        self._target = target
-        for name in target:
-            if name not in feedback.present:
-                raise InputError(
-                    f"--target: {name!r} is not an action in the log. "
-                    f"{suggest(name, sorted(feedback.present))}"
-                )
+        self._feedback, self._target = replay.log.feedback, target
+        check_target(replay.log, target)
 
     def gains(self, cut: float, hours: float) -> tuple[Ints, Floats]:
         """The items with a net gain in [cut, cut + hours), in ascending order, and their gains."""

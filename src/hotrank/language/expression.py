@@ -126,6 +126,11 @@ class Bound:
     key: Expression
 
     @property
+    def is_coupled(self) -> bool:
+        """Whether one item's events can change another's score."""
+        return any(isinstance(node, Overall) for node in walk(self.score, self.key))
+
+    @property
     def tallies(self) -> list[Tally]:
         nodes = walk(self.score, self.key)
         return list(dict.fromkeys(node for node in nodes if isinstance(node, Sum | Latest)))

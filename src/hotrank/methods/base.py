@@ -99,6 +99,10 @@ class Method(ABC):
         return replace(self, settings={**self.settings, **changed})
 
     @property
+    def goal(self) -> Goal:
+        return "hot" if self.hot else "best"
+
+    @property
     def values(self) -> dict[str, Setting]:
         """The settings, over the defaults."""
         defaults = {p.name: p.default for p in self.params if p.default is not None}

@@ -186,3 +186,7 @@ def _declare(name: str, given: Setting) -> Param:
     if len(ends) != 2 or ends[0] >= ends[1]:
         raise InputError(f"--param {name}: write a range from low to high, as in {name}=2:0.5..4.")
     return replace(param, default=default, search=(ends[0], ends[1]))
+
+
+# How many events an item has, which is what --min-votes counts.
+EVENT_COUNT = Formula(name="count", text="count")

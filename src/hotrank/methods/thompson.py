@@ -10,12 +10,11 @@ from hotrank.data.schema import Schema
 from hotrank.draws import uniform
 from hotrank.methods.base import Method, Reason, Scores
 from hotrank.methods.baselines import item_bits
-from hotrank.methods.formula import Formula
+from hotrank.methods.formula import EVENT_COUNT, Formula
 from hotrank.methods.params import SEED, Param
 from hotrank.tally.tallies import Tallies
 
 _APPROVALS = Formula(name="thompson", text="ups")
-_TRIALS = Formula(name="thompson", text="count")
 # A prior worth more than this many votes would leave nothing to learn; less, nothing to trust.
 _STRENGTHS = (1.0, 1000.0)
 
@@ -40,7 +39,7 @@ class Thompson(Method):
         _APPROVALS.check(schema)
 
     def freeze(self, tallies: Tallies) -> Self:
-        fitted = fit_beta(_APPROVALS.scores(tallies).score, _TRIALS.scores(tallies).score)
+        fitted = fit_beta(_APPROVALS.scores(tallies).score, EVENT_COUNT.scores(tallies).score)
         prior = dict(zip(("alpha", "beta"), fitted, strict=True))
         return replace(self, settings={**prior, **self.settings}, fitted=True)
 
@@ -63,7 +62,7 @@ class Thompson(Method):
 
     def _posterior(self, tallies: Tallies) -> tuple[Floats, Floats]:
         prior = self.freeze(tallies).values
-        approvals, trials = _APPROVALS.scores(tallies).score, _TRIALS.scores(tallies).score
+        approvals, trials = _APPROVALS.scores(tallies).score, EVENT_COUNT.scores(tallies).score
         return float(prior["alpha"]) + approvals, float(prior["beta"]) + trials - approvals
 
 

@@ -30,6 +30,11 @@ class Lists:
         changes = np.flatnonzero(groups[1:] != groups[:-1]) + 1
         return cls(np.concatenate([[0], changes, [len(groups)]]))
 
+    @classmethod
+    def single(cls, length: int) -> Self:
+        """One list of every entry, or none if there are no entries."""
+        return cls(np.array([0, length] if length else [0]))
+
     def __len__(self) -> int:
         return len(self.starts)
 

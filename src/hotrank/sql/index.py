@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from sqlglot import exp
 
-from hotrank.language.expression import Bound, Now, Overall, walk
+from hotrank.language.expression import Bound, Now, walk
 from hotrank.sql.dialects import POSTGRES, SQLITE, Dialect, Node
 from hotrank.sql.layout import Layout
 from hotrank.sql.steps import Chain, Names
@@ -22,7 +22,7 @@ def obstacle(bound: Bound, layout: Layout, dialect: Dialect, by: str | None) -> 
             "its order changes with the clock. Use reddit, or add --max-age and --times, so that "
             "a plain index on the creation time helps"
         )
-    if any(isinstance(node, Overall) for node in walk(bound.score, bound.key)):
+    if bound.is_coupled:
         return "each score depends on all items. Set its parameters, or export a fitted ranker"
     if not dialect.indexed_timestamp:
         return f"{dialect.name} has no ordered indexes. Store the scores, sorted, instead"

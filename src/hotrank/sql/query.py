@@ -12,9 +12,9 @@ from hotrank.clock import HOUR
 from hotrank.data.actions import declare, parse_scale
 from hotrank.data.options import Columns, Instant, Meaning
 from hotrank.errors import InputError
-from hotrank.language.expression import Bound, Overall, walk
+from hotrank.language.expression import Bound
 from hotrank.methods.base import Ship
-from hotrank.methods.formula import Formula
+from hotrank.methods.formula import EVENT_COUNT, Formula
 from hotrank.sql.checks import as_formula, bind_checked
 from hotrank.sql.counts import Counts
 from hotrank.sql.dialects import Dialect, Node, Times, dialect_named
@@ -26,7 +26,6 @@ from hotrank.sql.layout import Description, Layout, counts_layout, events_layout
 from hotrank.sql.steps import Chain, Steps, named
 from hotrank.sql.tables import Headers, table_named
 
-_EVENT_COUNT = Formula(name="count", text="count")
 _MOST_ROWS = 2**31 - 1
 
 
@@ -87,12 +86,11 @@ def to_sql(
     if index and hindrance:
         raise InputError(f"--index: no index can serve {formula} here: {hindrance}.")
 
-    is_coupled = any(isinstance(node, Overall) for node in walk(bound.score, bound.key))
     plan = Plan(
         # An index cannot look at a column's type.
         times="timestamp" if index and times == "auto" else inputs.choice(times, Times, "--times"),
         now=_instant(now),
-        max_age=None if is_coupled else cut.max_age,
+        max_age=None if bound.is_coupled else cut.max_age,
         indexed=not hindrance,
         threaded=any(tally.stream != "events" for tally in bound.tallies),
     )
@@ -181,7 +179,7 @@ def _tests(items: Items, cut: _Cut) -> Iterator[Node]:
     if cut.max_age:
         yield dialect.parse("now - created <= _most", most=dialect.number(cut.max_age))
     if cut.min_votes:
-        count = _EVENT_COUNT.bound(items.layout.schema(_EVENT_COUNT)).score
+        count = EVENT_COUNT.bound(items.layout.schema(EVENT_COUNT)).score
         yield items.steps.value(count).sql >= cut.min_votes
 
 

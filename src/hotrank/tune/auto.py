@@ -30,7 +30,7 @@ def natural_goal(method: Method, log: Log) -> Goal:
     shown and passed over, suggest a list for new viewers.
     """
     if not isinstance(method, Auto):
-        return "hot" if method.hot else "best"
+        return method.goal
     if "goal" in method.settings:
         return "hot" if method.settings["goal"] == "hot" else "best"
     feedback = log.feedback
