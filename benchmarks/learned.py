@@ -8,9 +8,9 @@ import numpy as np
 import hotrank
 from benchmarks import harness
 from benchmarks.harness import HOTRANK, Result
-from hotrank.learn.hinge import PairwiseHinge
-from hotrank.learn.svm import solve
-from hotrank.learn.terms import Problem
+from hotrank.learn.svmrank.hinge import PairwiseHinge
+from hotrank.learn.svmrank.solver import solve
+from hotrank.learn.svmrank.terms import RankingProblem
 from hotrank.methods.base import Task
 from hotrank.tally.tallies import Tallies
 
@@ -64,7 +64,7 @@ def _against_linear_svc(log: hotrank.Log) -> Result:
     """Both start from the same rows of features, and minimise the same objective."""
     from sklearn.svm import LinearSVC
 
-    problem = Problem.pose(Tallies(log, log.newest), Task())
+    problem = RankingProblem.pose(Tallies(log, log.newest), Task())
     rows, cost = np.column_stack(problem.design.columns(slice(None))), COST / len(problem.lists)
     weights = {}
 

@@ -10,7 +10,7 @@ from sklearn.metrics import ndcg_score
 import hotrank
 from hotrank import InputError, letor
 from hotrank.cli import cli
-from hotrank.learn.svmlight import LinearModel
+from hotrank.learn.svmrank.svmlight import LinearModel
 from tests.learn.sites import site
 
 # The example that comes with svm_rank, as label, qid and five features.

@@ -1,8 +1,8 @@
 from . import contest as contest
 from . import letor as letor
 from . import simulate as simulate
-from .api.evaluate import backtest as backtest
-from .api.evaluate import compare as compare
+from .api.compare import backtest as backtest
+from .api.compare import compare as compare
 from .api.explain import Explanation as Explanation
 from .api.explain import explain as explain
 from .api.fit import Fit as Fit
@@ -21,13 +21,13 @@ from .api.rank import rank as rank
 from .api.recommend import recommend as recommend
 from .catalog import METHODS as METHODS
 from .catalog import method as method
-from .data.log import Log as Log
-from .data.reading import read as read
 from .errors import InputError as InputError
-from .evaluate.standings import Comparison as Comparison
+from .evaluate.comparison import Comparison as Comparison
 from .live.board import Board as Board
+from .log.log import Log as Log
 from .methods.base import Method as Method
 from .methods.formula import Formula as Formula
 from .metrics.ndcg import ndcg as ndcg
+from .reading.reader import read as read
 from .report.page import write_report as write_report
 from .sql.query import to_sql as to_sql

@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
-from hotrank.data.feedback import Repeat
-from hotrank.data.schema import Schema
-from hotrank.errors import InputError, suggest
+from hotrank.errors import InputError
+from hotrank.files import FilePath
+from hotrank.learn.adjusted.method import ADJUSTED
 from hotrank.learn.forecast import FORECAST
-from hotrank.learn.registry import LEARNED
+from hotrank.learn.lambdamart.method import LAMBDAMART
+from hotrank.learn.svmrank.method import SVMRANK
+from hotrank.log.feedback import Repeat
+from hotrank.log.schema import Schema
 from hotrank.methods.base import Goal, Method
 from hotrank.methods.baselines import BASELINES, COLUMN
 from hotrank.methods.best import BEST
@@ -18,13 +21,14 @@ from hotrank.methods.hot import HOT
 from hotrank.methods.thompson import THOMPSON
 from hotrank.ranker_file import load_ranker
 from hotrank.tune.auto import AUTO
+from hotrank.wording import suggest
 
-MethodLike: TypeAlias = str | os.PathLike[str] | Method
+MethodLike: TypeAlias = FilePath | Method
 
 FAMILIES: dict[str, tuple[Method, ...]] = {
     "Best of all time": (*BEST, THOMPSON),
     "Hot now": HOT,
-    "Learned": (*LEARNED, FORECAST, AUTO),
+    "Learned": (ADJUSTED, SVMRANK, LAMBDAMART, FORECAST, AUTO),
     "Baselines": BASELINES,
 }
 METHODS = {method.name: method for family in FAMILIES.values() for method in family}

@@ -1,20 +1,68 @@
-"""The one error that bad input raises, and help with wording it."""
+"""The one error that bad input raises, and how a message names an option.
 
-from collections.abc import Iterable
-from difflib import get_close_matches
+One option is `now=` in Python, `--now` on the command line and the field `now` over HTTP. So a
+message holds an `Option`, and whichever interface shows the message spells it.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+# Unicode keeps these characters for a program's own use, and `repr` escapes them in users' text.
+_MARKED = re.compile("\ufdd0(\\w+)(?:(\ufdd1)|\ufdd2([^\ufdd3]*))?\ufdd3")
+
+
+@dataclass(frozen=True)
+class Option:
+    """An option by its Python keyword, perhaps with an example. Put it in a message's f-string.
+
+    >>> print(InputError(f"Give {Option('scale', '1..5')}, or leave out {Option('like')}."))
+    Give scale="1..5", or leave out `like`.
+    """
+
+    keyword: str
+    # True stands for a switch.
+    value: str | bool | None = None
+
+    def __str__(self) -> str:
+        value = "\ufdd1" if self.value is True else f"\ufdd2{self.value}" if self.value else ""
+        return f"\ufdd0{self.keyword}{value}\ufdd3"
+
+    def as_keyword(self) -> str:
+        if isinstance(self.value, str):
+            return f"{self.keyword}={json.dumps(self.value, ensure_ascii=False)}"
+        return f"{self.keyword}=True" if self.value else f"`{self.keyword}`"
+
+
+def spell(text: str, spelling: Callable[[Option], str]) -> str:
+    """Text with its options written as one interface writes them."""
+    marked = text.marked if isinstance(text, Message) else text
+    return _MARKED.sub(lambda mark: spelling(Option(mark[1], bool(mark[2]) or mark[3])), marked)
+
+
+class Message(str):
+    """Text that reads as it should in Python, and that `spell` can write for other interfaces."""
+
+    marked: str
+
+    def __new__(cls, text: str) -> Self:
+        message = super().__new__(cls, spell(text, Option.as_keyword))
+        message.marked = text.marked if isinstance(text, Message) else text
+        return message
 
 
 class InputError(ValueError):
     """Something the user can mend. The message says where, what and the cure."""
 
+    def __init__(self, text: str) -> None:
+        self.message = Message(text)
+        super().__init__(self.message)
 
-def suggest(typed: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else all of them."""
-    names = list(known)
-    nearest = get_close_matches(typed.lower(), names, n=1)
-    if nearest:
-        return f"Did you mean {nearest[0]!r}?"
-    return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
+    def at(self, where: str) -> "InputError":
+        """The same error, with the place where it arose in front."""
+        return InputError(f"{where}: {self.message.marked}")
 
 
 def missing_extra(extra: str) -> InputError:

@@ -1,6 +1,5 @@
 """Writing a table of results as JSON, CSV, Parquet or a workbook, with text kept as text."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -8,7 +7,7 @@ from typing import BinaryIO
 import polars as pl
 
 from hotrank.errors import InputError
-from hotrank.files import replacing
+from hotrank.files import FilePath, replacing
 
 MAX_SHEET_ROWS = 2**20 - 1
 # A spreadsheet runs a cell that starts like this, unless it is simply a number.
@@ -87,7 +86,7 @@ WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
 }
 
 
-def save_table(frame: pl.DataFrame, path: str | os.PathLike[str], suffix: str = "") -> None:
+def save_table(frame: pl.DataFrame, path: FilePath, suffix: str = "") -> None:
     """Write a table in the format that the path's extension names, whole or not at all."""
     writer = WRITERS.get(suffix or Path(path).suffix.lower())
     if writer is None:

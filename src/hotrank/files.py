@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from hotrank.errors import InputError
 
+FilePath: TypeAlias = str | os.PathLike[str]
+
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def replacing(path: FilePath) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block has succeeded."""
     target = Path(path)
     if target.is_char_device() or target.is_fifo():

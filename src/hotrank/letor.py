@@ -10,18 +10,18 @@ import polars as pl
 from hotrank.api import inputs
 from hotrank.api.inputs import Data, Names
 from hotrank.arrays import Floats
-from hotrank.data.options import ReadOptions, Source
-from hotrank.data.reading import read
 from hotrank.errors import InputError
-from hotrank.files import replacing
-from hotrank.learn.hinge import PairwiseHinge
-from hotrank.learn.svm import Solution, solve
-from hotrank.learn.svmlight import Examples, FilePath, LinearModel
-from hotrank.learn.svmrank import SVMRANK
-from hotrank.learn.terms import Problem
+from hotrank.files import FilePath, replacing
+from hotrank.learn.svmrank.hinge import PairwiseHinge
+from hotrank.learn.svmrank.method import SVMRANK
+from hotrank.learn.svmrank.solver import Solution, solve
+from hotrank.learn.svmrank.svmlight import Examples, LinearModel
+from hotrank.learn.svmrank.terms import RankingProblem
 from hotrank.methods.base import Task
 from hotrank.metrics.lists import Lists
 from hotrank.metrics.ndcg import MAX_GRADE, ndcg
+from hotrank.reading.options import ReadOptions, Source
+from hotrank.reading.reader import read
 from hotrank.tally.tallies import Tallies
 
 DEPTHS = (1, 3, 5, 10, 20)
@@ -64,7 +64,7 @@ def classify(test: FilePath, model: FilePath, predictions: FilePath) -> dict[str
 class Export:
     """Lines of `label qid:N index:value ... # viewer item`. Iterating gives them in pieces."""
 
-    _problem: Problem
+    _problem: RankingProblem
     _tallies: Tallies
 
     @property
@@ -114,7 +114,7 @@ def export(
     log = read(data, candidates=candidates, **reading)
     SVMRANK.check(log.schema)
     tallies = Tallies(log, log.newest)
-    problem = Problem.pose(tallies, Task(features=inputs.names(features), seed=seed))
+    problem = RankingProblem.pose(tallies, Task(features=inputs.names(features), seed=seed))
     return Export(
         problem if log.candidates is None else problem.for_(log.candidates, tallies), tallies
     )

@@ -1,7 +1,6 @@
 """Ranker files: versioned JSON that says how to score. The evidence comes from the data."""
 
 import json
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from hotrank.data.actions import declare, infer_scale, meaning_of, parse_scale
-from hotrank.data.options import Meaning
 from hotrank.errors import InputError
-from hotrank.files import replacing
+from hotrank.files import FilePath, replacing
+from hotrank.log.meaning import declare, infer_scale, meaning_of, parse_scale
 from hotrank.methods.base import Method
 from hotrank.methods.params import Param
+from hotrank.reading.options import Meaning
 
 FORMAT = "hotrank-ranker"
 VERSION = 1
@@ -80,9 +79,7 @@ def _declaring(method: Method) -> Method:
     return replace(method, params=tuple(Param(*setting) for setting in method.settings.items()))
 
 
-def save_ranker(
-    method: Method, path: str | os.PathLike[str], about: Mapping[str, Any] | None = None
-) -> None:
+def save_ranker(method: Method, path: FilePath, about: Mapping[str, Any] | None = None) -> None:
     """Write a ranker file, whole or not at all. `about` is for people, and is never read back."""
     document = to_document(method) | ({"about": about} if about else {})
     with replacing(path) as scratch:

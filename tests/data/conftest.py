@@ -1,8 +1,8 @@
 import pytest
 
-from hotrank.data import text
-from hotrank.data.reading import read
 from hotrank.errors import InputError
+from hotrank.reading.formats import text
+from hotrank.reading.reader import read
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hotrank.data.codes import Codebook
+from hotrank.log.ids import Codebook
 
 NUMBERS = st.integers(0, 120).map(str)
 TEXTS = NUMBERS | st.sampled_from(

@@ -1,6 +1,6 @@
 import pytest
 
-from hotrank.data.feedback import Scale
+from hotrank.log.feedback import Scale
 
 
 def test_ups_and_downs(load, rows):

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hotrank.data.actions import declare
-from hotrank.data.codes import Codebook
-from hotrank.data.columns import Naming
-from hotrank.data.event_log import EventLog
-from hotrank.data.feedback import Feedback, Repeat, Scale
-from hotrank.data.layout import Layout
-from hotrank.data.sources import open_table
+from hotrank.log.feedback import Feedback, Repeat, Scale
+from hotrank.log.ids import Codebook
+from hotrank.log.meaning import declare
+from hotrank.reading.columns.layout import EventLayout
+from hotrank.reading.columns.roles import Naming
+from hotrank.reading.event_log import EventLog
+from hotrank.reading.formats.sources import open_table
 
 
 def test_ids_are_text_in_code_point_order(load):
@@ -99,7 +99,7 @@ def test_chunks_are_bounded_and_share_their_codes(write, tiny_blocks):
     items = [f"item{number % 7}" for number in range(200)]
     naming = Naming.parse(None, "--columns", "item")
     table = open_table(write("log.csv", "\n".join(["item", *items])), naming, {})
-    log = EventLog(table, Layout.of(table, naming, {}), {})
+    log = EventLog(table, EventLayout.of(table, naming, {}), {})
     chunks = list(log)
     assert max(map(len, chunks)) < 20
     assert [log.items.texts[int(code)] for chunk in chunks for code in chunk.item] == items

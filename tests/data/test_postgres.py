@@ -5,7 +5,7 @@ import pytest
 
 import hotrank
 from hotrank.cli import main
-from hotrank.data import postgres
+from hotrank.reading.formats import postgres
 from tests.postgres_server import free_port
 
 VOTES = """

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hotrank.data.quantiles import quantile_of_parts
+from hotrank.engines.quantiles import quantile_of_parts
 
 VALUES = st.floats(-1e12, 1e12) | st.sampled_from([0.0, 1.7e9, 1.7e9 + 0.001])
 

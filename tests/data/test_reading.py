@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from hotrank.data.contest import PROFILE_COLUMNS
-from hotrank.data.reading import read
+from hotrank.contest.jiayuan import PROFILE_COLUMNS
 from hotrank.errors import InputError
+from hotrank.reading.reader import read
 
 LOG = "viewer,item,action,time\nann,b,up,500\nbob,b,up,400\nann,d,down,600\n"
 

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hotrank.data.actions import declare
-from hotrank.data.events import ANONYMOUS, Events
-from hotrank.data.resolve import resolve
 from hotrank.errors import InputError
+from hotrank.log.events import ANONYMOUS, Events
+from hotrank.log.meaning import declare
+from hotrank.log.settling import settle
 
 FEEDBACK = declare("share=1", once="share")
 VOTES = ["up", "like", "down", "rating", "unvote"]
@@ -56,7 +56,7 @@ def as_events(history, timed=True):
 @settings(max_examples=300)
 @given(HISTORIES)
 def test_what_stands_at_each_instant_matches_a_replay(history):
-    resolved = resolve(as_events(history), FEEDBACK)
+    resolved = settle(as_events(history), FEEDBACK)
     for now in range(5):
         assert resolved.standing(now).round.tolist() == replay(history, now)
 
@@ -65,17 +65,17 @@ def test_what_stands_at_each_instant_matches_a_replay(history):
 @given(HISTORIES)
 def test_without_times_the_later_row_stands(history):
     at_once = [(*row[:3], 0) for row in history]
-    assert resolve(as_events(history, timed=False), FEEDBACK).round.tolist() == replay(at_once, 0)
+    assert settle(as_events(history, timed=False), FEEDBACK).round.tolist() == replay(at_once, 0)
 
 
 def test_a_log_of_clicks_is_not_copied():
     events = as_events([(0, 0, "click", 0)] * 3)
-    assert resolve(events, FEEDBACK) is events
+    assert settle(events, FEEDBACK) is events
 
 
 def test_an_anonymous_unvote_is_refused(refusal):
     with pytest.raises(InputError, match="names no viewer"):
-        resolve(as_events([(ANONYMOUS, 0, "unvote", 0)]), FEEDBACK)
+        settle(as_events([(ANONYMOUS, 0, "unvote", 0)]), FEEDBACK)
     assert "line 3" in refusal("viewer,item,action\nann,a,up\n,a,unvote\n")
 
 

@@ -13,8 +13,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from hotrank.data.reading import read
 from hotrank.errors import InputError
+from hotrank.reading.reader import read
 
 CLEAN = "viewer,item,action\nann,007,up\nbob,7,down\n"
 EXPECTED = [("ann", "007", "up"), ("bob", "7", "down")]
@@ -267,7 +267,7 @@ def test_a_workbook_past_the_limits_is_refused(refusal, monkeypatch):
     book.active["A1"], book.active["XFD1000000"] = "item", "stray"
     book.save(content := io.BytesIO())
     assert "spans over 50,000,000 cells" in refusal(content.getvalue())
-    monkeypatch.setattr("hotrank.data.workbook.MAX_BYTES", 20_000)
+    monkeypatch.setattr("hotrank.reading.formats.workbook.MAX_BYTES", 20_000)
     assert "unzips to over" in refusal(workbook(Sheet=[["item"]] + [["a"]] * 1000))
 
 

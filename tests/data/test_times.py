@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hotrank.data.reading import read
-from hotrank.data.times import parse_instant
 from hotrank.errors import InputError
+from hotrank.reading.cells.times import parse_instant
+from hotrank.reading.reader import read
 
 MOMENT = datetime(2024, 1, 31, 21, 30, tzinfo=UTC).timestamp()
 MIDNIGHT = datetime(2024, 1, 31, tzinfo=UTC).timestamp()

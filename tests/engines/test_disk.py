@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hotrank
-from hotrank.data import shards, text
-from hotrank.engines import disk
+from hotrank.engines import disk, shards
 from hotrank.errors import InputError
+from hotrank.reading.formats import text
 
 START = 1_700_000_000
 ITEMS = ["1", "2", "3", "10", "007", "7", "a", "b"]

@@ -7,8 +7,7 @@ from click.testing import CliRunner
 
 import hotrank
 from hotrank.cli import cli
-from hotrank.data import shards
-from hotrank.engines import tallies
+from hotrank.engines import shards, tallies
 from hotrank.engines.opening import OnSpark
 from hotrank.errors import InputError
 

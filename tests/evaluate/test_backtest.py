@@ -8,7 +8,7 @@ from sklearn.metrics import ndcg_score
 
 import hotrank
 from hotrank import Formula, InputError
-from hotrank.api import evaluate
+from hotrank.api import compare as evaluate
 from tests.logs import DAY, HOUR, START, events, standing, vote_rows
 
 

@@ -7,7 +7,7 @@ from sklearn.metrics import ndcg_score
 
 import hotrank
 from hotrank import InputError
-from hotrank.evaluate.splits import deal
+from hotrank.evaluate.splits import assign_folds
 from tests.logs import HOUR, START, events, scores
 
 GRADES = {"rec": 0, "click": 1, "msg": 2}
@@ -47,7 +47,7 @@ def test_viewer_folds_agree_with_ranking_each_training_set_afresh(method, first)
     ids = log["viewer"].unique().sort()
     expected = []
     for fold in range(5):
-        held = pl.col("viewer").is_in(ids.filter(deal(ids, seed=0) == fold).to_list())
+        held = pl.col("viewer").is_in(ids.filter(assign_folds(ids, seed=0) == fold).to_list())
         expected += oracle(log.filter(~held), log.filter(held), method, first)
     assert hotrank.compare(log, method, first=first).leader.ndcg[10] == pytest.approx(
         np.mean(expected)

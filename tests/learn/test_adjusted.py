@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from scipy.stats import beta, kendalltau
 
 import hotrank
-from hotrank.data.events import Pairs
-from hotrank.learn.adjusted import RateScorer
-from hotrank.learn.factors import fit_shape
-from hotrank.learn.rates import Rates
-from hotrank.learn.trials import trials_of
+from hotrank.learn.adjusted.factors import fit_shape
+from hotrank.learn.adjusted.impressions import impressions_of
+from hotrank.learn.adjusted.method import RateScorer
+from hotrank.learn.adjusted.rates import Rates
+from hotrank.log.events import Pairs
 from hotrank.methods.base import Task
 from hotrank.tally.tallies import Tallies
 from tests.learn.sites import ids, site
@@ -99,7 +99,7 @@ def test_rec_click_and_msg_are_one_showing(rounds):
         "action",
     )
     log = log if rounds else log.drop("round")
-    trials = trials_of(tallies_of(log))
+    trials = impressions_of(tallies_of(log))
     assert (trials.shown.tolist(), trials.received.tolist()) == ([1, 2], [1, 0])
     assert trials.excess.tolist() == [2]
     assert "of 1 showing" in hotrank.explain(log, "x", method="adjusted").terms[0].meaning
@@ -107,7 +107,7 @@ def test_rec_click_and_msg_are_one_showing(rounds):
 
 def test_a_click_with_no_position_joins_its_showing():
     log = frame([("a", "x", 3, "view"), ("a", "x", None, "click")], "position", "action")
-    trials = trials_of(tallies_of(log))
+    trials = impressions_of(tallies_of(log))
     assert (trials.context["position"].tolist(), trials.credit.tolist()) == ([3], [1])
 
 
@@ -126,7 +126,7 @@ def test_trials_match_a_plain_count(rows):
     tallies = tallies_of(frame(rows, "round", "action"))
     shown = Counter(item for _, item, _ in {row[:3] for row in rows})
     approved = Counter(item for _, item, _ in {row[:3] for row in rows if row[3] != "rec"})
-    trials, items = trials_of(tallies), tallies.log.items.ids
+    trials, items = impressions_of(tallies), tallies.log.items.ids
     assert trials.shown.tolist() == [shown[item] for item in items]
     assert trials.received.tolist() == [approved[item] for item in items]
 

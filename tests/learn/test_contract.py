@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import hotrank
 from hotrank import InputError, catalog
-from hotrank.data.events import Pairs
 from hotrank.evaluate.splits import viewer_folds
-from hotrank.learn.lessons import lessons
+from hotrank.learn.out_of_fold import out_of_fold_lists
+from hotrank.log.events import Pairs
 from hotrank.methods.base import Task
 from hotrank.ranker_file import from_document, save_ranker, to_document
 from hotrank.tally.tallies import Tallies
@@ -73,7 +73,7 @@ def test_held_out_actions_do_not_reach_the_scores(name, rich, tallies):
 
 def test_no_list_is_in_the_evidence_beside_it(tallies):
     listed = []
-    for fold in lessons(tallies, seed=0):
+    for fold in out_of_fold_lists(tallies, seed=0):
         listed += np.unique(fold.test.pairs.viewer).tolist()
         assert not np.isin(fold.train.events.viewer, fold.test.pairs.viewer).any()
     assert sorted(listed) == list(range(400))

@@ -4,11 +4,11 @@ import pytest
 
 import hotrank
 from hotrank import InputError
-from hotrank.data.events import Pairs
-from hotrank.data.log import Catalog
 from hotrank.learn import features
 from hotrank.learn.discovery import discover, find_divide
 from hotrank.learn.features import Profiles
+from hotrank.log.events import Pairs
+from hotrank.log.log import Catalog
 from hotrank.methods.base import Task
 from hotrank.tally.tallies import Tallies
 from tests.learn.sites import LEARNERS, site

@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 from sklearn.datasets import load_svmlight_file
 from sklearn.svm import LinearSVC
 
-from hotrank.learn.hinge import PairwiseHinge
-from hotrank.learn.svm import solve
-from hotrank.learn.svmlight import Examples
+from hotrank.learn.svmrank.hinge import PairwiseHinge
+from hotrank.learn.svmrank.solver import solve
+from hotrank.learn.svmrank.svmlight import Examples
 from hotrank.metrics.lists import Lists
 
 

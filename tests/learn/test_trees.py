@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import hotrank
-from hotrank.learn.trees import Tree, tabled
+from hotrank.learn.lambdamart.trees import Tree, tabled
 from tests.learn.sites import ids
 
 

@@ -11,7 +11,7 @@ import pytest
 import hotrank
 from hotrank.errors import InputError
 from hotrank.live.board import Board
-from hotrank.live.scoreboard import Scoreboard
+from hotrank.live.state.tallies import LiveTallies
 from hotrank.methods.formula import Formula
 from tests.live.support import HOUR, START, assert_same, batch, exported, ids, votes
 
@@ -384,10 +384,10 @@ def large_log():
 
 def test_reads_of_a_large_board_during_writes_score_few_items(make, clock, large_log, monkeypatch):
     events, items = large_log
-    board, sizes, sample = make("net"), [], Scoreboard.sample
+    board, sizes, sample = make("net"), [], LiveTallies.sample
     board.import_log(events, items=items)
     monkeypatch.setattr(
-        Scoreboard, "sample", lambda self, items: sizes.append(len(items)) or sample(self, items)
+        LiveTallies, "sample", lambda self, items: sizes.append(len(items)) or sample(self, items)
     )
     for method in ("hackernews", "cooling", "reddit", "trending", "bayes"):
         board.configure(method)

@@ -22,9 +22,9 @@ from hypothesis.stateful import (
 
 from hotrank import catalog
 from hotrank.errors import InputError
-from hotrank.live import journal
 from hotrank.live.board import Board
-from hotrank.live.shortlist import Leaders
+from hotrank.live.state.shortlist import Leaders
+from hotrank.live.store import journal
 from hotrank.methods.baselines import NEWEST
 from hotrank.methods.best import BEST
 from hotrank.methods.formula import Formula

@@ -12,11 +12,11 @@ from hotrank import catalog
 from hotrank.errors import InputError
 from hotrank.live.database import Database
 from hotrank.live.messages import MAX_BATCH, Event, Receipt, Setup
-from hotrank.live.service import writer
-from hotrank.live.service.guard import Guard
-from hotrank.live.service.replies import as_problem
-from hotrank.live.service.routing import MAX_BODY
 from hotrank.ranker_file import to_document
+from hotrank.service import writer
+from hotrank.service.access import AccessControl
+from hotrank.service.replies import as_problem
+from hotrank.service.routing import MAX_BODY
 from tests.live.support import Server, command, environment, votes
 
 READ, WRITE = "reading-0123456789", "writing-0123456789"
@@ -173,10 +173,10 @@ def test_tokens_have_scopes(tmp_path):
 
 def test_listening_beyond_loopback_needs_a_sound_token():
     with pytest.raises(InputError, match="Set HOTRANK_WRITE_TOKEN"):
-        Guard.of({}, "0.0.0.0")
+        AccessControl.of({}, "0.0.0.0")
     with pytest.raises(InputError, match="16 or more"):
-        Guard.of({"HOTRANK_WRITE_TOKEN": "secret"}, "0.0.0.0")
-    assert Guard.of({"HOTRANK_WRITE_TOKEN": WRITE}, "0.0.0.0").write_token == WRITE.encode()
+        AccessControl.of({"HOTRANK_WRITE_TOKEN": "secret"}, "0.0.0.0")
+    assert AccessControl.of({"HOTRANK_WRITE_TOKEN": WRITE}, "0.0.0.0").write_token == WRITE.encode()
 
 
 def test_a_port_in_use_is_not_shared(server, tmp_path):

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from hotrank.language.arithmetic import OPERATIONS, Evaluator
-from hotrank.language.expression import Apply, Given, Now, Number
-from hotrank.live.intervals import Range, ceiling
+from hotrank.formula.bounds import Range, ceiling
+from hotrank.formula.evaluate import OPERATIONS, Evaluator
+from hotrank.formula.tree import Apply, Given, Now, Number
 
 VALUE = Given("attribute", "value")
 VALUES = np.array([-1e200, -3.0, -1.0, -0.5, 0.0, 1e-300, 0.5, 1.0, 2.0, 7.0, 1e200])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hotrank.errors import InputError
-from hotrank.live import journal
 from hotrank.live.board import Board
+from hotrank.live.store import journal
 from tests.live.support import HOUR, START, assert_same, batch, exported
 
 

@@ -18,9 +18,9 @@ import httpx
 import pytest
 
 from hotrank.errors import InputError
-from hotrank.live import journal
 from hotrank.live.board import Board
 from hotrank.live.database import Database
+from hotrank.live.store import journal
 from tests.live.support import START, Server, ids, votes
 from tests.postgres_server import PostgresServer
 

@@ -8,9 +8,9 @@ import pytest
 
 import hotrank
 from hotrank.errors import InputError
-from hotrank.live import journal
 from hotrank.live.board import Board
 from hotrank.live.database import Database
+from hotrank.live.store import journal
 from hotrank.live.transfer import import_log
 from tests.live.support import (
     HOUR,

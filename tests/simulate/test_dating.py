@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hotrank.data.contest import PROFILE_COLUMNS
+from hotrank.contest.jiayuan import PROFILE_COLUMNS
 from hotrank.errors import InputError
 from hotrank.simulate import contest
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from sqlglot import exp
 
 import hotrank
-from hotrank.language.arithmetic import OPERATIONS
-from hotrank.language.expression import Apply, Given
-from hotrank.sql.arithmetic import Arithmetic, Value
+from hotrank.formula.evaluate import OPERATIONS
+from hotrank.formula.tree import Apply, Given
 from hotrank.sql.dialects import POSTGRES
-from hotrank.sql.spans import ATTRIBUTE, HUGE
-from hotrank.sql.steps import Names, Steps
+from hotrank.sql.expression.arithmetic import Arithmetic, SqlValue
+from hotrank.sql.expression.spans import ATTRIBUTE, HUGE
+from hotrank.sql.expression.steps import Aliases, Steps
 from tests.sql.engines import assert_same
 
 EDGES = [0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -0.3, 0.5, 650.0, -650.0, -800.0, 1e-50, -1e50, 1e50]
@@ -87,7 +87,7 @@ def test_no_formula_stops_postgresql(postgres, text):
 
 @pytest.mark.parametrize("operation", sorted(OPERATIONS.keys() - {"if"}))
 def test_a_span_holds_every_result(operation):
-    steps = Steps(POSTGRES, Names(), lambda node, _: Value(exp.column(node.name), ATTRIBUTE))
+    steps = Steps(POSTGRES, Aliases(), lambda node, _: SqlValue(exp.column(node.name), ATTRIBUTE))
     names = "xy" if not operation.isalnum() or operation in ("min", "max") else "x"
     span = steps.value(Apply(operation, tuple(Given("attribute", name) for name in names))).span
     with np.errstate(all="ignore"):

@@ -12,21 +12,22 @@ import polars as pl
 from hotrank import catalog
 from hotrank.api import inputs
 from hotrank.api.inputs import Data
-from hotrank.api.rank import newer_first, ready, titles_of
+from hotrank.api.rank import fit_if_needed, newer_first, titles_of
 from hotrank.arrays import Ints
-from hotrank.data.events import Events, Pairs
-from hotrank.data.feedback import RATING
-from hotrank.data.log import Catalog
-from hotrank.data.options import Instant, ReadOptions
-from hotrank.data.reading import read
 from hotrank.errors import InputError
-from hotrank.language.expression import Tally
+from hotrank.formula.tree import Tally
+from hotrank.log.events import Events, Pairs
+from hotrank.log.feedback import RATING
+from hotrank.log.log import Catalog
 from hotrank.methods.base import Method, Reason, Scores
 from hotrank.methods.formula import Formula
 from hotrank.metrics.lists import Lists
+from hotrank.reading.options import Instant, ReadOptions
+from hotrank.reading.reader import read
 from hotrank.table import figure, printable, text_table
 from hotrank.tally.running import Running
-from hotrank.tally.tallies import Supposing, Tallies
+from hotrank.tally.tallies import Tallies, WhatIfTallies
+from hotrank.wording import counted
 
 MOST_VOTES = 10**9
 _NOUNS = {"up": "upvote", "down": "downvote", "msg": "message"}
@@ -61,11 +62,11 @@ class Explanation:
 
     def __repr__(self) -> str:
         sides = [self] if self.other is None else [self, self.other]
-        counted = dict.fromkeys(name for side in sides for name in side.counts)
+        actions = dict.fromkeys(name for side in sides for name in side.counts)
         values = [{term.name: term.value for term in side.terms} for side in sides]
         rows: list[Sequence[object]] = [
             ["rank", *(side.rank for side in sides), ""],
-            *([name, *(s.counts.get(name, 0.0) for s in sides), "counted"] for name in counted),
+            *([name, *(s.counts.get(name, 0.0) for s in sides), "counted"] for name in actions),
             *([t.name, *(each.get(t.name) for each in values), _gloss(t)] for t in self.terms),
             ["score", *(side.score for side in sides), self.formula and f"= {self.formula}"],
         ]
@@ -103,7 +104,7 @@ def explain(
     tallies, notes = inputs.tallies_at(log, now)
     chosen, method_notes = inputs.chosen(named, log)
     who = None if viewer is None else _code(log.viewers, str(viewer), "viewer", log.source)
-    explainer = Explainer(tallies, ready(chosen, tallies, seed), who, label=str(chosen))
+    explainer = Explainer(tallies, fit_if_needed(chosen, tallies, seed), who, label=str(chosen))
     explanation = explainer.explain(str(item), None if other is None else str(other))
     return replace(explanation, notes=(*log.notes, *notes, *method_notes))
 
@@ -220,20 +221,14 @@ class Explainer:
                 rating=np.array([rating]),
             )
             if count := _fewest(partial(self._passes, one, behind, ahead)):
-                noun = _counted(count, _NOUNS.get(action.name, action.name))
+                noun = counted(count, f"more {_NOUNS.get(action.name, action.name)}")
                 yield f"{noun} of {rating:g}" if action == RATING else noun
 
     def _passes(self, one: Events, behind: int, ahead: int, count: int) -> bool:
         extra = replace(one, count=np.array([float(count)]))
-        keys = self._method.scores(Supposing(self._tallies, extra, self._kept)).key
+        keys = self._method.scores(WhatIfTallies(self._tallies, extra, self._kept)).key
         ties = np.zeros(len(keys)) if self._ties is None else self._ties
         return (keys[behind], ties[behind], -behind) > (keys[ahead], ties[ahead], -ahead)
-
-
-def _counted(count: int, noun: str) -> str:
-    if count > 1:
-        noun += "es" if noun.endswith(("s", "x", "ch", "sh")) else "s"
-    return f"{count:,} more {noun}"
 
 
 def _fewest(enough: Callable[[int], bool]) -> int | None:

@@ -1,6 +1,5 @@
 """Tuning or training a method, and checking the result on data that it did not see."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,29 +8,30 @@ from typing import Any, Unpack
 
 from hotrank import catalog
 from hotrank.api import inputs
-from hotrank.api.evaluate import hot_task
+from hotrank.api.compare import hot_task
 from hotrank.api.inputs import Data, Duration, Names
 from hotrank.clock import HOUR, just_before
-from hotrank.data.actions import meaning_of
-from hotrank.data.log import Log
-from hotrank.data.options import Instant, ReadOptions
-from hotrank.data.reading import read
 from hotrank.errors import InputError
 from hotrank.evaluate.backtest import backtest_methods, replay_cuts
 from hotrank.evaluate.compare import compare_methods
+from hotrank.evaluate.comparison import HEADLINE, Comparison
 from hotrank.evaluate.cuts import schedule, without_hindsight
 from hotrank.evaluate.splits import split_log
-from hotrank.evaluate.standings import HEADLINE, Comparison
+from hotrank.files import FilePath
+from hotrank.log.log import Log
+from hotrank.log.meaning import meaning_of
 from hotrank.methods.base import Goal, Method, Ship, Task
 from hotrank.methods.formula import Formula
 from hotrank.metrics.uncertainty import Estimate
 from hotrank.ranker_file import save_ranker
+from hotrank.reading.options import Instant, ReadOptions
+from hotrank.reading.reader import read
 from hotrank.table import printable
 from hotrank.tally.tallies import Tallies
 from hotrank.tune.auto import Auto, natural_goal
-from hotrank.tune.exams import exam_for
 from hotrank.tune.search import search
 from hotrank.tune.stock import best_stock, refuse_unshippable
+from hotrank.tune.validation import validation_for
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +46,7 @@ class Fit:
     verdict: str
     notes: tuple[str, ...] = ()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the ranker file that every `-m` accepts."""
         save_ranker(self.ranker, path, {"verdict": self.verdict, "checked": self.check.protocol})
 
@@ -156,12 +156,12 @@ def _find(asked: Method, train: Tallies, task: Task) -> tuple[Method, Method]:
     deadline = time.monotonic() + task.budget
     found = asked.fit(train, task)
     refuse_unshippable(found, train.schema, task)
-    exam = exam_for(train, task)
+    validation = validation_for(train, task)
     if not isinstance(asked, Formula):
-        return found, best_stock(exam, train.schema, task)
+        return found, best_stock(validation, train.schema, task)
 
     def objective(trial: Formula) -> float:
-        return float(exam.marks(trial).mean())
+        return float(validation.ndcg(trial).mean())
 
     return search(asked, train, objective, seed=task.seed, deadline=deadline), asked
 

@@ -8,15 +8,16 @@ import numpy as np
 
 from hotrank import catalog
 from hotrank.clock import format_instant, parse_duration
-from hotrank.data.log import Log
-from hotrank.data.options import Instant, ReadOptions, Source
-from hotrank.data.shards import ShardedLog
-from hotrank.data.times import parse_instant
+from hotrank.engines.shards import ShardedLog
 from hotrank.engines.tallies import ShardedTallies
-from hotrank.errors import InputError, suggest
+from hotrank.errors import InputError
 from hotrank.evaluate.splits import times_of
+from hotrank.log.log import Log
 from hotrank.methods.base import Method
+from hotrank.reading.cells.times import parse_instant
+from hotrank.reading.options import Instant, ReadOptions, Source
 from hotrank.tally.tallies import Tallies
+from hotrank.wording import suggest
 
 Data: TypeAlias = Source | Log
 Duration: TypeAlias = str | timedelta

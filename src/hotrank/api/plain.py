@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from hotrank.arrays import Floats
 from hotrank.clock import HOUR
-from hotrank.data.feedback import RATING, Feedback, Scale
-from hotrank.data.schema import Schema
 from hotrank.errors import InputError
-from hotrank.language.arithmetic import Evaluator, Value
-from hotrank.language.expression import Bound, Given, Input, Now, Sum
+from hotrank.formula.evaluate import Evaluator, Value
+from hotrank.formula.tree import Bound, Given, Input, Now, Sum
+from hotrank.log.feedback import RATING, Feedback, Scale
+from hotrank.log.schema import Schema
 from hotrank.methods import best, hot
 from hotrank.methods.params import Setting
 

@@ -1,6 +1,5 @@
 """Ranking items, for everyone or within groups."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,14 +12,15 @@ from hotrank import catalog
 from hotrank.api import inputs
 from hotrank.api.inputs import Data, Names
 from hotrank.arrays import Floats, Ints
-from hotrank.data.columns import key
-from hotrank.data.log import Log
-from hotrank.data.options import Instant, ReadOptions
 from hotrank.engines.opening import OnSpark, for_ranking
 from hotrank.export import save_table
+from hotrank.files import FilePath
+from hotrank.log.log import Log
 from hotrank.methods.base import Method, Scores, Task
 from hotrank.methods.formula import EVENT_COUNT
 from hotrank.metrics.lists import Lists
+from hotrank.reading.columns.roles import key
+from hotrank.reading.options import Instant, ReadOptions
 from hotrank.table import text_table
 from hotrank.tally.tallies import Tallies
 
@@ -56,7 +56,7 @@ class Ranking:
     def items(self) -> list[str]:
         return self.frame["item"].to_list()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the rows as CSV, TSV, JSON, JSON Lines, Parquet or xlsx, by the extension."""
         save_table(self.frame, path)
 
@@ -116,7 +116,7 @@ def rank_tallies(
     inputs.at_least(1, top, "--top")
     inputs.at_least(0, min_votes, "--min-votes")
     method, method_notes = inputs.chosen(method, log)
-    method = ready(method, tallies, seed)
+    method = fit_if_needed(method, tallies, seed)
     scores = method.scores(tallies)
     rows = np.arange(len(tallies))
     if min_votes:
@@ -142,7 +142,7 @@ def rank_tallies(
     )
 
 
-def ready(method: Method, tallies: Tallies, seed: int = 0) -> Method:
+def fit_if_needed(method: Method, tallies: Tallies, seed: int = 0) -> Method:
     """A method that can score. A learner named without a ranker file learns from the data now."""
     task = Task(goal=method.goal, seed=seed)
     return method.fit(Tallies(tallies.log, tallies.now), task)

@@ -8,22 +8,29 @@ import polars as pl
 
 from hotrank import catalog
 from hotrank.api import inputs
+from hotrank.api.candidates.rule import Rule
+from hotrank.api.candidates.slots import Slots
+from hotrank.api.candidates.unseen import BLOCK, Unseen
 from hotrank.api.inputs import Data, Names
-from hotrank.api.rank import Ranking, kept_headers, newer_first, ranked_frame, ready, titles_of
-from hotrank.api.rule import Rule
-from hotrank.api.slots import Slots
-from hotrank.api.unseen import BLOCK, Unseen
+from hotrank.api.rank import (
+    Ranking,
+    fit_if_needed,
+    kept_headers,
+    newer_first,
+    ranked_frame,
+    titles_of,
+)
 from hotrank.arrays import Floats, Ints, Mask
-from hotrank.data.events import Pairs
-from hotrank.data.options import Instant, ReadOptions, Source
-from hotrank.data.reading import read
 from hotrank.errors import InputError
 from hotrank.learn.learner import Learner
+from hotrank.log.events import Pairs
 from hotrank.methods.base import Method, Scores, Task
 from hotrank.methods.baselines import Random
 from hotrank.methods.formula import Formula
 from hotrank.metrics.lists import Lists
 from hotrank.progress import track
+from hotrank.reading.options import Instant, ReadOptions, Source
+from hotrank.reading.reader import read
 from hotrank.tally.tallies import Tallies
 
 MOST_ROWS = 50_000_000
@@ -64,7 +71,7 @@ def recommend(
     slots = Slots(tallies, min(top or len(log.items), len(log.items)) or 1, cap, explore, seed)
     chosen, method_notes = inputs.chosen(named, log)
     task = Task(goal=chosen.goal, features=inputs.names(features), seed=seed)
-    chosen = ready(chosen if features is None else chosen.fit(tallies, task), tallies, seed)
+    chosen = fit_if_needed(chosen if features is None else chosen.fit(tallies, task), tallies, seed)
     notes += method_notes
 
     if log.candidates is None:

@@ -44,7 +44,7 @@ def _params(method: "Method") -> str:
 
 def _overview() -> str:
     from hotrank.catalog import FAMILIES
-    from hotrank.language.vocabulary import MATHS, STOCK_TERMS, TALLYING
+    from hotrank.formula.vocabulary import MATHS, STOCK_TERMS, TALLYING
 
     lines = []
     for family, members in FAMILIES.items():

@@ -96,7 +96,7 @@ def take_method(options: dict[str, Any]) -> "MethodLike | None":
 
 
 def _formulas(texts: Sequence[str], pairs: Sequence[str]) -> list["hotrank.Formula"]:
-    from hotrank.language.syntax import parse
+    from hotrank.formula.parse import parse
 
     params = {}
     for pair in (part for each in pairs for part in each.split(",")):

@@ -6,8 +6,8 @@ from typing import Any, TypeVar, cast
 import hotrank
 from hotrank.cli import output
 from hotrank.cli.options import option
-from hotrank.data.options import ReadOptions
 from hotrank.errors import InputError
+from hotrank.reading.options import ReadOptions
 
 Result = TypeVar("Result", "hotrank.Comparison", "hotrank.Fit")
 

@@ -33,7 +33,7 @@ def serve(db: str, host: str, port: int) -> None:
     To listen beyond this machine, set HOTRANK_WRITE_TOKEN, and HOTRANK_READ_TOKEN for clients
     that only read.
     """
-    from hotrank.live.service import server
+    from hotrank.service import server
 
     server.serve(db, host, port, lambda url: output.note([f"Listening on {url}"]))
 
@@ -77,7 +77,7 @@ def export(board: str, folder: str, db: str) -> None:
     with _opened(db, read_only=True) as database:
         transfer.export(database.board(board), folder)
         arguments = [f"{folder}/{transfer.EVENTS}", "--items", f"{folder}/{transfer.ITEMS}"]
-        arguments += database.board(board).ledger.settings.as_options()
+        arguments += database.board(board).state.settings.as_options()
         output.note([f"{_described(database, board)}. Read it as: {shlex.join(arguments)}"])
 
 

@@ -8,26 +8,33 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
 from hotrank.clock import just_before
-from hotrank.data.events import ANONYMOUS, Events, Pairs
-from hotrank.data.log import Catalog, Log
-from hotrank.data.shards import Bag, Shard, ShardedLog
+from hotrank.engines.shards import Bag, Shard, ShardedLog
 from hotrank.engines.tallies import ShardedTallies
 from hotrank.errors import InputError
-from hotrank.evaluate.compare import Sheet
+from hotrank.evaluate.compare import FoldResults
 from hotrank.evaluate.showings import Showings
-from hotrank.evaluate.splits import FOLDS, Divide, Split, dealt_viewers, listed, viewers_of
+from hotrank.evaluate.splits import (
+    FOLDS,
+    Split,
+    TimeSplit,
+    assign_viewer_folds,
+    viewer_lists,
+    viewers_of,
+)
+from hotrank.log.events import ANONYMOUS, Events, Pairs
+from hotrank.log.log import Catalog, Log
 from hotrank.methods.base import Method
 from hotrank.methods.baselines import Logged, Random
 from hotrank.progress import track
-from hotrank.tally.tallies import Tallies, Without
+from hotrank.tally.tallies import HeldOutTallies, Tallies
 
 # What to learn from, and how to find the lists to test on in one shard.
 _Fold = tuple[Tallies, Callable[[Tallies], Showings]]
 
 
-def sharded_sheet(
+def sharded_results(
     methods: Sequence[Method], log: ShardedLog, now: float, split: Split, first: int | None
-) -> Sheet:
+) -> FoldResults:
     """The marks that `compare_methods` would give."""
     if split.name == "rows":
         raise InputError(
@@ -35,14 +42,14 @@ def sharded_sheet(
             "Use --split viewers, which is also the fairer test."
         )
     lists = log.sharding.by_owner(log.chunks, partial(_owners, split.divide))
-    sheet = Sheet(len(methods), len(log.items))
+    results = FoldResults(len(methods), len(log.items))
     for train, test in track(_folds(log, now, lists, split, first), "Comparing", split.count):
         scorers = [_scorer(method, train) for method in methods]
-        sheet.extend(list(lists.results(partial(_marked, scorers, test, now))))
-    return sheet
+        results.extend(list(lists.results(partial(_scored, scorers, test, now))))
+    return results
 
 
-def _owners(divide: Divide | None, events: Events) -> Ints:
+def _owners(divide: TimeSplit | None, events: Events) -> Ints:
     if divide is not None and divide.period is not None:
         return np.maximum(divide.periods(events), ANONYMOUS)
     return viewers_of(events)
@@ -55,10 +62,10 @@ def _folds(
         before = ShardedTallies(log, just_before(split.divide.start))
         yield before, partial(split.divide.test, first=first)
     elif split.name == "none":
-        yield ShardedTallies(log, now), lambda part: listed(part, slice(None), first)
+        yield ShardedTallies(log, now), lambda part: viewer_lists(part, slice(None), first)
     else:
         active = lists.results(lambda shard: np.unique(viewers_of(shard.log.events.standing(now))))
-        fold_of = dealt_viewers(log.viewers.ids, active, split.seed)
+        fold_of = assign_viewer_folds(log.viewers.ids, active, split.seed)
         for fold in range(FOLDS):
             held = fold_of == fold
             train = ShardedTallies(log, now, view=partial(_without, held))
@@ -71,11 +78,11 @@ def _rows_of(viewers: Mask, tallies: Tallies) -> Ints:
 
 def _without(viewers: Mask, log: Log, now: float) -> Tallies:
     whole = Tallies(log, now)
-    return Without(whole, _rows_of(viewers, whole))
+    return HeldOutTallies(whole, _rows_of(viewers, whole))
 
 
 def _lists_of(viewers: Mask, first: int | None, tallies: Tallies) -> Showings:
-    return listed(tallies, _rows_of(viewers, tallies), first)
+    return viewer_lists(tallies, _rows_of(viewers, tallies), first)
 
 
 def _scorer(method: Method, train: Tallies) -> Callable[[Pairs], Floats]:
@@ -91,13 +98,13 @@ def _scorer(method: Method, train: Tallies) -> Callable[[Pairs], Floats]:
     return lambda pairs: method.pair_scores(tallies, pairs).key
 
 
-def _marked(
+def _scored(
     scorers: Sequence[Callable[[Pairs], Floats]],
     test: Callable[[Tallies], Showings],
     now: float,
     shard: Shard,
-) -> Sheet:
-    sheet = Sheet(len(scorers), len(shard.log.items))
+) -> FoldResults:
+    results = FoldResults(len(scorers), len(shard.log.items))
     if lists := test(Tallies(shard.log, now)):
-        sheet.mark(lists, (scorer(lists.pairs) for scorer in scorers))
-    return sheet
+        results.record(lists, (scorer(lists.pairs) for scorer in scorers))
+    return results

@@ -13,20 +13,20 @@ from typing import TypeVar
 import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
-from hotrank.data import shards
-from hotrank.data.batch import Table
-from hotrank.data.codes import grown
-from hotrank.data.columns import Naming
-from hotrank.data.event_log import EventLog, LookAlikeViewersError
-from hotrank.data.events import ANONYMOUS, Events
-from hotrank.data.feedback import Feedback
-from hotrank.data.layout import Layout
-from hotrank.data.options import ReadOptions
-from hotrank.data.resolve import ruled
-from hotrank.data.shapes import Evidence, from_counts, from_events
-from hotrank.data.shards import Bag, Chunk, joined
-from hotrank.data.survey import occurring
+from hotrank.engines import shards
+from hotrank.engines.shards import Bag, Chunk, joined
 from hotrank.errors import InputError
+from hotrank.log.events import ANONYMOUS, Events
+from hotrank.log.feedback import Feedback
+from hotrank.log.ids import grown
+from hotrank.log.settling import ruled
+from hotrank.reading.columns.layout import EventLayout
+from hotrank.reading.columns.roles import Naming
+from hotrank.reading.event_log import EventLog, LookAlikeViewersError
+from hotrank.reading.options import ReadOptions
+from hotrank.reading.rows import RowSource
+from hotrank.reading.shapes import MainTable, from_counts, from_events
+from hotrank.reading.stats import occurring
 
 # A spill this small never reaches the disk.
 HELD_BYTES = 32 << 20
@@ -91,7 +91,7 @@ def _needing_room() -> Iterator[None]:
         ) from error
 
 
-class Counts:
+class StreamedCounts:
     """Events that stand whatever else the log holds, by item and action."""
 
     def __init__(self, feedback: Feedback, upto: float) -> None:
@@ -117,7 +117,7 @@ class Counts:
             unsure |= self._ruled[events.action] & (events.viewer != ANONYMOUS)
         return unsure
 
-    def events(self, layout: Layout) -> Events:
+    def events(self, layout: EventLayout) -> Events:
         """The counts, all dated at the latest of their events."""
         parts = [Events(np.empty(0, np.int32), np.empty(0, np.uint8), count=np.empty(0))]
         for code, counts in self._by_action.items():
@@ -127,7 +127,7 @@ class Counts:
 
 
 def stream(
-    table: Table,
+    table: RowSource,
     naming: Naming,
     options: ReadOptions,
     needs_viewers: bool,
@@ -135,23 +135,26 @@ def stream(
     needs_times: bool,
     now: float | None,
     cleanup: ExitStack,
-) -> Evidence:
+) -> MainTable:
     """Read a table, holding no more than a shard's worth of its events at once."""
-    if (layout := Layout.of(table, naming, options)) is None:
+    if (layout := EventLayout.of(table, naming, options)) is None:
         return from_counts(table, naming, options)
     # The default instant is the newest event, so all that precede the clock will count.
     upto = time.time() if now is None else now
     taken = layout.roles.taken
     countable = "rating" not in taken and not (needs_times and "time" in taken)
 
-    def read(*, lean: bool) -> Evidence:
-        log, counts = EventLog(table, layout, options, lean=lean), Counts(layout.feedback, upto)
+    def read(*, lean: bool) -> MainTable:
+        log, counts = (
+            EventLog(table, layout, options, lean=lean),
+            StreamedCounts(layout.feedback, upto),
+        )
         needed = (replace(events, position=None, round=None) for events in log)
         rest: Spill[Chunk] = Spill(cleanup)
         for events in _in_bulk(map(counts.absorb, needed) if countable else needed):
             rest.append(Chunk(events))
-        evidence = from_events(table, layout, log.survey(), counts.events(layout), options)
-        return replace(evidence, rest=rest)
+        main = from_events(table, layout, log.stats(), counts.events(layout), options)
+        return replace(main, rest=rest)
 
     try:
         return read(lean=not needs_viewers)

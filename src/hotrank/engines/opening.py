@@ -5,16 +5,16 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from hotrank.data.log import Log
-from hotrank.data.options import ReadOptions, Source
-from hotrank.data.reading import read, read_by
-from hotrank.data.sources import is_spark_frame
 from hotrank.engines.disk import stream
 from hotrank.errors import InputError, missing_extra
+from hotrank.log.log import Log
 from hotrank.methods.base import Method
 from hotrank.methods.baselines import Logged, Random
 from hotrank.methods.formula import Formula
 from hotrank.methods.thompson import Thompson
+from hotrank.reading.formats.sources import is_spark_frame
+from hotrank.reading.options import ReadOptions, Source
+from hotrank.reading.reader import read, read_by
 
 _TIMED_FUNCTIONS = frozenset({"within", "decayed", "latest"})
 

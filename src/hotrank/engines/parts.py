@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from hotrank.arrays import Ints
-from hotrank.data.batch import Table
-from hotrank.data.columns import Naming
-from hotrank.data.event_log import EventLog, LookAlikeViewersError
-from hotrank.data.events import ANONYMOUS, Events
-from hotrank.data.layout import Layout
-from hotrank.data.options import ReadOptions
-from hotrank.data.shards import Chunk
-from hotrank.data.survey import Survey
+from hotrank.engines.shards import Chunk
 from hotrank.errors import InputError
+from hotrank.log.events import ANONYMOUS, Events
+from hotrank.reading.columns.layout import EventLayout
+from hotrank.reading.columns.roles import Naming
+from hotrank.reading.event_log import EventLog, LookAlikeViewersError
+from hotrank.reading.options import ReadOptions
+from hotrank.reading.rows import RowSource
+from hotrank.reading.stats import LogStats
 
 
 @dataclass(frozen=True)
@@ -24,67 +24,73 @@ class Assumptions:
     """What every part starts from. `habits` says how times are written, by role and topic."""
 
     lean: bool
-    habits: dict[tuple[str, str], str] = field(default_factory=dict)
+    conventions: dict[tuple[str, str], str] = field(default_factory=dict)
 
 
 @dataclass
-class Report:
+class PartReport:
     """How reading went in one part, or in a run of them."""
 
-    survey: Survey
+    stats: LogStats
     remarks: dict[str, str]
-    habits: dict[tuple[str, str], str]
+    conventions: dict[tuple[str, str], str]
     error: InputError | None = None
     look_alikes: bool = False
     disputed: bool = False
 
     def merge(self, later: Self) -> Self:
-        habits = later.habits | self.habits
+        conventions = later.conventions | self.conventions
         return replace(
             self,
-            survey=self.survey.merge(later.survey),
+            stats=self.stats.merge(later.stats),
             remarks=later.remarks | self.remarks,
-            habits=habits,
+            conventions=conventions,
             error=self.error or later.error,
             look_alikes=self.look_alikes or later.look_alikes,
-            disputed=self.disputed or later.disputed or habits != self.habits | later.habits,
+            disputed=self.disputed
+            or later.disputed
+            or conventions != self.conventions | later.conventions,
         )
 
     def revised(self, assumed: Assumptions) -> Assumptions:
         """One part may hold the day above 12 that shows how the dates of another are meant."""
-        habits = self.habits if self.error or self.disputed else assumed.habits
-        return Assumptions(assumed.lean and not self.look_alikes, habits)
+        conventions = self.conventions if self.error or self.disputed else assumed.conventions
+        return Assumptions(assumed.lean and not self.look_alikes, conventions)
 
 
-def judge(head: Table, naming: Naming, options: ReadOptions) -> Layout | InputError | None:
+def layout_of_head(
+    head: RowSource, naming: Naming, options: ReadOptions
+) -> EventLayout | InputError | None:
     """Errors are returned, since Spark would retry one that was raised, and bury its message."""
     try:
-        return Layout.of(head, naming, options)
+        return EventLayout.of(head, naming, options)
     except InputError as error:
         return error
 
 
 def read_part(
-    table: Table, layout: Layout, options: ReadOptions, assumed: Assumptions
-) -> Iterator[Chunk | Report]:
+    table: RowSource, layout: EventLayout, options: ReadOptions, assumed: Assumptions
+) -> Iterator[Chunk | PartReport]:
     """A part's chunks, and then its report."""
-    report = Report(Survey(), table.remarks, {})
+    report = PartReport(LogStats(), table.remarks, {})
     try:
         log = EventLog(table, layout, options, lean=assumed.lean)
     except InputError as error:
         yield replace(report, error=error)
         return
-    for (role, topic), habit in assumed.habits.items():
-        log.times[role].adopt(topic, habit)
+    for (role, topic), convention in assumed.conventions.items():
+        log.times[role].adopt(topic, convention)
     try:
         yield from (_with_own_ids(events, log, lean=assumed.lean) for events in log if len(events))
-        report.survey = log.survey()
+        report.stats = log.stats()
     except InputError as error:
         report.error = error
     except LookAlikeViewersError:
         report.look_alikes = True
     for role, column in log.times.items():
-        report.habits |= {(role, topic): habit for topic, habit in column.habits.items()}
+        report.conventions |= {
+            (role, topic): convention for topic, convention in column.conventions.items()
+        }
     yield report
 
 

@@ -16,19 +16,19 @@ from pyspark import RDD, StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from hotrank.data.batch import Table
-from hotrank.data.columns import Naming
-from hotrank.data.events import Events
-from hotrank.data.layout import Layout
-from hotrank.data.log import Log
-from hotrank.data.options import ReadOptions
-from hotrank.data.reading import read_by
-from hotrank.data.shapes import Evidence, from_counts, from_events
-from hotrank.data.shards import Bag, Chunk, with_columns_of
 from hotrank.engines.opening import OnSpark
-from hotrank.engines.parts import Assumptions, Report, judge, read_part
+from hotrank.engines.parts import Assumptions, PartReport, layout_of_head, read_part
+from hotrank.engines.shards import Bag, Chunk, with_columns_of
 from hotrank.engines.spark_sources import FileParts, FrameParts, Parts
 from hotrank.errors import InputError
+from hotrank.log.events import Events
+from hotrank.log.log import Log
+from hotrank.reading.columns.layout import EventLayout
+from hotrank.reading.columns.roles import Naming
+from hotrank.reading.options import ReadOptions
+from hotrank.reading.reader import read_by
+from hotrank.reading.rows import RowSource
+from hotrank.reading.shapes import MainTable, from_counts, from_events
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -97,11 +97,13 @@ def _log(data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewer
     else:
         parts = FrameParts(cast(DataFrame, data), keep)
 
-    def gather(table: Table, naming: Naming, options: ReadOptions, has_profiles: bool) -> Evidence:
+    def gather(
+        table: RowSource, naming: Naming, options: ReadOptions, has_profiles: bool
+    ) -> MainTable:
         # Item and viewer tables stay on the driver.
         sent = cast(ReadOptions, {**options, "items": None, "viewers": None})
         head, tables = parts.open(table, naming, sent)
-        (layout,) = head.map(partial(judge, naming=naming, options=sent)).collect()
+        (layout,) = head.map(partial(layout_of_head, naming=naming, options=sent)).collect()
         if isinstance(layout, InputError):
             raise layout
         if layout is None:
@@ -111,24 +113,24 @@ def _log(data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewer
         table.remarks.update(report.remarks)
         nothing = Events(np.empty(0, np.int32), np.empty(0, np.uint8))
         events = with_columns_of(nothing, layout.roles.taken)
-        evidence = from_events(table, layout, report.survey, events, options)
-        return replace(evidence, rest=SparkBag(chunks, cleanup))
+        main = from_events(table, layout, report.stats, events, options)
+        return replace(main, rest=SparkBag(chunks, cleanup))
 
     return read_by(gather, parts.source, options)
 
 
 def _read(
-    tables: RDD[Table],
-    layout: Layout,
+    tables: RDD[RowSource],
+    layout: EventLayout,
     options: ReadOptions,
     assumed: Assumptions,
-    keep: Callable[[RDD[Chunk | Report]], RDD[Chunk | Report]],
-) -> tuple[Report, RDD[Chunk]]:
+    keep: Callable[[RDD[Chunk | PartReport]], RDD[Chunk | PartReport]],
+) -> tuple[PartReport, RDD[Chunk]]:
     """Read the parts side by side, and again if one has shown that others assumed wrongly."""
     while True:
         job = partial(read_part, layout=layout, options=options, assumed=assumed)
         read = keep(tables.flatMap(job))
-        report = _only(Report, read).reduce(Report.merge)
+        report = _only(PartReport, read).reduce(PartReport.merge)
         if (assumed := report.revised(before := assumed)) == before:
             break
         read.unpersist()
@@ -137,7 +139,7 @@ def _read(
     return report, _only(Chunk, read)
 
 
-def _only(kind: type[T], rdd: RDD[Chunk | Report]) -> RDD[T]:
+def _only(kind: type[T], rdd: RDD[Chunk | PartReport]) -> RDD[T]:
     return rdd.flatMap(lambda value: [value] if isinstance(value, kind) else [])
 
 

@@ -14,13 +14,13 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
-from hotrank.data import tidy
-from hotrank.data.batch import BATCH_ROWS, Batch, Table
-from hotrank.data.columns import Naming
-from hotrank.data.formats import FRAME, Frames, frames_table
-from hotrank.data.options import ReadOptions, Source
-from hotrank.data.sources import files_of, open_file
 from hotrank.errors import InputError
+from hotrank.reading.columns.roles import Naming
+from hotrank.reading.formats import tidy
+from hotrank.reading.formats.frames import FRAME, Frames, frames_table
+from hotrank.reading.formats.sources import files_of, open_file
+from hotrank.reading.options import ReadOptions, Source
+from hotrank.reading.rows import BATCH_ROWS, Batch, RowSource
 
 PART_ROWS = 250_000
 # The number of a part's first row, and its rows as an Arrow file.
@@ -33,8 +33,8 @@ class Parts(Protocol):
         """The whole, for the driver to name. It reads the rows only of a table of counts."""
 
     def open(
-        self, whole: Table, naming: Naming, options: ReadOptions
-    ) -> tuple[RDD[Table], RDD[Table]]:
+        self, whole: RowSource, naming: Naming, options: ReadOptions
+    ) -> tuple[RDD[RowSource], RDD[RowSource]]:
         """One table with the first rows, by which to judge the columns, and all the parts."""
 
 
@@ -50,12 +50,12 @@ class FileParts:
         self.source, self._session = path, session
 
     def open(
-        self, whole: Table, naming: Naming, options: ReadOptions
-    ) -> tuple[RDD[Table], RDD[Table]]:
+        self, whole: RowSource, naming: Naming, options: ReadOptions
+    ) -> tuple[RDD[RowSource], RDD[RowSource]]:
         files, context = files_of(self.source), self._session().sparkContext
         name, headers = whole.name, whole.headers
 
-        def table(index: int) -> Table:
+        def table(index: int) -> RowSource:
             remarks: dict[str, str] = {}
 
             # Opened on use, so that a file which a worker lacks is one more error in its report.
@@ -64,11 +64,11 @@ class FileParts:
                 yield from part.batches()
                 remarks.update(part.remarks)
 
-            return Table(name, headers, batches, remarks)
+            return RowSource(name, headers, batches, remarks)
 
-        def head(_: int) -> Table:
+        def head(_: int) -> RowSource:
             tables = map(table, range(len(files)))
-            return Table(name, headers, lambda: (b for each in tables for b in each.batches()))
+            return RowSource(name, headers, lambda: (b for each in tables for b in each.batches()))
 
         parts = context.parallelize(range(len(files)), len(files))
         return context.parallelize([0], 1).map(head), parts.map(table)
@@ -82,8 +82,8 @@ class FrameParts:
         self.source = Frames(frame.columns, lambda: [pl.DataFrame(frame.toArrow())])
 
     def open(
-        self, whole: Table, naming: Naming, options: ReadOptions
-    ) -> tuple[RDD[Table], RDD[Table]]:
+        self, whole: RowSource, naming: Naming, options: ReadOptions
+    ) -> tuple[RDD[RowSource], RDD[RowSource]]:
         headers = list(whole.headers)
         plain = self._frame.toDF(*(f"c{index}" for index in range(len(headers))))
         rows = plain.mapInArrow(_packed, "height long, content binary").rdd
@@ -138,10 +138,10 @@ def _sizes(parts: Iterable[_Packed], headers: list[str]) -> tuple[int, Counter[s
     return rows, filler
 
 
-def _table(parts: list[_Packed], headers: list[str], end: int) -> Table:
+def _table(parts: list[_Packed], headers: list[str], end: int) -> RowSource:
     whole = _batch(parts, headers)
     batch = tidy.without_filler(whole, Counter())
-    table = Table(FRAME, headers, lambda: iter([batch] if len(batch) else []))
+    table = RowSource(FRAME, headers, lambda: iter([batch] if len(batch) else []))
     if len(batch) and whole.lines[-1] + 1 == end:
         batch = tidy.without_summary(batch, table, alone=whole.lines[0] == 1)
     return table

@@ -9,13 +9,13 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import just_before
-from hotrank.data.events import Events
-from hotrank.data.log import Log
-from hotrank.data.shards import Bag, Shard, ShardedLog
+from hotrank.engines.shards import Bag, Shard, ShardedLog
 from hotrank.evaluate.backtest import Cut
 from hotrank.evaluate.cuts import Future
-from hotrank.language.arithmetic import Value
-from hotrank.language.expression import Input, Latest, Sum, Tally
+from hotrank.formula.evaluate import Value
+from hotrank.formula.tree import Input, Latest, Sum, Tally
+from hotrank.log.events import Events
+from hotrank.log.log import Log
 from hotrank.tally.replay import Replay
 from hotrank.tally.tallies import Tallies, count_actions, needs_only_counts
 

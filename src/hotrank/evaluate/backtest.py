@@ -8,13 +8,13 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import HOUR, format_duration, format_instant, just_before
-from hotrank.data.log import Log
 from hotrank.errors import InputError
+from hotrank.evaluate.comparison import DEPTHS, HEADLINE, Comparison, Outcome, rank_methods
 from hotrank.evaluate.cuts import Future, Schedule
-from hotrank.evaluate.standings import DEPTHS, HEADLINE, Comparison, Outcome, stand
+from hotrank.log.log import Log
 from hotrank.methods.base import Method, Task
 from hotrank.metrics.lists import Lists
-from hotrank.metrics.ndcg import Judge
+from hotrank.metrics.ndcg import NdcgScorer
 from hotrank.progress import track
 from hotrank.tally.replay import Replay
 from hotrank.tally.tallies import Tallies
@@ -71,7 +71,7 @@ def backtest_methods(
     baseline: Method | None = None,
 ) -> Comparison:
     """Score each fitted method at every cut that has a gain."""
-    marks: list[list[Floats]] = [[] for _ in methods]
+    by_cut: list[list[Floats]] = [[] for _ in methods]
     tops: list[list[Ints]] = [[] for _ in methods]
     times, gained, foreseeable = [], np.zeros(len(created)), 0.0
     for cut in track(cuts, "Backtesting", len(plan.cuts)):
@@ -82,10 +82,10 @@ def backtest_methods(
         times.append(cut.time)
         foreseeable += float(gains.sum())
         lists = Lists.single(len(cut.tallies))
-        judge = Judge(lists, places, gains, DEPTHS)
+        scorer = NdcgScorer(lists, places, gains, DEPTHS)
         for index, method in enumerate(fitted):
             key = method.scores(cut.tallies).key
-            marks[index].append(judge(key))
+            by_cut[index].append(scorer(key))
             best = lists.top(key, HEADLINE, cut.tallies.created if method.hot else None)
             tops[index].append(cut.tallies.items[best])
     if not times:
@@ -96,11 +96,11 @@ def backtest_methods(
     hits = _hits(gained, created, times[0])
     outcomes = [
         Outcome(method, final, np.concatenate(ndcg), *_editorial(top, times, created, hits))
-        for method, final, ndcg, top in zip(methods, fitted, marks, tops, strict=True)
+        for method, final, ndcg, top in zip(methods, fitted, by_cut, tops, strict=True)
     ]
     unseen = 1 - foreseeable / float(gained.sum())
     return Comparison(
-        stand(outcomes, plan.estimate, baseline),
+        rank_methods(outcomes, plan.estimate, baseline),
         f"{len(plan.cuts):,} cuts, every {format_duration(plan.every)} from "
         f"{format_instant(plan.cuts[0])}, each scored on the next {format_duration(plan.horizon)} "
         f"of votes. {unseen:.1%} of the votes fell on items that the cut had not yet seen. "

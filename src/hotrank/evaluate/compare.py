@@ -9,9 +9,9 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
 from hotrank.errors import InputError
+from hotrank.evaluate.comparison import DEPTHS, HEADLINE, Comparison, Outcome, rank_methods
 from hotrank.evaluate.showings import Showings
 from hotrank.evaluate.splits import Split
-from hotrank.evaluate.standings import DEPTHS, HEADLINE, Comparison, Outcome, stand
 from hotrank.methods.base import Method, Task
 from hotrank.metrics.uncertainty import clustered
 from hotrank.progress import track
@@ -26,7 +26,7 @@ _NOTHING_TO_ORDER = (
 
 
 @dataclass
-class Sheet:
+class FoldResults:
     """The marks of some methods, gathered from one batch of lists after another."""
 
     methods: int
@@ -38,23 +38,23 @@ class Sheet:
         self.shown: Mask = np.zeros(self.items, bool)
         self.topped: Mask = np.zeros((self.methods, self.items), bool)
 
-    def mark(self, test: Showings, keys: Iterable[Floats]) -> None:
+    def record(self, test: Showings, keys: Iterable[Floats]) -> None:
         """Record each method's keys for the same lists."""
-        judge = test.judge(DEPTHS)
+        scorer = test.scorer(DEPTHS)
         self.owners.append(test.owner[test.lists.starts])
         self.shown[test.pairs.item] = True
         for index, key in enumerate(keys):
-            self.ndcg[index].append(judge(key))
+            self.ndcg[index].append(scorer(key))
             self.topped[index, test.pairs.item[test.lists.top(key, HEADLINE)]] = True
 
-    def extend(self, parts: Sequence["Sheet"]) -> None:
+    def extend(self, parts: Sequence["FoldResults"]) -> None:
         """Record the marks of one batch of lists that was scored in parts."""
         if not (owners := [each for part in parts for each in part.owners]):
             return
         order = np.argsort(np.concatenate(owners))
         self.owners.append(np.concatenate(owners)[order])
-        for index, marks in enumerate(self.ndcg):
-            marks.append(np.concatenate([m for part in parts for m in part.ndcg[index]])[order])
+        for index, by_fold in enumerate(self.ndcg):
+            by_fold.append(np.concatenate([m for part in parts for m in part.ndcg[index]])[order])
         for part in parts:
             self.shown |= part.shown
             self.topped |= part.topped
@@ -69,17 +69,17 @@ def compare_methods(
     baseline: Method | None = None,
 ) -> Comparison:
     """Fit and score every method on every fold."""
-    sheet, fitted = None, list(methods)
+    results, fitted = None, list(methods)
     for fold in track(split.folds, "Comparing", split.count):
-        sheet = sheet or Sheet(len(methods), len(fold.train.log.items))
+        results = results or FoldResults(len(methods), len(fold.train.log.items))
         fitted = [method.fit(fold.train, task) for method in methods]
         test = fold.test
-        sheet.mark(test, (method.pair_scores(fold.train, test.pairs).key for method in fitted))
-    return conclude(sheet or Sheet(0, 0), methods, fitted, split, task, empty, baseline)
+        results.record(test, (method.pair_scores(fold.train, test.pairs).key for method in fitted))
+    return conclude(results or FoldResults(0, 0), methods, fitted, split, task, empty, baseline)
 
 
 def conclude(
-    sheet: Sheet,
+    results: FoldResults,
     methods: Sequence[Method],
     fitted: Sequence[Method],
     split: Split,
@@ -87,10 +87,10 @@ def conclude(
     empty: Empty,
     baseline: Method | None,
 ) -> Comparison:
-    if not sheet.shown.any():
+    if not results.shown.any():
         raise InputError("No viewer is left to test on. Give more data, or another --split.")
-    marks = [np.concatenate(parts) for parts in sheet.ndcg]
-    without_approval = np.isnan(marks[0][:, 0])
+    by_fold = [np.concatenate(parts) for parts in results.ndcg]
+    without_approval = np.isnan(by_fold[0][:, 0])
     counted = ~without_approval if empty == "skip" else np.ones_like(without_approval)
     if not counted.any():
         raise InputError(
@@ -102,16 +102,18 @@ def conclude(
             method,
             final,
             np.nan_to_num(ndcg[counted], nan=float(empty == "one")),
-            {"coverage": float(topped.sum() / sheet.shown.sum())},
+            {"coverage": float(topped.sum() / results.shown.sum())},
         )
-        for method, final, ndcg, topped in zip(methods, fitted, marks, sheet.topped, strict=True)
+        for method, final, ndcg, topped in zip(
+            methods, fitted, by_fold, results.topped, strict=True
+        )
     ]
     empties, scored = int(without_approval.sum()), int(counted.sum())
     fate = "left out" if empty == "skip" else f"scored {int(empty == 'one')}"
     all_tie = len(methods) > 1 and all(np.allclose(each.ndcg, 1) for each in outcomes)
-    clusters = np.concatenate(sheet.owners)[counted]
+    clusters = np.concatenate(results.owners)[counted]
     return Comparison(
-        stand(outcomes, partial(clustered, clusters=clusters), baseline),
+        rank_methods(outcomes, partial(clustered, clusters=clusters), baseline),
         f"{split.description} {split.unit.capitalize()} scored: {scored:,}; "
         f"with no approval, and {fate}: {empties:,}.",
         tuple(filter(None, (split.flattery, _NOTHING_TO_ORDER if all_tie else "", _ONLY_REORDERS))),

@@ -8,13 +8,14 @@ import polars as pl
 
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import DAY, HOUR, format_duration, format_instant, just_before
-from hotrank.data.events import Events
-from hotrank.data.log import Catalog, Log
-from hotrank.errors import InputError, suggest
+from hotrank.errors import InputError
 from hotrank.evaluate.splits import TRAINING_SHARE, extremes, times_of
+from hotrank.log.events import Events
+from hotrank.log.log import Catalog, Log
 from hotrank.methods.base import Task
 from hotrank.metrics.uncertainty import Estimate, serial
 from hotrank.tally.replay import Replay
+from hotrank.wording import suggest
 
 MAX_CUTS = 20_000
 # Default spans, in hours, are round numbers; and there are at most this many default cuts.

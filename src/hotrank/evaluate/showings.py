@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from hotrank.arrays import Floats, Ints
-from hotrank.data.events import Events, Pairs
-from hotrank.data.feedback import Feedback
+from hotrank.log.events import Events, Pairs
+from hotrank.log.feedback import Feedback
 from hotrank.metrics.lists import Lists
-from hotrank.metrics.ndcg import Judge, gain_of
+from hotrank.metrics.ndcg import NdcgScorer, gain_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,8 @@ class Showings:
         grades[self.approved] = self.approved_grades
         return grades
 
-    def judge(self, depths: Sequence[int]) -> Judge:
-        return Judge(self.lists, self.approved, gain_of(self.approved_grades), depths)
+    def scorer(self, depths: Sequence[int]) -> NdcgScorer:
+        return NdcgScorer(self.lists, self.approved, gain_of(self.approved_grades), depths)
 
 
 def showings(

@@ -10,12 +10,12 @@ import polars as pl
 
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import DAY, HOUR, format_instant, just_before
-from hotrank.data.events import ANONYMOUS, Events
-from hotrank.data.log import Log
 from hotrank.draws import fingerprints
 from hotrank.errors import InputError
 from hotrank.evaluate.showings import Showings, showings
-from hotrank.tally.tallies import Tallies, Without
+from hotrank.log.events import ANONYMOUS, Events
+from hotrank.log.log import Log
+from hotrank.tally.tallies import HeldOutTallies, Tallies
 
 SplitName: TypeAlias = Literal["viewers", "time", "rows", "none"]
 
@@ -32,7 +32,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Divide:
+class TimeSplit:
     """A split at `start`. With a `period`, in seconds, lists belong to periods and not viewers."""
 
     start: float
@@ -54,7 +54,7 @@ class Divide:
         # A viewer whose early vote was later replaced has still been seen.
         seen = np.unique(viewers_of(log.events)[times_of(log.events) < self.start])
         unseen = ~np.isin(viewers_of(events), np.append(seen, ANONYMOUS))
-        return listed(tallies, np.flatnonzero(later & unseen), first)
+        return viewer_lists(tallies, np.flatnonzero(later & unseen), first)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Split:
     flattery: str = ""
     unit: str = "viewers"
     seed: int = 0
-    divide: Divide | None = None
+    divide: TimeSplit | None = None
 
 
 def split_log(
@@ -131,7 +131,7 @@ def row_folds(rows: int, seed: int) -> Ints:
     return folds
 
 
-def deal(ids: pl.Series, seed: int, folds: int = FOLDS) -> Ints:
+def assign_folds(ids: pl.Series, seed: int, folds: int = FOLDS) -> Ints:
     """A fold for each id, evenly and at random."""
     dealt = np.empty(len(ids), np.int8)
     dealt[np.argsort(fingerprints(ids, seed), kind="stable")] = np.arange(len(ids)) % folds
@@ -143,11 +143,13 @@ def viewer_folds(
 ) -> Iterator[Fold]:
     """Hold out each group of viewers in turn. The folds' `train` can be split again."""
     viewers = viewers_of(tallies.events)
-    fold_of = dealt_viewers(tallies.log.viewers.ids, [viewers], seed, folds)
+    fold_of = assign_viewer_folds(tallies.log.viewers.ids, [viewers], seed, folds)
     yield from _held_out(tallies, fold_of[viewers], first)
 
 
-def dealt_viewers(ids: pl.Series, active: Iterable[Ints], seed: int, folds: int = FOLDS) -> Ints:
+def assign_viewer_folds(
+    ids: pl.Series, active: Iterable[Ints], seed: int, folds: int = FOLDS
+) -> Ints:
     """A fold for each viewer whose code is in one of the `active` arrays, and -1 for others."""
     # The extra place at the end is the one that ANONYMOUS indexes.
     is_active = np.zeros(len(ids) + 1, bool)
@@ -155,7 +157,7 @@ def dealt_viewers(ids: pl.Series, active: Iterable[Ints], seed: int, folds: int 
         is_active[viewers] = True
     codes = np.flatnonzero(is_active[:-1])
     fold_of = np.full(len(is_active), -1, np.int8)
-    fold_of[codes] = deal(ids.gather(codes), seed, folds)
+    fold_of[codes] = assign_folds(ids.gather(codes), seed, folds)
     return fold_of
 
 
@@ -169,7 +171,7 @@ def times_of(events: Events) -> Floats:
     return np.empty(0) if events.time is None else events.time
 
 
-def listed(tallies: Tallies, rows: Ints | slice, first: int | None) -> Showings:
+def viewer_lists(tallies: Tallies, rows: Ints | slice, first: int | None) -> Showings:
     """The viewers' lists that some of the standing events make."""
     events = tallies.events
     if first is None and events.position is None:
@@ -179,7 +181,7 @@ def listed(tallies: Tallies, rows: Ints | slice, first: int | None) -> Showings:
 
 def _on_itself(tallies: Tallies, first: int | None) -> Iterator[Fold]:
     rows = np.flatnonzero(tallies.events.viewer != ANONYMOUS)
-    yield Fold(tallies, listed(tallies, rows, first))
+    yield Fold(tallies, viewer_lists(tallies, rows, first))
 
 
 def _held_out(tallies: Tallies, fold_of_row: Ints, first: int | None) -> Iterator[Fold]:
@@ -187,7 +189,7 @@ def _held_out(tallies: Tallies, fold_of_row: Ints, first: int | None) -> Iterato
     for fold in range(int(fold_of_row.max(initial=-1)) + 1):
         rows = np.flatnonzero((fold_of_row == fold) & named)
         if len(rows):
-            yield Fold(Without(tallies, rows), listed(tallies, rows, first))
+            yield Fold(HeldOutTallies(tallies, rows), viewer_lists(tallies, rows, first))
 
 
 def _by_time(
@@ -212,10 +214,10 @@ def _by_time(
             f"{format_instant(start)}. Choose another instant with --from."
         )
     if has_viewers:
-        divide, unit, tested = Divide(start), "viewer", "viewers first seen since"
+        divide, unit, tested = TimeSplit(start), "viewer", "viewers first seen since"
     else:
         period, unit = (DAY, "day") if max(ends) - start >= _ENOUGH_DAYS * DAY else (HOUR, "hour")
-        divide, tested = Divide(start, period), f"each later {unit}'s showings"
+        divide, tested = TimeSplit(start, period), f"each later {unit}'s showings"
 
     def folds() -> Iterator[Fold]:
         yield Fold(Tallies(log, just_before(divide.start)), divide.test(tallies, first))

@@ -6,12 +6,18 @@ from itertools import islice, product
 import numpy as np
 import polars as pl
 
-from hotrank.data.events import Pairs
-from hotrank.errors import InputError, suggest
-from hotrank.learn.features import (
+from hotrank.contest.jiayuan import (
+    BIRTH_YEAR,
     LAST_LOGIN,
+    SENSITIVE,
+    WISH,
+    WISH_OR_ABOVE,
+    WISH_SUBJECTS,
+)
+from hotrank.errors import InputError
+from hotrank.learn.features import (
     TAG_SEPARATOR,
-    Column,
+    Attribute,
     Feature,
     Kind,
     Profiles,
@@ -19,13 +25,8 @@ from hotrank.learn.features import (
     as_text,
     tags_of,
 )
-
-# Ethnicity and religion are learned from only when they are asked for by name.
-SENSITIVE = ("nation", "belief")
-WISH = "match_"
-# Wishes that are not named for the attribute they are about, and those that another qualifies.
-_ASKS_ABOUT = {"certified": "level"}
-_OR_ABOVE = {"education": "match_edu_more_than"}
+from hotrank.log.events import Pairs
+from hotrank.wording import suggest
 
 _MOST_LEVELS = 32
 _MOST_CROSSED_LEVELS = 12
@@ -49,7 +50,7 @@ def discover(profiles: Profiles, asked: Sequence[str] | None) -> list[Feature]:
     ]
 
 
-def find_divide(profiles: Profiles, features: Sequence[Feature], shown: Pairs) -> Column | None:
+def find_divide(profiles: Profiles, features: Sequence[Feature], shown: Pairs) -> Attribute | None:
     """The attribute, such as sex, across which a two-sided site makes nearly all its showings.
 
     What appeals on one side may not on the other, so each gets effects of its own.
@@ -60,7 +61,7 @@ def find_divide(profiles: Profiles, features: Sequence[Feature], shown: Pairs) -
             if cells is not None and len(levels := _levels(as_text(cells))) == 2:
                 differing = np.count_nonzero(profiles.per_pair(feature, shown) == 0)
                 if differing > _NEARLY_ALL * len(shown):
-                    return Column("item", cells.name, "category", levels)
+                    return Attribute("item", cells.name, "category", levels)
     return None
 
 
@@ -84,18 +85,18 @@ class _Table:
     def __init__(self, profiles: Profiles, side: Side, asked: Sequence[str] | None) -> None:
         catalog, self.side = profiles.catalogs[side], side
         wanted = None if asked is None else {name.lower() for name in asked}
-        self.columns: dict[str, Column] = {}
+        self.columns: dict[str, Attribute] = {}
         self._cells: dict[str, pl.Series] = {}
         for cells in catalog.attributes:
             name = cells.name.lower()
             allowed = name not in SENSITIVE if wanted is None else name in wanted
             if allowed and cells.name not in catalog.from_rows and not cells.dtype.is_nested():
-                column = Column(side, cells.name, "number" if _is_number(cells) else "text")
-                if column.reading == "number" and name == "birth_year":
+                column = Attribute(side, cells.name, "number" if _is_number(cells) else "text")
+                if column.reading == "number" and name == BIRTH_YEAR:
                     name = name if catalog.header("age") else "age"
-                    column = Column(side, cells.name, "age")
+                    column = Attribute(side, cells.name, "age")
                 elif column.reading == "number" and name == LAST_LOGIN:
-                    column = Column(side, cells.name, "idle")
+                    column = Attribute(side, cells.name, "idle")
                 self.columns[name], self._cells[name] = column, cells
 
     def values(self) -> Iterator[Feature]:
@@ -110,17 +111,17 @@ class _Table:
                 tag = f"={each.levels[0]}" if each.reading == "tag" else ""
                 yield Feature(prefix + name + tag, "value", (each,))
 
-    def categories(self, name: str) -> list[Column]:
+    def categories(self, name: str) -> list[Attribute]:
         """An attribute as one category or, if its cells are lists, as a column for each tag."""
         cells = self._cells[name]
         text = as_text(cells)
         if text.str.contains(TAG_SEPARATOR, literal=True).sum() > len(text) / 20:
             tags = _levels(tags_of(cells).explode(empty_as_null=True, keep_nulls=True))
-            return [Column(self.side, cells.name, "tag", (tag,)) for tag in tags]
+            return [Attribute(self.side, cells.name, "tag", (tag,)) for tag in tags]
         levels = _levels(text)
-        return [Column(self.side, cells.name, "category", levels)] if levels else []
+        return [Attribute(self.side, cells.name, "category", levels)] if levels else []
 
-    def few_valued(self, name: str) -> Column | None:
+    def few_valued(self, name: str) -> Attribute | None:
         """An attribute as a category, if it has few enough values to be crossed with another."""
         if 1 < self._cells[name].n_unique() <= _MOST_CROSSED_LEVELS:
             return next((each for each in self.categories(name) if each.reading != "tag"), None)
@@ -142,10 +143,10 @@ def _levels(text: pl.Series) -> tuple[str, ...]:
     return tuple(ordered["level"].head(_MOST_LEVELS))
 
 
-def _comparable(one: Column, other: Column) -> tuple[Column, Column]:
+def _comparable(one: Attribute, other: Attribute) -> tuple[Attribute, Attribute]:
     if "text" not in (one.reading, other.reading):
         return one, other
-    return Column(one.side, one.name, "text"), Column(other.side, other.name, "text")
+    return Attribute(one.side, one.name, "text"), Attribute(other.side, other.name, "text")
 
 
 def _comparisons(items: _Table, viewers: _Table) -> Iterator[Feature]:
@@ -164,7 +165,7 @@ def _wishes(wisher: _Table, other: _Table) -> Iterator[Feature]:
         if not name.startswith(WISH):
             continue
         subject = name.removeprefix(WISH)
-        about = _ASKS_ABOUT.get(subject, subject.removeprefix("min_").removeprefix("max_"))
+        about = WISH_SUBJECTS.get(subject, subject.removeprefix("min_").removeprefix("max_"))
         if (value := other.columns.get(about)) is None:
             continue
         label = f"{wisher.side}'s wish for {about}"
@@ -174,7 +175,7 @@ def _wishes(wisher: _Table, other: _Table) -> Iterator[Feature]:
                 yield Feature(label, "within", (value, low, high))
             continue
         kind: Kind = "same" if "text" in (value.reading, wish.reading) else "wish"
-        or_above = wisher.columns.get(_OR_ABOVE.get(about, "")) if kind == "wish" else None
+        or_above = wisher.columns.get(WISH_OR_ABOVE.get(about, "")) if kind == "wish" else None
         yield Feature(label, kind, (*_comparable(value, wish), *filter(None, [or_above])))
         # A wish's code may stand for any set of values, which only a full table can learn.
         if (codes := wisher.few_valued(name)) and (values := other.few_valued(about)):

@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 
 from hotrank.arrays import Floats, Ints, Mask
 from hotrank.clock import DAY
-from hotrank.data.events import Pairs
-from hotrank.data.log import Catalog
+from hotrank.contest.jiayuan import LAST_LOGIN
+from hotrank.log.events import Pairs
+from hotrank.log.log import Catalog
 
 Side: TypeAlias = Literal["item", "viewer"]
 Reading: TypeAlias = Literal["number", "category", "text", "tag", "age", "idle"]
 Kind: TypeAlias = Literal["value", "difference", "same", "cross", "within", "wish"]
 
 TAG_SEPARATOR = "|"
-LAST_LOGIN = "last_login"
 # Attributes are held to this, so that their squares and float32 copies stay finite.
 _LARGEST = 1e18
 # How far outside or inside a wished-for range it still matters to be.
@@ -30,7 +30,7 @@ _MARGINS = (-12.0, 4.0)
 _MOST_CELLS = 2**20
 
 
-class Column(Struct, frozen=True, omit_defaults=True):
+class Attribute(Struct, frozen=True, omit_defaults=True):
     """An attribute, and how to read it as a number.
 
     A `category` is its place in `levels`, `text` a hash fit only to be compared, a `tag` whether
@@ -90,7 +90,7 @@ class Feature(Struct, frozen=True, omit_defaults=True):
 
     name: str
     kind: Kind = "value"
-    columns: tuple[Column, ...] = ()
+    columns: tuple[Attribute, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.columns) not in _ARITIES[self.kind]:
@@ -150,8 +150,8 @@ class Profiles:
     def __init__(self, items: Catalog, viewers: Catalog, now: float) -> None:
         self.catalogs: dict[Side, Catalog] = {"item": items, "viewer": viewers}
         self._now = now
-        self._read: dict[Column, Floats] = {}
-        self._distinct: dict[tuple[Column, ...], tuple[Ints, Ints]] = {}
+        self._read: dict[Attribute, Floats] = {}
+        self._distinct: dict[tuple[Attribute, ...], tuple[Ints, Ints]] = {}
 
     def cells(self, side: Side, name: str) -> pl.Series | None:
         catalog = self.catalogs[side]
@@ -171,7 +171,7 @@ class Profiles:
         newest = None if logins is None else _as_numbers(logins).max()
         return newest if isinstance(newest, float) else self._now
 
-    def __getitem__(self, column: Column) -> Floats:
+    def __getitem__(self, column: Attribute) -> Floats:
         """A value for each code, then the NaN that ANONYMOUS indexes."""
         if column not in self._read:
             values = np.full(len(self.catalogs[column.side]) + 1, np.nan)
@@ -187,7 +187,7 @@ class Profiles:
     def per_pair(self, feature: Feature, pairs: Pairs) -> Floats:
         return self.lookup(feature, lambda values, _: values)(pairs.viewer, pairs.item)
 
-    def groups(self, divide: Column | None) -> Ints:
+    def groups(self, divide: Attribute | None) -> Ints:
         """Which side of a two-sided site each item is on, 0 or 1."""
         if divide is None:
             return np.zeros(len(self.catalogs["item"]), np.intp)
@@ -205,7 +205,7 @@ class Profiles:
         self,
         feature: Feature,
         then: Callable[[Floats, Ints], NDArray[Result]],
-        divide: Column | None = None,
+        divide: Attribute | None = None,
     ) -> Callable[[Ints, Ints], NDArray[Result]]:
         """A function from viewers and items to `then(feature, the item's group)`.
 
@@ -227,7 +227,7 @@ class Profiles:
         offset = viewer_kind * len(items)
         return lambda viewer, item: table.take(offset.take(viewer) + item_kind.take(item))
 
-    def _kinds(self, side: Side, columns: Sequence[Column]) -> tuple[Ints, Ints]:
+    def _kinds(self, side: Side, columns: Sequence[Attribute]) -> tuple[Ints, Ints]:
         """A code for each distinct row of a side's columns, and which row each code has."""
         size = len(self.catalogs[side]) + (side == "viewer")
         own = tuple(column for column in columns if column.side == side)

@@ -13,12 +13,12 @@ import numpy as np
 
 from hotrank.arrays import Floats
 from hotrank.clock import DAY, HOUR, format_duration
-from hotrank.data.schema import Schema
 from hotrank.errors import InputError
+from hotrank.evaluate.comparison import HEADLINE
 from hotrank.evaluate.cuts import has_whole_days, vote_times
-from hotrank.evaluate.standings import HEADLINE
-from hotrank.learn.panel import Panel
-from hotrank.learn.shares import Shares
+from hotrank.learn.poisson import PoissonFit
+from hotrank.learn.stacked_cuts import StackedCuts
+from hotrank.log.schema import Schema
 from hotrank.methods.base import Method, Scores, Task
 from hotrank.methods.formula import Formula
 from hotrank.tally.tallies import Tallies
@@ -88,44 +88,44 @@ def modifiers(schema: Schema, horizon: float, half_lives: Sequence[float]) -> It
         yield Part(f"by_feature_{index}", f"((1 + abs({value})) ^ sign({value}))", "an attribute")
 
 
-def fit_forecast(panel: Panel, task: Task, cuts: int | None = None) -> Formula:
+def fit_forecast(stacked: StackedCuts, task: Task, cuts: int | None = None) -> Formula:
     """Fit to the panel, or to its first few `cuts`."""
-    horizon = panel.plan.horizon
+    horizon = stacked.plan.horizon
     # Votes dated by the day cannot support a shorter half-life.
-    finest = DAY / HOUR if has_whole_days(vote_times(panel.log)) else 0.0
+    finest = DAY / HOUR if has_whole_days(vote_times(stacked.log)) else 0.0
     half_lives = [horizon * times for times in HALF_LIVES if horizon * times >= finest]
     if task.ship == "counts":
         half_lives = []
-    adding = list(sources(panel.schema, horizon, half_lives))
-    scaling = list(modifiers(panel.schema, horizon, half_lives))
+    adding = list(sources(stacked.schema, horizon, half_lives))
+    scaling = list(modifiers(stacked.schema, horizon, half_lives))
     texts = [part.text for part in adding] + [f"ln{part.text}" for part in scaling]
-    values = np.array([Formula.parse(text).scores(panel).score for text in texts])
+    values = np.array([Formula.parse(text).scores(stacked).score for text in texts])
     bounds = np.array([part.bounds for part in adding + scaling])
-    everything = Shares(panel.lists, panel.gains, values, len(adding), bounds)
-    coefficients = _coefficients(everything.only(np.arange(panel.lists.bounds[cuts or -1])))
+    everything = PoissonFit(stacked.lists, stacked.gains, values, len(adding), bounds)
+    coefficients = _coefficients(everything.only(np.arange(stacked.lists.bounds[cuts or -1])))
     weights, powers = np.split(coefficients, [len(adding)])
     return _written(
         dict(zip(adding, weights, strict=True)), dict(zip(scaling, powers, strict=True)), horizon
     )
 
 
-def _coefficients(shares: Shares) -> Floats:
+def _coefficients(poisson: PoissonFit) -> Floats:
     """Fit in scaled units, and give the coefficients of the unscaled parts."""
-    split = shares.sources
-    added, scaling = np.split(shares.values, [split])
+    split = poisson.sources
+    added, scaling = np.split(poisson.values, [split])
     centres = scaling.mean(axis=1)
     scales = np.concatenate([added.mean(axis=1), scaling.std(axis=1)])
     # A part that had always faded by the time of a cut would need a wild weight.
     used = np.concatenate([added.max(axis=1), np.ptp(scaling, axis=1)]) > _FAINT
     scales[~used] = 1.0
     scaling -= centres[:, None]
-    shares.values[:] /= scales[:, None]
+    poisson.values[:] /= scales[:, None]
 
-    point, _ = shares.fit((np.arange(len(used)) < split) / split, used)
+    point, _ = poisson.fit((np.arange(len(used)) < split) / split, used)
     rows = np.empty(0, np.intp)
     for _ in range(ROUNDS):
-        rows = np.union1d(rows, shares.lists.top(shares.rates(point), HEAD))
-        head = shares.only(rows)
+        rows = np.union1d(rows, poisson.lists.top(poisson.rates(point), HEAD))
+        head = poisson.only(rows)
         point, _ = head.fit(point, used)
     point = head.pruned(point)
 
@@ -161,7 +161,7 @@ class Forecast(Method):
             )
 
     def fit(self, tallies: Tallies, task: Task) -> Formula:
-        return fit_forecast(Panel(tallies, task), task)
+        return fit_forecast(StackedCuts(tallies, task), task)
 
     def scores(self, tallies: Tallies) -> Scores:
         return self.fit(tallies, Task(goal="hot")).scores(tallies)

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from hotrank.arrays import Floats
-from hotrank.data.events import ANONYMOUS, Pairs
-from hotrank.data.log import Catalog
-from hotrank.data.schema import Schema
 from hotrank.errors import InputError
 from hotrank.learn.features import Feature, Profiles
+from hotrank.log.events import ANONYMOUS, Pairs
+from hotrank.log.log import Catalog
+from hotrank.log.schema import Schema
 from hotrank.methods.base import Method, Reason, Scores, Task
 from hotrank.tally.tallies import Tallies
 

@@ -1,6 +1,5 @@
 """The live ranking without a server."""
 
-import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Self, Unpack
@@ -8,12 +7,10 @@ from typing import Self, Unpack
 from hotrank import catalog
 from hotrank.api.explain import Explanation
 from hotrank.api.inputs import Data
-from hotrank.data.options import ReadOptions
 from hotrank.errors import InputError
-from hotrank.live import reads, transfer
+from hotrank.files import FilePath
+from hotrank.live import transfer
 from hotrank.live.database import Database, Location
-from hotrank.live.engine import Engine
-from hotrank.live.explain import explain
 from hotrank.live.messages import (
     DEFAULT_K,
     Event,
@@ -26,6 +23,10 @@ from hotrank.live.messages import (
     TopQuery,
     convert,
 )
+from hotrank.live.read import lists as reads
+from hotrank.live.read.explain import explain
+from hotrank.live.state.engine import Engine
+from hotrank.reading.options import ReadOptions
 
 Id = str | int
 
@@ -179,7 +180,7 @@ class Board:
         """
         return transfer.import_log(self._database, self.name, data, None, append, **reading)
 
-    def export(self, folder: str | os.PathLike[str]) -> None:
+    def export(self, folder: FilePath) -> None:
         """Write events.parquet and items.parquet, which every command reads, and board.json."""
         transfer.export(self._engine, folder)
 

@@ -10,20 +10,21 @@ from typing import TypeAlias
 
 import numpy as np
 
-from hotrank.data.batch import quoted
 from hotrank.errors import InputError, missing_extra
-from hotrank.live.change import Change
-from hotrank.live.draft import Draft
-from hotrank.live.engine import Engine
+from hotrank.files import FilePath
 from hotrank.live.errors import NotFoundError, StorageError
-from hotrank.live.event_intake import EventIntake
-from hotrank.live.item_intake import add_items
-from hotrank.live.journal import Journal
 from hotrank.live.messages import BOARD_NAME, Event, Item, Receipt, Setup, Summary
-from hotrank.live.sqlite import SqliteJournal
+from hotrank.live.state.engine import Engine
+from hotrank.live.store.change import Change
+from hotrank.live.store.journal import Journal
+from hotrank.live.store.sqlite import SqliteJournal
+from hotrank.live.write.events import EventIntake
+from hotrank.live.write.items import add_items
+from hotrank.live.write.pending import PendingWrite
 from hotrank.methods.base import Method
+from hotrank.wording import quoted
 
-Location: TypeAlias = str | os.PathLike[str] | None
+Location: TypeAlias = FilePath | None
 # How often a replica looks for the others' writes, in seconds.
 POLL = 0.1
 # Once it has failed, the database is tried with this much: a small write can fit a full disk.
@@ -37,7 +38,7 @@ def open_journal(location: Location, *, read_only: bool) -> Journal:
             raise InputError("--db: give the path of an SQLite file, or a postgresql:// URL.")
         return SqliteJournal(None if location is None else Path(text), read_only=read_only)
     try:
-        from hotrank.live.postgres import PostgresJournal
+        from hotrank.live.store.postgres import PostgresJournal
     except ImportError:
         raise missing_extra("postgres") from None
     return PostgresJournal(text, read_only=read_only)
@@ -73,7 +74,7 @@ class Database:
                 continue
             if name not in boards:
                 boards[name] = Engine(name, self._clock)
-            boards[name].ledger.absorb(change)
+            boards[name].state.absorb(change)
         for engine in boards.values():
             engine.apply([])
         self.boards, self._seq = boards, seq
@@ -136,7 +137,9 @@ class Database:
         self._seq = entries[-1][0] if entries else self._seq
 
     @contextmanager
-    def drafting(self, name: str, *, create: bool = False, slow: bool = False) -> Iterator[Draft]:
+    def writing(
+        self, name: str, *, create: bool = False, slow: bool = False
+    ) -> Iterator[PendingWrite]:
         """A draft that is on disk, and seen by reads, once the block is left without an error."""
         if create and not BOARD_NAME.fullmatch(name):
             raise InputError(
@@ -150,8 +153,8 @@ class Database:
                     self._journal.be_patient()
                 is_new = create and name not in self.boards
                 engine = Engine(name, self._clock) if is_new else self.board(name)
-                yield (draft := Draft(engine.ledger, self._clock()))
-                if change := draft.change():
+                yield (pending := PendingWrite(engine.state, self._clock()))
+                if change := pending.change():
                     seq = self._journal.append(self._seq, name, change)
             if change:
                 self._apply([(seq, name, change)])
@@ -168,25 +171,25 @@ class Database:
             engine.tend()
 
     def configure(self, name: str, method: Method | None, setup: Setup) -> Summary:
-        with self.drafting(name, create=True) as draft:
-            draft.configure(method, setup)
+        with self.writing(name, create=True) as pending:
+            pending.configure(method, setup)
         return self.board(name).summary()
 
     def add_events(
         self, name: str, batches: Sequence[Sequence[Event]]
     ) -> list[Receipt | InputError]:
         """Store several callers' batches in one commit. A bad batch fails alone."""
-        with self.drafting(name) as draft:
-            return EventIntake(draft).add(batches)
+        with self.writing(name) as pending:
+            return EventIntake(pending).add(batches)
 
     def add_items(self, name: str, items: Sequence[Item]) -> None:
-        with self.drafting(name) as draft:
-            add_items(draft, items)
+        with self.writing(name) as pending:
+            add_items(pending, items)
 
     def drop(self, name: str) -> Summary:
         """Delete a board and all that it holds. Returns what it was."""
         with self._storing():
-            with self.drafting(name):
+            with self.writing(name):
                 summary = self.board(name).summary()
                 self._journal.drop(name)
                 self._journal.append(self._seq, "", Change(1, 0, 0, dropped=name))
@@ -197,11 +200,11 @@ class Database:
     def erase(self, name: str, viewer: str) -> int:
         """Remove a viewer's id and events, from storage too. Returns how many events."""
         with self._storing():
-            with self.drafting(name) as draft:
-                if (code := draft.ledger.names["viewer"].codes.get(viewer.strip())) is None:
+            with self.writing(name) as pending:
+                if (code := pending.state.names["viewer"].codes.get(viewer.strip())) is None:
                     return 0
-                rows = np.flatnonzero(draft.ledger.columns["viewer"].values == code)
+                rows = np.flatnonzero(pending.state.columns["viewer"].values == code)
                 self._journal.scrub(name, code, rows)
-                draft.erase(code)
+                pending.erase(code)
             self._journal.purge()
         return len(rows)

@@ -8,9 +8,9 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from hotrank.data.batch import quoted
 from hotrank.errors import InputError
 from hotrank.live.errors import TooLargeError
+from hotrank.wording import quoted
 
 MAX_BATCH = 10_000
 MAX_ID = 256
@@ -26,12 +26,12 @@ _MAX_SECONDS = 1e11
 T = TypeVar("T")
 Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_ID)] | int
 Time: TypeAlias = float | Annotated[str, Meta(max_length=64)]
-Value: TypeAlias = bool | int | float | Annotated[str, Meta(max_length=MAX_TEXT)] | None
+FieldValue: TypeAlias = bool | int | float | Annotated[str, Meta(max_length=MAX_TEXT)] | None
 PageSize: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_K)]
 Cap: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_LISTED)]
 Ids: TypeAlias = Annotated[list[Id], Meta(max_length=MAX_LISTED)]
 # An item has `item`, and any of `created`, `group`, `hidden`, `parent` and its own attributes.
-Item: TypeAlias = dict[Annotated[str, Meta(min_length=1, max_length=MAX_ID)], Value]
+Item: TypeAlias = dict[Annotated[str, Meta(min_length=1, max_length=MAX_ID)], FieldValue]
 
 
 class Event(Struct, forbid_unknown_fields=True, gc=False):

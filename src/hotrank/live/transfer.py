@@ -12,43 +12,43 @@ import polars as pl
 from hotrank.api.inputs import Data
 from hotrank.arrays import Ints
 from hotrank.clock import CLOCK_SKEW
-from hotrank.data.actions import parse_scale
-from hotrank.data.batch import counted
-from hotrank.data.columns import key
-from hotrank.data.feedback import UNVOTE, Repeat
-from hotrank.data.log import Log
-from hotrank.data.options import ReadOptions
-from hotrank.data.profiles import TOTALS
-from hotrank.data.reading import read
 from hotrank.errors import InputError
 from hotrank.export import save_table
-from hotrank.files import replacing
+from hotrank.files import FilePath, replacing
 from hotrank.live.database import Database
-from hotrank.live.draft import Draft
-from hotrank.live.engine import Engine
-from hotrank.live.extract import Extract
-from hotrank.live.item_intake import add_items
-from hotrank.live.items import OWN_FACTS
 from hotrank.live.messages import Setup
-from hotrank.live.rescaling import refuse_rescaling
-from hotrank.live.settings import Settings, declarations, revised
+from hotrank.live.state.engine import Engine
+from hotrank.live.state.items import OWN_FACTS
+from hotrank.live.state.settings import Settings, declarations, revised
+from hotrank.live.state.snapshot import BoardSnapshot
+from hotrank.live.write.items import add_items
+from hotrank.live.write.pending import PendingWrite
+from hotrank.live.write.rescaling import refuse_rescaling
+from hotrank.log.feedback import UNVOTE, Repeat
+from hotrank.log.log import Log
+from hotrank.log.meaning import parse_scale
 from hotrank.methods.base import Method
+from hotrank.reading.columns.roles import key
+from hotrank.reading.options import ReadOptions
+from hotrank.reading.profiles import TOTALS
+from hotrank.reading.reader import read
+from hotrank.wording import counted
 
 EVENTS, ITEMS, SETTINGS = "events.parquet", "items.parquet", "board.json"
 _OPTIONAL = ("rating", "position", "round")
 
 
-def export(engine: Engine, folder: str | os.PathLike[str]) -> None:
+def export(engine: Engine, folder: FilePath) -> None:
     with engine.lock:
-        settings, extract = engine.ledger.settings, Extract(engine.ledger, engine.ledger.moment)
+        settings, snapshot = engine.state.settings, BoardSnapshot(engine.state, engine.state.moment)
     # Each file takes its place only when all three have been written.
     with (
         replacing(Path(folder, SETTINGS)) as settings_path,
         replacing(Path(folder, ITEMS)) as items_path,
         replacing(Path(folder, EVENTS)) as events_path,
     ):
-        save_table(extract.event_table(), events_path)
-        save_table(_one_column_each(extract.item_table()), items_path)
+        save_table(snapshot.event_table(), events_path)
+        save_table(_one_column_each(snapshot.item_table()), items_path)
         settings_path.write_bytes(msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
 
 
@@ -70,12 +70,12 @@ def import_log(
 ) -> list[str]:
     """Add a log or an export to a board, which `method` or the export may create. Returns notes."""
     engine = database.boards.get(name)
-    if engine and len(engine.ledger) and not append:
+    if engine and len(engine.state) and not append:
         raise InputError(
             f"The board {name!r} has events already, and any that are imported again would count "
             "twice. If these are new, add --append."
         )
-    old = engine.ledger.settings if engine else Settings()
+    old = engine.state.settings if engine else Settings()
     if method:
         old = revised(old, method, Setup(scale=reading.get("scale")))
     if isinstance(data, str | os.PathLike) and os.path.isfile(Path(data, SETTINGS)):  # noqa: PTH113
@@ -92,13 +92,13 @@ def import_log(
         scale=new.scale,
         people=old.people or new.people,
     )
-    with database.drafting(name, create=True, slow=True) as draft:
+    with database.writing(name, create=True, slow=True) as pending:
         if "rating" in cargo.events.columns and not (new.scale or old.scale):
-            refuse_rescaling(draft, cargo.events["rating"].to_numpy(), dated=True)
+            refuse_rescaling(pending, cargo.events["rating"].to_numpy(), dated=True)
         # The method is checked last, since it may read attributes that the items bring.
-        add_items(draft, cargo.items.iter_rows(named=True), imported=True)
-        late = _put_events(draft, cargo.events)
-        draft.configure(method or (None if engine else new.method()), setup)
+        add_items(pending, cargo.items.iter_rows(named=True), imported=True)
+        late = _put_events(pending, cargo.events)
+        pending.configure(method or (None if engine else new.method()), setup)
     left_out = [f"Left out as dated in the future: {counted(late, 'event')}."] if late else []
     return [*cargo.notes, *left_out]
 
@@ -147,23 +147,23 @@ def _read_log(data: Data, given: ReadOptions, board: Settings) -> _Cargo:
     return _Cargo(_event_table(log), _item_table(log, parents), settings, notes)
 
 
-def _put_events(draft: Draft, table: pl.DataFrame) -> int:
+def _put_events(pending: PendingWrite, table: pl.DataFrame) -> int:
     """Returns how many were left out for being in the future."""
-    events = table.filter(pl.col("time") <= draft.now + CLOCK_SKEW)
+    events = table.filter(pl.col("time") <= pending.now + CLOCK_SKEW)
     columns: dict[str, Collection[float]] = {
         name: events[name].to_numpy() for name in _OPTIONAL if name in events.columns
     }
-    columns["time"] = np.minimum(events["time"].to_numpy(), draft.now)
-    columns |= {kind: _codes(draft, kind, events[kind]) for kind in ("item", "viewer", "action")}
+    columns["time"] = np.minimum(events["time"].to_numpy(), pending.now)
+    columns |= {kind: _codes(pending, kind, events[kind]) for kind in ("item", "viewer", "action")}
     if len(events):
-        draft.put_events(columns)
+        pending.put_events(columns)
     return len(table) - len(events)
 
 
-def _codes(draft: Draft, kind: str, texts: pl.Series) -> Ints:
+def _codes(pending: PendingWrite, kind: str, texts: pl.Series) -> Ints:
     texts = texts.fill_null("")
     each = texts.unique(maintain_order=True)
-    codes = pl.Series(draft.codes(kind, each.to_list()), dtype=pl.Int32)
+    codes = pl.Series(pending.codes(kind, each.to_list()), dtype=pl.Int32)
     return texts.replace_strict(each, codes, return_dtype=pl.Int32).to_numpy()
 
 

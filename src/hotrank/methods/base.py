@@ -7,12 +7,13 @@ from datetime import timedelta
 from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar
 
 from hotrank.arrays import Floats, Ints
-from hotrank.data.events import Pairs
-from hotrank.data.options import Meaning
-from hotrank.data.schema import Schema
-from hotrank.errors import InputError, suggest
+from hotrank.errors import InputError
+from hotrank.log.events import Pairs
+from hotrank.log.schema import Schema
 from hotrank.methods.params import Param, Setting
+from hotrank.reading.options import Meaning
 from hotrank.tally.tallies import Tallies
+from hotrank.wording import suggest
 
 T = TypeVar("T")
 Goal: TypeAlias = Literal["best", "hot"]

@@ -6,15 +6,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from hotrank.data.events import Pairs
-from hotrank.data.log import Catalog
-from hotrank.data.schema import Schema
 from hotrank.draws import fingerprints, mix, uniform
-from hotrank.errors import InputError, suggest
+from hotrank.errors import InputError
+from hotrank.log.events import Pairs
+from hotrank.log.log import Catalog
+from hotrank.log.schema import Schema
 from hotrank.methods.base import Method, Reason, Scores
 from hotrank.methods.formula import Formula
 from hotrank.methods.params import SEED
 from hotrank.tally.tallies import Tallies
+from hotrank.wording import suggest
 
 _FINGERPRINTS: WeakKeyDictionary[Catalog, dict[int, NDArray[np.uint64]]] = WeakKeyDictionary()
 
@@ -77,12 +78,12 @@ def _first_to_last(positions: NDArray[np.float64]) -> Scores:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Column(Formula):
+class ColumnScore(Formula):
     """A formula that is just one attribute."""
 
-    def of(self, header: str) -> "Column":
+    def of(self, header: str) -> "ColumnScore":
         text = f"attribute({header!r})"
-        return Column(name="column", text=text, summary=self.summary, label=f"column:{header}")
+        return ColumnScore(name="column", text=text, summary=self.summary, label=f"column:{header}")
 
     def check(self, schema: Schema) -> None:
         header = self.label.partition(":")[2]
@@ -100,7 +101,7 @@ NEWEST = Formula(
     name="newest", summary="Newest first.", needs="creation times", hot=True, text="score = created"
 )
 LOGGED = Logged(name="logged", summary="The order that the site showed.", needs="positions")
-COLUMN = Column(
+COLUMN = ColumnScore(
     name="column",
     summary="column:NAME ranks by a score that the site already has.",
     needs="a numeric attribute",

@@ -6,25 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from hotrank.data.feedback import RATING, STOCK_ACTIONS
-from hotrank.data.schema import Schema
-from hotrank.errors import InputError, suggest
-from hotrank.language.binding import bind
-from hotrank.language.expression import (
-    Bound,
-    Given,
-    Latest,
-    Number,
-    Rating,
-    Sum,
-    Term,
-    walk,
-)
-from hotrank.language.syntax import Program, parse
-from hotrank.language.vocabulary import CLOCK_NAMES
+from hotrank.errors import InputError
+from hotrank.formula.bind import bind
+from hotrank.formula.parse import Program, parse
+from hotrank.formula.tree import Bound, Given, Latest, Number, Rating, Sum, Term, walk
+from hotrank.formula.vocabulary import CLOCK_NAMES
+from hotrank.log.feedback import RATING, STOCK_ACTIONS
+from hotrank.log.schema import Schema
 from hotrank.methods.base import Method, Reason, Scores
 from hotrank.methods.params import Param, Setting
 from hotrank.tally.tallies import Tallies
+from hotrank.wording import suggest
 
 _DURATION = re.compile(r"[\d.]+\s*[smhdw]")
 

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from hotrank.data.schema import Schema
 from hotrank.errors import InputError
-from hotrank.language.expression import Bound
+from hotrank.formula.tree import Bound
+from hotrank.log.schema import Schema
 from hotrank.methods.formula import Formula
 from hotrank.methods.params import Param
 

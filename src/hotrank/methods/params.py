@@ -7,7 +7,8 @@ from datetime import timedelta
 from typing import TypeAlias
 
 from hotrank.clock import format_duration, parse_duration
-from hotrank.errors import InputError, suggest
+from hotrank.errors import InputError
+from hotrank.wording import suggest
 
 Setting: TypeAlias = float | str
 

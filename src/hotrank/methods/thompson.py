@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from hotrank.arrays import Floats
-from hotrank.data.schema import Schema
 from hotrank.draws import uniform
+from hotrank.log.schema import Schema
 from hotrank.methods.base import Method, Reason, Scores
 from hotrank.methods.baselines import item_bits
 from hotrank.methods.formula import EVENT_COUNT, Formula

@@ -16,7 +16,7 @@ def gain_of(grades: Floats) -> Floats:
     return np.exp2(np.maximum(grades, 0.0)) - 1
 
 
-class Judge:
+class NdcgScorer:
     """Scores any number of orderings of the same lists.
 
     DCG@k = Σ gain / log₂(1 + rank) over the first k ranks, and NDCG divides it by the ideal
@@ -101,7 +101,7 @@ def ndcg(
         graded, scored, lists = graded[order], scored[order], Lists.of_runs(grouped[order])
     relevant = np.flatnonzero(graded > 0)
     gains = graded[relevant].astype(float)
-    values = Judge(lists, relevant, gains if linear else gain_of(gains), [k])(scored)[:, 0]
+    values = NdcgScorer(lists, relevant, gains if linear else gain_of(gains), [k])(scored)[:, 0]
     values = values[~np.isnan(values)] if empty is None else np.nan_to_num(values, nan=empty)
     if not len(values):
         raise InputError("ndcg: no list has a grade above 0. Pass empty=0 or 1 to score them.")

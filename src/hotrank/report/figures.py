@@ -8,16 +8,16 @@ import polars as pl
 
 from hotrank.arrays import Floats
 from hotrank.clock import HOUR, format_duration, format_instant
-from hotrank.data.events import Events
-from hotrank.data.feedback import RATING
-from hotrank.data.log import Catalog, Log
 from hotrank.errors import InputError
-from hotrank.evaluate.standings import DEPTHS, Comparison, Standing
+from hotrank.evaluate.comparison import DEPTHS, Comparison, MethodResult
+from hotrank.log.events import Events
+from hotrank.log.feedback import RATING
+from hotrank.log.log import Catalog, Log
 from hotrank.methods.formula import Formula
 from hotrank.report.charts import Axis, Chart, line_chart
 from hotrank.tally.tallies import NO_EVENTS, Tallies
-from hotrank.tune.exams import exam_for
 from hotrank.tune.search import Dimension
+from hotrank.tune.validation import validation_for
 
 POINTS_OVER_TIME = 30
 SWEEP_POINTS = 9
@@ -33,7 +33,7 @@ class Figure:
     chart: Chart
 
 
-def by_depth(shown: Sequence[Standing]) -> Figure:
+def by_depth(shown: Sequence[MethodResult]) -> Figure:
     lines = {each.method: list(each.ndcg.items()) for each in shown}
     across = Axis("length of the list, k", ticks=[1, *range(5, DEPTHS[-1] + 1, 5)])
     return Figure(
@@ -43,7 +43,7 @@ def by_depth(shown: Sequence[Standing]) -> Figure:
     )
 
 
-def over_time(shown: Sequence[Standing], cuts: Sequence[float]) -> Figure:
+def over_time(shown: Sequence[MethodResult], cuts: Sequence[float]) -> Figure:
     runs = np.array_split(np.arange(len(cuts)), min(POINTS_OVER_TIME, len(cuts)))
     lines = {
         each.method: [(cuts[run[0]], float(each.outcome.headline[run].mean())) for run in runs]
@@ -74,8 +74,8 @@ def response(comparison: Comparison, tallies: Tallies) -> Figure | None:
     dimension = Dimension(param.name, *span, current)
     values = [dimension.value(at) for at in np.linspace(0, 1, SWEEP_POINTS)]
     try:
-        exam = exam_for(tallies, comparison.task)
-        marks = [exam.marks(formula.configure({param.name: value})).mean() for value in values]
+        validation = validation_for(tallies, comparison.task)
+        ndcg = [validation.ndcg(formula.configure({param.name: value})).mean() for value in values]
     except InputError:
         return None
     across = Axis(
@@ -85,11 +85,11 @@ def response(comparison: Comparison, tallies: Tallies) -> Figure | None:
         f"How {formula.name} responds to {param.name}",
         f"It is {param.show(current)} now. This sweep uses the whole log, so it shows the shape "
         "but overstates the peak; hotrank fit measures the real gain.",
-        line_chart({label: list(zip(values, marks, strict=True))}, across, Axis("NDCG@10")),
+        line_chart({label: list(zip(values, ndcg, strict=True))}, across, Axis("NDCG@10")),
     )
 
 
-def decay(shown: Sequence[Standing], tallies: Tallies, horizon: float) -> Figure | None:
+def decay(shown: Sequence[MethodResult], tallies: Tallies, horizon: float) -> Figure | None:
     """The rank that one popular item would hold in today's list, at each age."""
     formulas = {s.method: s.outcome.fitted for s in shown if s.outcome.fitted.hot}
     approvals = Formula.parse("ups").scores(tallies).score
@@ -141,7 +141,7 @@ def _copies(log: Log, created: Floats, votes: int) -> Log:
 
 
 def attention(
-    shown: Sequence[Standing], tallies: Tallies
+    shown: Sequence[MethodResult], tallies: Tallies
 ) -> tuple[str, dict[str, Mapping[str, float]]]:
     """A caption, and each method's shares of the top places from the newest items to the oldest."""
     if shown[0].outcome.attention:

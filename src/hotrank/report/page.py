@@ -1,6 +1,5 @@
 """Putting a comparison, or a fit, on one page."""
 
-import os
 import shlex
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -12,12 +11,12 @@ from hotrank.api import inputs
 from hotrank.api.explain import Explainer, Explanation
 from hotrank.api.fit import Fit
 from hotrank.clock import format_instant
-from hotrank.data.log import Log
-from hotrank.data.options import Instant
-from hotrank.evaluate.standings import HEADLINE, Comparison, Standing
-from hotrank.files import replacing
+from hotrank.evaluate.comparison import HEADLINE, Comparison, MethodResult
+from hotrank.files import FilePath, replacing
+from hotrank.log.log import Log
 from hotrank.methods.base import Method, Task
 from hotrank.methods.formula import Formula
+from hotrank.reading.options import Instant
 from hotrank.report import figures
 from hotrank.report.charts import round_ticks
 from hotrank.table import figure, printable
@@ -33,7 +32,7 @@ _MEANING = ("--actions", "--once", "--like", "--scale")
 def write_report(
     result: Comparison | Fit,
     log: Log,
-    path: str | os.PathLike[str],
+    path: FilePath,
     *,
     now: Instant | None = None,
     reading: Sequence[str] = (),
@@ -82,8 +81,8 @@ def write_report(
         scratch.write_text(page, encoding="utf-8")
 
 
-def _top(standing: Standing, tallies: Tallies) -> list[Explanation]:
-    explainer = Explainer(tallies, standing.outcome.fitted)
+def _top(result: MethodResult, tallies: Tallies) -> list[Explanation]:
+    explainer = Explainer(tallies, result.outcome.fitted)
     return [explainer.alone(index) for index in explainer.order[:HEADLINE].tolist()]
 
 

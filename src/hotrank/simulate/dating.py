@@ -1,6 +1,5 @@
 """A dating site with the size and file formats of the Jiayuan contest (2011)."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import astuple, dataclass
@@ -9,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from hotrank.files import replacing
+from hotrank.contest.jiayuan import FILES
+from hotrank.files import FilePath, replacing
 from hotrank.progress import track
 from hotrank.simulate.draws import Floats, Integers, apportion, check_scale, seeded
 from hotrank.simulate.members import Members, enrol
 from hotrank.simulate.showings import Recommender, react
 
-FILES = ("train.txt", "test.txt", "profile_m.txt", "profile_f.txt")
 PAIRS_PER_BLOCK = 400_000  # what is in memory at once
 SHORTEST_LIST = 5
 LONGEST_LIST = 5_000
@@ -49,7 +48,7 @@ class Site:
     test_viewers: Integers
 
 
-def contest(folder: str | os.PathLike[str], *, scale: float = 1.0, seed: int = 0) -> list[Path]:
+def contest(folder: FilePath, *, scale: float = 1.0, seed: int = 0) -> list[Path]:
     """Write a simulated train.txt, test.txt, profile_m.txt and profile_f.txt; return their paths.
 
     At `scale` 1 the counts of rows, actions, viewers and candidates are the published ones. Other

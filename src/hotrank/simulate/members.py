@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hotrank.data.contest import PROFILE_COLUMNS
+from hotrank.contest.jiayuan import PROFILE_COLUMNS
 from hotrank.simulate.draws import DAY, Floats, Integers, pick
 
 YEAR = 2011

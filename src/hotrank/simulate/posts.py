@@ -4,7 +4,6 @@ Events are timed on a clock of attention, which runs fast in the evening and slo
 it they arrive evenly; turning it back into real time gives the daily rhythm.
 """
 
-import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from numbers import Integral
@@ -14,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from hotrank.errors import InputError
-from hotrank.files import replacing
+from hotrank.files import FilePath, replacing
 from hotrank.simulate.draws import DAY, HOUR, Floats, Integers, check_scale, pick, seeded
 from hotrank.simulate.titles import invent_titles
 
@@ -48,9 +47,7 @@ class Posts:
     talk: Floats  # the chance that an event is a comment
 
 
-def forum(
-    folder: str | os.PathLike[str], *, scale: float = 1.0, seed: int = 0, days: int = 90
-) -> list[Path]:
+def forum(folder: FilePath, *, scale: float = 1.0, seed: int = 0, days: int = 90) -> list[Path]:
     """Write a simulated events.csv and posts.csv; return their paths.
 
     `scale` 1 is about 100,000 events on 4,000 posts, spread over the `days` that end with

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from hotrank.data.feedback import Scale
 from hotrank.errors import InputError
-from hotrank.language.binding import bind
-from hotrank.language.expression import Bound
+from hotrank.formula.bind import bind
+from hotrank.formula.tree import Bound
+from hotrank.log.feedback import Scale
 from hotrank.methods.base import Method, Ship
 from hotrank.methods.formula import Formula
-from hotrank.sql.layout import Description, Layout
-from hotrank.sql.unseen import bind_unseen
+from hotrank.sql.expression.any_actions import bind_for_any_actions
+from hotrank.sql.layout import SqlLayout, TableOptions
 
 _OF_EVENTS = frozenset({"within", "decayed", "latest", "of_answers", "of_answer_votes"})
 _SERVE = "`hotrank serve` can rank by it, and `hotrank rank --all -o` can write its scores"
@@ -38,23 +38,23 @@ def as_formula(method: Method, source: Ship) -> Formula:
     return method
 
 
-def bind_checked(formula: Formula, layout: Layout, said: Description) -> Bound:
+def bind_checked(formula: Formula, layout: SqlLayout, given: TableOptions) -> Bound:
     """The formula over these tables, unless it rests on something that we were not told."""
     schema = layout.schema(formula)
     bound = formula.bound(schema)
     _check_actions(formula, layout)
-    if layout.feedback.scale and not (said.ends or layout.stars):
-        other = replace(layout.feedback, scale=Scale(0.0, 1.0, said.like or 0.0))
+    if layout.feedback.scale and not (given.ends or layout.stars):
+        other = replace(layout.feedback, scale=Scale(0.0, 1.0, given.like or 0.0))
         settings = {name: float(value) for name, value in formula.values.items()}
         if bind(formula.program, replace(schema, feedback=other), settings) != bound:
             raise InputError(
                 f"{formula} depends on the rating scale, which a query cannot see. "
                 "Give it, as in --scale 1..5."
             )
-    return bound if layout.is_certain else bind_unseen(formula, schema)
+    return bound if layout.is_certain else bind_for_any_actions(formula, schema)
 
 
-def _check_actions(formula: Formula, layout: Layout) -> None:
+def _check_actions(formula: Formula, layout: SqlLayout) -> None:
     """A weight is no use without a grade, which --actions may have taken away."""
     known = {*formula.program.names, *layout.feedback.codes, *(p.name for p in formula.params)}
     for name in formula.settings:

@@ -6,7 +6,8 @@ from typing import Literal, TypeAlias, cast
 import sqlglot
 from sqlglot import exp
 
-from hotrank.errors import InputError, suggest
+from hotrank.errors import InputError
+from hotrank.wording import suggest
 
 Node: TypeAlias = exp.Expr
 Times: TypeAlias = Literal["auto", "timestamp", "unix", "unix-ms"]

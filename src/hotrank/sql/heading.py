@@ -5,19 +5,21 @@ from collections.abc import Iterator
 
 from hotrank.methods.formula import Formula
 from hotrank.sql.dialects import MYSQL
-from hotrank.sql.items import Plan
-from hotrank.sql.layout import TOTALS, Description, Layout
-from hotrank.sql.steps import remark
+from hotrank.sql.expression.steps import remark
+from hotrank.sql.layout import TOTALS, SqlLayout, TableOptions
+from hotrank.sql.select.items import Plan
 from hotrank.sql.tables import SEQUENCE
 
 
-def heading(formula: Formula, said: Description, layout: Layout, plan: Plan, *, index: bool) -> str:
+def heading(
+    formula: Formula, given: TableOptions, layout: SqlLayout, plan: Plan, *, index: bool
+) -> str:
     """Call it once the query is written, when the tables know which columns were used."""
     sentences = [
         f"Items ranked by {formula.spec.replace(':', ' with ', 1)}. Written by hotrank.",
         *(f"Reads {table.name} ({', '.join(table.used)})." for table in layout.tables),
-        *_guesses(said, layout),
-        *_unread(formula, said, layout),
+        *_guesses(given, layout),
+        *_unread(formula, given, layout),
         *_ties(layout),
         *(_times(layout, plan) if layout.schema(formula).has_created else ()),
     ]
@@ -27,18 +29,18 @@ def heading(formula: Formula, said: Description, layout: Layout, plan: Plan, *, 
     return "".join(f"-- {line}\n" for lines in wrapped for line in lines)
 
 
-def _guesses(said: Description, layout: Layout) -> Iterator[str]:
+def _guesses(given: TableOptions, layout: SqlLayout) -> Iterator[str]:
     """How to correct the columns that nobody named."""
     items, own = layout.items, layout.item_columns
     if items is None:
         return
-    named = {*said.headers.roles.headers, *said.item_headers.roles.headers}
+    named = {*given.headers.roles.headers, *given.item_headers.roles.headers}
     guessed = items.used.keys() - named
-    if said.items:
+    if given.items:
         joined = (
             f"Joins {layout.table.name}.{layout.columns['item']} to {items.name}.{own['item']}."
         )
-        is_named = own["item"] in said.item_headers.roles.headers
+        is_named = own["item"] in given.item_headers.roles.headers
         yield joined if is_named else f"{joined} For another id, add --item-columns item=NAME."
     if own.get("parent") in guessed:
         yield (
@@ -50,22 +52,22 @@ def _guesses(said: Description, layout: Layout) -> Iterator[str]:
         yield f"Leave out any that {items.name} lacks with --columns {skips}."
 
 
-def _unread(formula: Formula, said: Description, layout: Layout) -> Iterator[str]:
+def _unread(formula: Formula, given: TableOptions, layout: SqlLayout) -> Iterator[str]:
     """What `rank` would count if the table had it, and the query does not."""
     feedback = layout.feedback
     if weighed := formula.settings.keys() & feedback.codes.keys() - feedback.present:
         yield f"The ranker also weighs {', '.join(sorted(weighed))}. See --columns."
-    if said.ends and not feedback.scale:
+    if given.ends and not feedback.scale:
         yield "The ranker was fitted to ratings, and none are read. Name them in --columns."
     others = [name for name in layout.actions if name not in ("up", "down")]
-    if layout.is_counts and others and not said.headers.is_complete:
+    if layout.is_counts and others and not given.headers.is_complete:
         yield (
             f"No other counts are read. Rename or add some, as in --columns {others[0]}=NAME,"
             "impression=NAME."
         )
 
 
-def _ties(layout: Layout) -> Iterator[str]:
+def _ties(layout: SqlLayout) -> Iterator[str]:
     if layout.columns.get("viewer") in layout.table.used and SEQUENCE not in layout.columns:
         rule = "an unvote stands, else the last in alphabetical order"
         if layout.table.dialect.numbers_rows:
@@ -76,7 +78,7 @@ def _ties(layout: Layout) -> Iterator[str]:
         )
 
 
-def _times(layout: Layout, plan: Plan) -> Iterator[str]:
+def _times(layout: SqlLayout, plan: Plan) -> Iterator[str]:
     if plan.times == "auto":
         yield "Times may be of any type. With --times, the query is shorter and faster."
     if plan.times in ("auto", "timestamp") and layout.table.dialect is MYSQL:

@@ -6,13 +6,13 @@ from hashlib import sha256
 
 from sqlglot import exp
 
-from hotrank.language.expression import Bound, Now, walk
+from hotrank.formula.tree import Bound, Now, walk
 from hotrank.sql.dialects import POSTGRES, SQLITE, Dialect, Node
-from hotrank.sql.layout import Layout
-from hotrank.sql.steps import Chain, Names
+from hotrank.sql.expression.steps import Aliases, Chain
+from hotrank.sql.layout import SqlLayout
 
 
-def obstacle(bound: Bound, layout: Layout, dialect: Dialect, by: str | None) -> str | None:
+def obstacle(bound: Bound, layout: SqlLayout, dialect: Dialect, by: str | None) -> str | None:
     """Why no index can serve this query, and what would help instead; None if one can."""
     nodes = list(walk(bound.key))
     if layout.items is not layout.table or by:
@@ -29,10 +29,10 @@ def obstacle(bound: Bound, layout: Layout, dialect: Dialect, by: str | None) -> 
     return None
 
 
-class Index:
+class RankingIndex:
     """An index on some columns of a query, from high to low, and then on the item."""
 
-    def __init__(self, layout: Layout, chain: Chain, descending: Sequence[str]) -> None:
+    def __init__(self, layout: SqlLayout, chain: Chain, descending: Sequence[str]) -> None:
         self._table, self._dialect = layout.table, layout.table.dialect
         self._selects: list[exp.Select] = [part.this for part in chain.parts]
         item = self._table.column(layout.columns["item"])
@@ -41,7 +41,7 @@ class Index:
         self._keys = [f"({key.sql(self._dialect.name)})" for key in keys]
         # The name follows the formula, so a new ranker's index can be built beside the old one.
         digest = sha256(f"{self._table.name}{self._keys}".encode()).hexdigest()[:8]
-        self._name = Names(()).new(f"hotrank_{self._table.path[-1][:20]}_{digest}")
+        self._name = Aliases(()).new(f"hotrank_{self._table.path[-1][:20]}_{digest}")
         self._columns = [f"{self._name}_{number}" for number in range(len(keys))]
 
     def create(self) -> str:

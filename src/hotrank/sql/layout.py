@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hotrank.data.actions import infer_scale
-from hotrank.data.columns import SPELLINGS, plural
-from hotrank.data.counts import star_columns
-from hotrank.data.feedback import BARE_ROW, RATING, STOCK_ACTIONS, UNVOTE, Feedback, Repeat
-from hotrank.data.schema import Schema
-from hotrank.errors import InputError, suggest
+from hotrank.errors import InputError
+from hotrank.log.feedback import BARE_ROW, RATING, STOCK_ACTIONS, UNVOTE, Feedback, Repeat
+from hotrank.log.meaning import infer_scale
+from hotrank.log.schema import Schema
 from hotrank.methods.formula import Formula
-from hotrank.sql.tables import SEQUENCE, Headers, Table, countable
+from hotrank.reading.columns.roles import SPELLINGS, count_key
+from hotrank.reading.counts import star_columns
+from hotrank.sql.tables import SEQUENCE, DescribedColumns, SqlTable, countable
+from hotrank.wording import suggest
 
 TOTALS = ("views", "answers", "answer_score", "updated")
 # The built-in actions that a forum's table counts, as against those of a site with showings.
@@ -22,13 +23,13 @@ _OF_ANSWERS = frozenset({"answers", "answer_score", "updated", "of_answers", "of
 
 
 @dataclass(frozen=True)
-class Layout:
+class SqlLayout:
     """Each mapping gives the header for a role."""
 
-    table: Table
+    table: SqlTable
     columns: Mapping[str, str]
     # Where an item's own columns are: the items table, else a counts table, else nowhere.
-    items: Table | None
+    items: SqlTable | None
     item_columns: Mapping[str, str]
     feedback: Feedback
     # The columns that count an action or a rating. In an events table, they are 0 or 1.
@@ -39,7 +40,7 @@ class Layout:
     is_certain: bool = True
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[SqlTable]:
         is_joined = self.items is not self.table
         return [self.table, self.items] if self.items and is_joined else [self.table]
 
@@ -62,13 +63,13 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Description:
+class TableOptions:
     """What the user said of the tables."""
 
-    table: Table
-    headers: Headers
-    items: Table | None
-    item_headers: Headers
+    table: SqlTable
+    headers: DescribedColumns
+    items: SqlTable | None
+    item_headers: DescribedColumns
     feedback: Feedback
     ends: tuple[float, float] | None
     like: float | None
@@ -100,10 +101,10 @@ class Description:
         return replace(self.feedback, present=frozenset(present), scale=scale)
 
 
-def counts_layout(said: Description, formula: Formula, *, dated: bool) -> Layout:
+def counts_layout(given: TableOptions, formula: Formula, *, dated: bool) -> SqlLayout:
     """`dated` says that the query needs creation times, even if the formula does not."""
-    roles, feedback = said.headers.roles, said.feedback
-    columns = {"item": said.headers.item()}
+    roles, feedback = given.headers.roles, given.feedback
+    columns = {"item": given.headers.item()}
     stars = star_columns(roles)
     for level in stars:
         roles.take(f"{level:g} star", [f"{level:g} star"])
@@ -111,8 +112,8 @@ def counts_layout(said: Description, formula: Formula, *, dated: bool) -> Layout
         columns |= _given({role: roles.take(role) for role in ("votes", "mean")})
     is_rated = bool(stars) or "mean" in columns
     stock = [action.name for action in STOCK_ACTIONS]
-    actions = said.headers.actions(without=stock if is_rated else ["view"])
-    actions = _with_usual_counts(said, formula, actions, is_rated)
+    actions = given.headers.actions(without=stock if is_rated else ["view"])
+    actions = _with_usual_counts(given, formula, actions, is_rated)
     # Beside votes, views are a total. Few who look vote, so they must not count against.
     repeats = {feedback.actions[feedback.codes[name]].repeat for name in actions}
     if not is_rated and (views := roles.find("view", ["views", "view"])):
@@ -120,55 +121,55 @@ def counts_layout(said: Description, formula: Formula, *, dated: bool) -> Layout
     if not (actions or is_rated):
         raise InputError("--columns names no counts. Name them, as in ups=likes,downs=dislikes.")
 
-    graded = said.graded({*actions, *([RATING.name] if is_rated else [])}, list(stars))
+    graded = given.graded({*actions, *([RATING.name] if is_rated else [])}, list(stars))
     shown = any(action.grade == 0 for action in graded.used)
     usual = [*(["created"] if dated else []), *(TOTALS[1:] if shown else TOTALS)]
-    own = said.item_columns(columns["item"], usual)
-    if not said.items and (time := roles.take("time", SPELLINGS["time"])):
+    own = given.item_columns(columns["item"], usual)
+    if not given.items and (time := roles.take("time", SPELLINGS["time"])):
         own["created"] = time
     if "parent" in own:
         raise InputError(
             "A parent column needs --from events. For a counts table, give a view of the top-level "
             "items, with `answers` and `answer_score` columns if the formula uses them."
         )
-    said.headers.refuse_rest(["For a table with a row per event, add --from events."])
-    items = said.items or said.table
-    return Layout(said.table, columns, items, own, graded, actions, stars, is_counts=True)
+    given.headers.refuse_rest(["For a table with a row per event, add --from events."])
+    items = given.items or given.table
+    return SqlLayout(given.table, columns, items, own, graded, actions, stars, is_counts=True)
 
 
 def _with_usual_counts(
-    said: Description, formula: Formula, named: dict[str, str], is_rated: bool
+    given: TableOptions, formula: Formula, named: dict[str, str], is_rated: bool
 ) -> dict[str, str]:
     """Add a column for each action that was declared, named or weighed, and for votes.
 
-    A built-in action's column is its plural. A site's own is called just what it was declared.
+    A built-in action's column is its count_key. A site's own is called just what it was declared.
     """
     stock = {action.name for action in STOCK_ACTIONS}
     mentioned = formula.program.names - formula.program.terms.keys()
     # A fitted ranker weighs all that its log held, and a table may count only some of that.
     if not (is_rated or (formula.fitted and (named or formula.settings.keys() & _OF_FORUMS))):
         mentioned |= formula.settings.keys()
-    wanted = [name for name in countable(said.feedback) if name in mentioned or name not in stock]
-    shown = (a.name for a in said.feedback.actions if a.grade == 0 and a.name not in stock)
+    wanted = [name for name in countable(given.feedback) if name in mentioned or name not in stock]
+    shown = (a.name for a in given.feedback.actions if a.grade == 0 and a.name not in stock)
     of_other_site = {*named, *wanted} & {*stock, *shown} - _OF_FORUMS
     if not (is_rated or of_other_site):
         wanted = ["up", "down", *wanted]
-    usual = {name: plural(name) if name in stock else name for name in wanted}
-    return _given({name: said.headers.usual(header) for name, header in usual.items()}) | named
+    usual = {name: count_key(name) if name in stock else name for name in wanted}
+    return _given({name: given.headers.usual(header) for name, header in usual.items()}) | named
 
 
-def events_layout(said: Description, formula: Formula, only: Sequence[str] | None) -> Layout:
-    headers = said.headers
+def events_layout(given: TableOptions, formula: Formula, only: Sequence[str] | None) -> SqlLayout:
+    headers = given.headers
     found: dict[str, str | None] = {"item": headers.item()}
     found |= {role: headers.take(role, role) for role in ("viewer", "time")}
     found |= {role: headers.take(role) for role in ("action", "rating")}
     found[SEQUENCE] = headers.roles.take(SEQUENCE, [SEQUENCE, "id"])
-    totals = ["view"] if said.items else []
+    totals = ["view"] if given.items else []
     flags = {} if found["action"] or found["rating"] else headers.actions(without=totals)
     if (
-        said.ends
+        given.ends
         and not found["rating"]
-        and (said.expects_ratings or not (found["action"] or flags))
+        and (given.expects_ratings or not (found["action"] or flags))
     ):
         found["rating"] = headers.usual("rating")
     if not (found["action"] or found["rating"] or flags):
@@ -178,12 +179,12 @@ def events_layout(said: Description, formula: Formula, only: Sequence[str] | Non
         _refuse_unknown(list(headers.roles.keys))
 
     threaded = bool(formula.program.names & _OF_ANSWERS - formula.program.terms.keys())
-    own = _own_columns(said, columns["item"], threaded)
+    own = _own_columns(given, columns["item"], threaded)
     headers.refuse_rest(["An events table has item, viewer, time, and action or rating."])
-    present = _possible(said.feedback, columns, flags, only)
+    present = _possible(given.feedback, columns, flags, only)
     is_certain = only is not None or not (flags or "action" in columns)
-    feedback = said.graded(present)
-    return Layout(said.table, columns, said.items, own, feedback, flags, is_certain=is_certain)
+    feedback = given.graded(present)
+    return SqlLayout(given.table, columns, given.items, own, feedback, flags, is_certain=is_certain)
 
 
 def _refuse_unknown(headers: Sequence[str]) -> None:
@@ -194,14 +195,14 @@ def _refuse_unknown(headers: Sequence[str]) -> None:
         )
 
 
-def _own_columns(said: Description, item: str, threaded: bool) -> dict[str, str]:
+def _own_columns(given: TableOptions, item: str, threaded: bool) -> dict[str, str]:
     """Answers are the items with a parent or, where there is no such column, totals."""
-    has_no_parent = "parent" in said.headers.skipped or not said.item_headers.usual("parent")
-    has_totals = threaded and "parent" in said.headers.skipped | said.item_headers.skipped
-    own = said.item_columns(item, ["created", *TOTALS * has_totals] if said.items else [])
+    has_no_parent = "parent" in given.headers.skipped or not given.item_headers.usual("parent")
+    has_totals = threaded and "parent" in given.headers.skipped | given.item_headers.skipped
+    own = given.item_columns(item, ["created", *TOTALS * has_totals] if given.items else [])
     if threaded and not has_no_parent and not own.keys() & {"parent", *_OF_ANSWERS}:
         own["parent"] = "parent"
-    if not said.items and (roles := [role for role in own if role != "item"]):
+    if not given.items and (roles := [role for role in own if role != "item"]):
         raise InputError(
             f"The query needs each item's {roles[0]!r}. Add --items-table, with that column or "
             f"with --item-columns {roles[0]}=NAME; or say there is none: --columns _={roles[0]}."

@@ -9,22 +9,22 @@ from sqlglot import exp
 from hotrank import catalog
 from hotrank.api import inputs
 from hotrank.clock import HOUR
-from hotrank.data.actions import declare, parse_scale
-from hotrank.data.options import Columns, Instant, Meaning
 from hotrank.errors import InputError
-from hotrank.language.expression import Bound
+from hotrank.formula.tree import Bound
+from hotrank.log.meaning import declare, parse_scale
 from hotrank.methods.base import Ship
 from hotrank.methods.formula import EVENT_COUNT, Formula
+from hotrank.reading.options import Columns, Instant, Meaning
 from hotrank.sql.checks import as_formula, bind_checked
-from hotrank.sql.counts import Counts
 from hotrank.sql.dialects import Dialect, Node, Times, dialect_named
-from hotrank.sql.events import Events
+from hotrank.sql.expression.steps import Chain, Steps, named
 from hotrank.sql.heading import heading
-from hotrank.sql.index import Index, obstacle
-from hotrank.sql.items import Items, Plan
-from hotrank.sql.layout import Description, Layout, counts_layout, events_layout
-from hotrank.sql.steps import Chain, Steps, named
-from hotrank.sql.tables import Headers, table_named
+from hotrank.sql.index import RankingIndex, obstacle
+from hotrank.sql.layout import SqlLayout, TableOptions, counts_layout, events_layout
+from hotrank.sql.select.counts import CountsSelect
+from hotrank.sql.select.events import EventsSelect
+from hotrank.sql.select.items import ItemSelect, Plan
+from hotrank.sql.tables import DescribedColumns, table_named
 
 _MOST_ROWS = 2**31 - 1
 
@@ -63,11 +63,11 @@ def to_sql(
     formula = as_formula(catalog.method(method), inputs.choice(source, Ship, "--from"))
     meaning = formula.meaning_under(Meaning(actions=actions, once=once, like=like, scale=scale))
     spoken, feedback = dialect_named(dialect), declare(meaning["actions"], meaning["once"])
-    said = Description(
+    given = TableOptions(
         table=table_named(table, "--table", spoken),
-        headers=Headers(columns, "--columns", feedback),
+        headers=DescribedColumns(columns, "--columns", feedback),
         items=None if items_table is None else table_named(items_table, "--items-table", spoken),
-        item_headers=Headers(item_columns, "--item-columns", feedback),
+        item_headers=DescribedColumns(item_columns, "--item-columns", feedback),
         feedback=feedback,
         ends=parse_scale(meaning["scale"]),
         like=meaning["like"],
@@ -80,8 +80,8 @@ def to_sql(
         min_votes=inputs.at_least(0, min_votes, "--min-votes"),
         max_age=hours and hours * HOUR,
     )
-    layout = _layout(said, formula, source, inputs.names(only), cut)
-    bound = bind_checked(formula, layout, said)
+    layout = _layout(given, formula, source, inputs.names(only), cut)
+    bound = bind_checked(formula, layout, given)
     hindrance = obstacle(bound, layout, spoken, by)
     if index and hindrance:
         raise InputError(f"--index: no index can serve {formula} here: {hindrance}.")
@@ -94,9 +94,9 @@ def to_sql(
         indexed=not hindrance,
         threaded=any(tally.stream != "events" for tally in bound.tallies),
     )
-    items = (Counts if layout.is_counts else Events)(spoken, layout, plan)
+    items = (CountsSelect if layout.is_counts else EventsSelect)(spoken, layout, plan)
     statements = _statements(items, formula, bound, cut, index)
-    return heading(formula, said, layout, plan, index=index) + statements
+    return heading(formula, given, layout, plan, index=index) + statements
 
 
 @dataclass(frozen=True)
@@ -117,16 +117,16 @@ def _instant(now: Instant | None) -> float | None:
 
 
 def _layout(
-    said: Description, formula: Formula, source: Ship, only: Sequence[str] | None, cut: _Cut
-) -> Layout:
-    if said.items:
-        said.items.alias, said.table.alias = "i", source[0]
-    elif said.item_headers.roles.headers:
+    given: TableOptions, formula: Formula, source: Ship, only: Sequence[str] | None, cut: _Cut
+) -> SqlLayout:
+    if given.items:
+        given.items.alias, given.table.alias = "i", source[0]
+    elif given.item_headers.roles.headers:
         raise InputError("--item-columns describes --items-table. Add that, or use --columns.")
     if source == "events":
-        layout = events_layout(said, formula, only)
+        layout = events_layout(given, formula, only)
     elif only is None:
-        layout = counts_layout(said, formula, dated=formula.hot or bool(cut.max_age))
+        layout = counts_layout(given, formula, dated=formula.hot or bool(cut.max_age))
     else:
         raise InputError("--only is for --from events. Name a counts table's in --columns.")
     if cut.max_age and not layout.schema(formula).has_created:
@@ -134,7 +134,7 @@ def _layout(
     return layout
 
 
-def _statements(items: Items, formula: Formula, bound: Bound, cut: _Cut, indexed: bool) -> str:
+def _statements(items: ItemSelect, formula: Formula, bound: Bound, cut: _Cut, indexed: bool) -> str:
     dialect, layout = items.dialect, items.layout
     is_dated = layout.schema(formula).has_created
     descending = [_define_order(items.steps, bound), *["created"] * (formula.hot and is_dated)]
@@ -157,7 +157,7 @@ def _statements(items: Items, formula: Formula, bound: Bound, cut: _Cut, indexed
         )
     if not indexed:
         return dialect.render(chain.before(query))
-    index = Index(layout, chain, descending)
+    index = RankingIndex(layout, chain, descending)
     index.use([*is_born, *tests], cut.top)
     return f"{index.create()};\n\n{dialect.render(chain.before(query))};"
 
@@ -173,7 +173,7 @@ def _define_order(steps: Steps, bound: Bound) -> str:
     return "sort_key"
 
 
-def _tests(items: Items, cut: _Cut) -> Iterator[Node]:
+def _tests(items: ItemSelect, cut: _Cut) -> Iterator[Node]:
     """What an item must pass to be listed. One that fails still counts towards a site's mean."""
     dialect = items.dialect
     if cut.max_age:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from hotrank.data.columns import SKIP, SPELLINGS, Naming, Roles, key, plural
-from hotrank.data.feedback import RATING, UNVOTE, Feedback
-from hotrank.data.options import Columns
 from hotrank.errors import InputError
+from hotrank.log.feedback import RATING, UNVOTE, Feedback
+from hotrank.reading.columns.roles import SKIP, SPELLINGS, Naming, Roles, count_key, key
+from hotrank.reading.options import Columns
 from hotrank.sql.dialects import Dialect, Node
 
 SEQUENCE = "sequence"
@@ -17,7 +17,7 @@ _PART = re.compile(r'"((?:[^"]|"")+)"(?=\.|$)|`([^`]+)`(?=\.|$)|([^.]+)')
 
 
 @dataclass
-class Table:
+class SqlTable:
     """A table or view. It remembers which of its columns the query has used."""
 
     dialect: Dialect
@@ -40,7 +40,7 @@ class Table:
         return exp.Column(this=self.dialect.quoted(header), table=qualifier)
 
 
-def table_named(text: str, option: str, dialect: Dialect) -> Table:
+def table_named(text: str, option: str, dialect: Dialect) -> SqlTable:
     """A name is taken as it is typed. Dots part schema from table, except inside double quotes."""
     parts = _PART.findall(text)
     if not 1 <= len(parts) <= 3:
@@ -49,10 +49,10 @@ def table_named(text: str, option: str, dialect: Dialect) -> Table:
             "a name that has a dot of its own in double quotes."
         )
     names = [quoted.replace('""', '"') or ticked or bare for quoted, ticked, bare in parts]
-    return Table(dialect, names)
+    return SqlTable(dialect, names)
 
 
-class Headers:
+class DescribedColumns:
     """The columns that an option names, by role.
 
     Pairs such as `item=id` adjust the usual columns, and `_=NAME` says that a usual one is
@@ -88,7 +88,7 @@ class Headers:
     def actions(self, without: Collection[str] = ()) -> dict[str, str]:
         """The columns that are named for an action, by action."""
         found = {
-            name: self.roles.take(name, [plural(name), key(name)])
+            name: self.roles.take(name, [count_key(name), key(name)])
             for name in countable(self._feedback)
             if name not in without
         }

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from hotrank.arrays import Floats, Ints
-from hotrank.data.events import Events
-from hotrank.data.log import Log
-from hotrank.language.expression import Stream, Sum, Tally
+from hotrank.formula.tree import Stream, Sum, Tally
+from hotrank.log.events import Events
+from hotrank.log.log import Log
 from hotrank.tally.running import Running
 from hotrank.tally.tallies import Tallies, stream_of
 

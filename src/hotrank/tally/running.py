@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
-from hotrank.data.events import Events
-from hotrank.language.arithmetic import OPERATIONS, Evaluator
-from hotrank.language.expression import Latest, Measure, Number, Sum, Tally
+from hotrank.formula.evaluate import OPERATIONS, Evaluator
+from hotrank.formula.tree import Latest, Measure, Number, Sum, Tally
+from hotrank.log.events import Events
 
 
 def amounts(measure: Measure, events: Events) -> Floats:

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from hotrank.arrays import Floats, Ints
-from hotrank.data.events import Events
-from hotrank.data.log import Log
-from hotrank.data.schema import Schema
-from hotrank.language.arithmetic import Evaluator, Value
-from hotrank.language.expression import Given, Input, Latest, Now, Stream, Sum, Tally
+from hotrank.formula.evaluate import Evaluator, Value
+from hotrank.formula.tree import Given, Input, Latest, Now, Stream, Sum, Tally
+from hotrank.log.events import Events
+from hotrank.log.log import Log
+from hotrank.log.schema import Schema
 from hotrank.tally.running import Running
 
 NO_EVENTS = Events(np.empty(0, np.int32), np.empty(0, np.uint8), time=np.empty(0))
@@ -130,7 +130,7 @@ def needs_only_counts(tally: Tally, log: Log) -> bool:
     return timeless and log.events.rating is None
 
 
-class Without(Tallies):
+class HeldOutTallies(Tallies):
     """Other tallies, less some of their events. Counts are subtracted, not taken again."""
 
     def __init__(self, whole: Tallies, rows: Ints) -> None:
@@ -155,7 +155,7 @@ class Without(Tallies):
         return count_actions(Events.concat([self._whole.counts, negated]), len(self.log.items))
 
 
-class Supposing(Tallies):
+class WhatIfTallies(Tallies):
     """Other tallies, as they would be after some more events."""
 
     def __init__(self, actual: Tallies, extra: Events, kept: dict[Tally, Running]) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from hotrank.data.log import Log
+from hotrank.log.log import Log
 from hotrank.methods.base import Goal, Method, Scores, Task
 from hotrank.methods.params import Param
 from hotrank.tally.tallies import Tallies

@@ -3,54 +3,54 @@
 import time
 from dataclasses import replace
 
-from hotrank.learn.adjusted import ADJUSTED
-from hotrank.learn.lambdamart import LAMBDAMART
+from hotrank.learn.adjusted.method import ADJUSTED
+from hotrank.learn.lambdamart.method import LAMBDAMART
 from hotrank.methods.base import Method, Task
 from hotrank.methods.formula import Formula
 from hotrank.tally.tallies import Tallies
-from hotrank.tune.exams import ViewerExam
 from hotrank.tune.search import search
 from hotrank.tune.stock import stock_formulas
+from hotrank.tune.validation import ViewerValidation
 
 # The lead, in standard errors, that is asked of a challenger with more ways to fit noise.
 _CLEAR_LEAD = 1.5
 _FORMULAS_TO_TUNE = 2
 
 
-class _Contest:
+class _Selection:
     """Whichever method has done best so far, on the same lists."""
 
-    def __init__(self, exam: ViewerExam, first: Method) -> None:
-        self._exam, self.leader, self._marks = exam, first, exam.marks(first)
+    def __init__(self, validation: ViewerValidation, first: Method) -> None:
+        self._validation, self.leader, self._ndcg = validation, first, validation.ndcg(first)
 
-    def enter(self, method: Method, lead: float) -> None:
-        marks = self._exam.marks(method)
-        gain = self._exam.estimate(marks - self._marks)
+    def challenge(self, method: Method, lead: float) -> None:
+        ndcg = self._validation.ndcg(method)
+        gain = self._validation.estimate(ndcg - self._ndcg)
         if gain.mean > lead * gain.error:
-            self.leader, self._marks = method, marks
+            self.leader, self._ndcg = method, ndcg
 
 
 def choose(tallies: Tallies, task: Task) -> Method:
     """Try `adjusted`, then trees upon it, then tuned formulas, for as long as the budget lasts."""
     deadline = time.monotonic() + task.budget
-    exam = ViewerExam(tallies, task)
+    validation = ViewerValidation(tallies, task)
 
     def mean(formula: Formula) -> float:
-        return float(exam.marks(formula).mean())
+        return float(validation.ndcg(formula).mean())
 
     formulas = sorted(stock_formulas(tallies.schema, task), key=mean, reverse=True)
-    contest, fitted = _Contest(exam, formulas[0]), dict[str, Method]()
+    selection, fitted = _Selection(validation, formulas[0]), dict[str, Method]()
     if task.ship is None and ADJUSTED.suits(tallies.schema):
-        contest.enter(ADJUSTED, lead=0)
+        selection.challenge(ADJUSTED, lead=0)
         fitted[ADJUSTED.name] = adjusted = ADJUSTED.fit(tallies, task)
         if adjusted.learned and time.monotonic() < deadline:
             forest = LAMBDAMART.upon(adjusted.learned, tallies, task)
             fitted[LAMBDAMART.name] = replace(LAMBDAMART, learned=forest, fitted=True)
             # Trees are slow to examine, so they must first convince the lists that they kept back.
             if forest.lead > 2 * _CLEAR_LEAD and time.monotonic() < deadline:
-                contest.enter(LAMBDAMART, _CLEAR_LEAD)
+                selection.challenge(LAMBDAMART, _CLEAR_LEAD)
     for formula in formulas[:_FORMULAS_TO_TUNE]:
-        contest.enter(
+        selection.challenge(
             search(formula, tallies, mean, seed=task.seed, deadline=deadline), _CLEAR_LEAD
         )
-    return fitted.get(contest.leader.name, contest.leader)
+    return fitted.get(selection.leader.name, selection.leader)

@@ -8,9 +8,9 @@ from hotrank.methods.base import Method, Task
 from hotrank.methods.formula import Formula
 from hotrank.methods.hot import COOLING, HACKERNEWS
 from hotrank.tally.tallies import Tallies
-from hotrank.tune.exams import HotExam
 from hotrank.tune.search import search
 from hotrank.tune.stock import stock_formulas
+from hotrank.tune.validation import HotValidation
 
 
 def choose(tallies: Tallies, task: Task) -> Method:
@@ -19,19 +19,19 @@ def choose(tallies: Tallies, task: Task) -> Method:
     A rival must lead by a standard error: on a small site the best of many is often just lucky.
     """
     deadline = time.monotonic() + task.budget
-    exam = HotExam(tallies, task)
-    early = max(1, int(TRAINING_SHARE * len(exam.panel.lists)))
+    validation = HotValidation(tallies, task)
+    early = max(1, int(TRAINING_SHARE * len(validation.stacked.lists)))
 
     def objective(trial: Formula) -> float:
-        return float(exam.marks(trial)[:early].mean())
+        return float(validation.ndcg(trial)[:early].mean())
 
-    stock = stock_formulas(exam.panel.schema, task)
+    stock = stock_formulas(validation.stacked.schema, task)
     rivals = stock + [
         search(formula, tallies, objective, seed=task.seed, deadline=deadline)
         for formula in (HACKERNEWS, COOLING)
         if formula in stock
     ]
-    forecast = exam.marks(fit_forecast(exam.panel, task, early))[early:]
-    leads = [exam.estimate(exam.marks(rival)[early:] - forecast) for rival in rivals]
+    forecast = validation.ndcg(fit_forecast(validation.stacked, task, early))[early:]
+    leads = [validation.estimate(validation.ndcg(rival)[early:] - forecast) for rival in rivals]
     lead, rival = max(zip(leads, rivals, strict=True), key=lambda pair: pair[0].mean)
-    return rival if lead.mean > lead.error else fit_forecast(exam.panel, task)
+    return rival if lead.mean > lead.error else fit_forecast(validation.stacked, task)

@@ -1,13 +1,13 @@
 """The stock formulas that anything tuned or learned has to beat."""
 
 from hotrank.clock import format_duration
-from hotrank.data.schema import Schema
 from hotrank.errors import InputError
-from hotrank.language.expression import Sum
+from hotrank.formula.tree import Sum
+from hotrank.log.schema import Schema
 from hotrank.methods import best, hot
 from hotrank.methods.base import Method, Task
 from hotrank.methods.formula import Formula
-from hotrank.tune.exams import Exam
+from hotrank.tune.validation import Validation
 
 
 def stock_formulas(schema: Schema, task: Task) -> list[Formula]:
@@ -18,8 +18,8 @@ def stock_formulas(schema: Schema, task: Task) -> list[Formula]:
     return [each for each in formulas if each.suits(schema) and ships(each, schema, task)]
 
 
-def best_stock(exam: Exam, schema: Schema, task: Task) -> Formula:
-    return max(stock_formulas(schema, task), key=lambda formula: exam.marks(formula).mean())
+def best_stock(validation: Validation, schema: Schema, task: Task) -> Formula:
+    return max(stock_formulas(schema, task), key=lambda formula: validation.ndcg(formula).mean())
 
 
 def ships(method: Method, schema: Schema, task: Task) -> bool:

@@ -1,0 +1,79 @@
+"""Candidates for viewers who come with none: the best of the items that they have not seen."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from hotrank.api.candidates.rule import Rule
+from hotrank.api.candidates.slots import Slots
+from hotrank.arrays import Floats, Ints
+from hotrank.log.events import Pairs
+from hotrank.log.ids import positions
+from hotrank.methods.explore import weights_of
+from hotrank.tally.tallies import Tallies
+
+# Viewers are scored this many at a time, so that no more than their shortlists is ever held.
+BLOCK = 32
+_KINDS_KEPT = 128
+_DRAWS_PER_SLOT = 4
+
+
+class Unseen:
+    """`order` is the items, best first for a viewer of whom nothing is known."""
+
+    def __init__(self, tallies: Tallies, order: Ints, rule: Rule | None, slots: Slots) -> None:
+        log, events = tallies.log, tallies.past().events
+        self._order, self._rule, self._slots = order, rule, slots
+        viewers = np.arange(len(log.viewers))
+        self.viewers = viewers if rule is None else viewers[rule.admits(viewers)]
+        self._kind = np.zeros(len(viewers), np.intp) if rule is None else rule.kinds(viewers)
+        self._example = dict(zip(self._kind[self.viewers].tolist(), self.viewers, strict=True))
+        self._allowed = lru_cache(_KINDS_KEPT)(self._allowed_for)
+
+        seen = [np.zeros(0, np.int64)]
+        if events.viewer is not None:
+            seen.append(events.viewer.astype(np.int64) << 32 | events.item)
+        if log.people:
+            themselves = positions(log.viewers.ids, log.items.ids)
+            seen.append((viewers << 32 | themselves)[themselves >= 0])
+        packed = np.sort(np.concatenate(seen))
+        self._seen = packed.astype(np.int32)
+        self._bounds = np.searchsorted(packed, np.arange(len(viewers) + 1) << 32)
+        self._barred = np.zeros(len(log.items), bool)
+
+    def blocks(self, depth: int) -> Iterator[Pairs]:
+        """The first `depth` items that are open to each viewer, and some to explore."""
+        slots, viewers = self._slots, self.viewers
+        if slots.cap is None:
+            viewers = viewers[np.argsort(self._kind[viewers], kind="stable")]
+        else:
+            # The others in a block may use up items before a viewer's turn comes.
+            viewers, depth = slots.chance.permutation(viewers), depth + BLOCK * slots.top
+        for start in range(0, len(viewers), BLOCK):
+            block = viewers[start : start + BLOCK]
+            lists = [self._shortlist(viewer, depth) for viewer in block.tolist()]
+            yield Pairs(np.repeat(block, list(map(len, lists))), np.concatenate(lists))
+
+    def _shortlist(self, viewer: int, depth: int) -> Ints:
+        slots = self._slots
+        seen = self._seen[self._bounds[viewer] : self._bounds[viewer + 1]]
+        pool, odds = self._allowed(int(self._kind[viewer]))
+        self._barred[seen] = True
+        items = slots.with_room(pool)[: depth + len(seen)]
+        items = items[~self._barred[items]][:depth]
+        if slots.share and len(items) == depth:
+            draws = slots.chance.random(_DRAWS_PER_SLOT * slots.top) * odds[-1]
+            drawn = pool[np.searchsorted(odds, draws)]
+            items = np.union1d(items, drawn[~self._barred[drawn]])
+        self._barred[seen] = False
+        return np.sort(items)
+
+    def _allowed_for(self, kind: int) -> tuple[Ints, Floats]:
+        """The items that the rule allows one kind of viewer, and their running odds of a draw."""
+        pool = self._order
+        if self._rule is not None:
+            pool = pool[self._rule.allows(np.full(len(pool), self._example[kind]), pool)]
+        if not self._slots.share:
+            return pool, np.zeros(0)
+        return pool, np.cumsum(weights_of(self._slots.evidence[pool]))

@@ -1,0 +1,1 @@
+"""`adjusted`: approvals over those expected, given who saw an item and where."""

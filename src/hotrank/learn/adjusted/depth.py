@@ -1,0 +1,86 @@
+"""What an item's approvals are worth, where some go further than others, as a msg beyond a click.
+
+An approval is worth 1 + its excess, and an item's mean excess is
+
+    usual × readiness^power × (observed + k) / (expected + k),
+
+where `expected` allows for who approved: some viewers write to everyone whom they look at.
+`power` is above 0 where the deeper approval needs the item's own yes, as a match does.
+"""
+
+from typing import Annotated, Self
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from hotrank.arrays import Floats, Ints
+from hotrank.learn.adjusted.factors import EVIDENCE_NEEDED, Positive, fit_shape
+from hotrank.learn.adjusted.impressions import Impressions
+from hotrank.learn.adjusted.reciprocity import Reciprocity
+from hotrank.log.events import Pairs
+
+_POWERS = np.linspace(0, 1.5, 16)
+
+
+class Depth(Struct, frozen=True):
+    usual: Positive
+    k: Positive
+    viewer_k: Positive
+    power: Annotated[float, Meta(ge=0, le=10)]
+
+    @classmethod
+    def fit(cls, impressions: Impressions, reciprocity: Reciprocity) -> Self | None:
+        """None where every approval is alike."""
+        credit, excess = impressions.credit, impressions.excess
+        if not excess.any():
+            return None
+        approved = Pairs(
+            impressions.viewer[impressions.credited], impressions.item[impressions.credited]
+        )
+        usual = float(excess.sum() / credit.sum())
+        squares = credit @ (excess / credit - usual) ** 2
+        noise = max(float(squares / excess.sum()), 1e-3)
+        viewer_k = fit_shape(*_sums(approved.viewer + 1, excess, usual * credit), noise)
+        mean = _foreseen(impressions, usual, viewer_k)
+
+        readiness = reciprocity.readiness[approved.item]
+        rows, apart = reciprocity.readiness_apart_from(approved)
+        readiness[rows] = apart
+        logs = np.log(np.nan_to_num(readiness, nan=1.0))
+        fits = [
+            power * excess @ logs - excess.sum() * np.log(mean @ np.exp(power * logs))
+            for power in _POWERS
+        ]
+        is_clear = (max(fits) - fits[0]) / noise > EVIDENCE_NEEDED
+        power = float(_POWERS[np.argmax(fits)]) if is_clear else 0.0
+        k = fit_shape(*_sums(approved.item, excess, mean * np.exp(power * logs)), noise)
+        return cls(usual, k, viewer_k, power)
+
+
+class ApprovalWorth:
+    """A model of depth, with the evidence of some trials."""
+
+    def __init__(self, depth: Depth, impressions: Impressions) -> None:
+        self._depth, items = depth, impressions.item[impressions.credited]
+        self._observed = np.bincount(items, impressions.excess, impressions.items)
+        foreseen = _foreseen(impressions, depth.usual, depth.viewer_k)
+        self._expected = np.bincount(items, foreseen, impressions.items)
+
+    def __call__(self, items: Ints, readiness: Floats) -> Floats:
+        """The logarithm of an approval's worth, over the usual."""
+        depth = self._depth
+        ready = np.nan_to_num(readiness, nan=1.0) ** depth.power
+        shrunk = (self._observed[items] + depth.k) / (self._expected[items] * ready + depth.k)
+        worth: Floats = np.log1p(depth.usual * ready * shrunk) - np.log1p(depth.usual)
+        return worth
+
+
+def _foreseen(impressions: Impressions, usual: float, viewer_k: float) -> Floats:
+    """The excess that each approval would have, from its viewer's habit alone."""
+    viewer = impressions.viewer[impressions.credited] + 1
+    observed, expected = _sums(viewer, impressions.excess, usual * impressions.credit)
+    return usual * impressions.credit * ((observed + viewer_k) / (expected + viewer_k))[viewer]
+
+
+def _sums(groups: Ints, observed: Floats, expected: Floats) -> tuple[Floats, Floats]:
+    return np.bincount(groups, observed).astype(float), np.bincount(groups, expected).astype(float)

@@ -1,0 +1,196 @@
+"""A log as trials: each time that an item was put before a viewer, and how that went."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints, Mask
+from hotrank.log.events import ANONYMOUS, Events
+from hotrank.log.feedback import Feedback
+from hotrank.metrics.lists import Lists
+from hotrank.metrics.ndcg import gain_of
+from hotrank.tally.tallies import Tallies
+
+# Positions and repeats past this are all alike, and the next number stands for an unknown one.
+DEEPEST = 1000
+UNKNOWN = DEEPEST + 1
+# How much of the scale it takes for a rating's credit to turn from no to yes.
+_SOFTNESS = 0.1
+
+_KEPT: "WeakKeyDictionary[Tallies, Impressions]" = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Impressions:
+    """An entry per showing, ordered by viewer. In a table of counts, one stands for `count`."""
+
+    viewer: Ints
+    item: Ints
+    # The entries that earned any credit, in ascending order, and how much each earned in all.
+    credited: Ints
+    credit: Floats
+    # How much more each of those was worth than the plainest approval, as a msg is than a click.
+    excess: Floats
+    # What else sways a showing: its `position`, and which `repeat` it was for that viewer.
+    context: dict[str, Ints]
+    count: Floats | None
+    items: int
+    viewers: int
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Where each viewer's entries begin and end. The anonymous come first, as one viewer."""
+        codes = np.arange(ANONYMOUS, self.viewers + 1, dtype=self.viewer.dtype)
+        return np.searchsorted(self.viewer, codes)
+
+    @cached_property
+    def shown(self) -> Floats:
+        """Each item's showings."""
+        return np.bincount(self.item, self.count, self.items).astype(float)
+
+    @cached_property
+    def received(self) -> Floats:
+        """Each item's credit."""
+        return np.bincount(self.item[self.credited], self.credit, self.items).astype(float)
+
+    @cached_property
+    def placing(self) -> Floats:
+        """Each item's mean ln(1 + position), or NaN."""
+        if (position := self.context.get("position")) is None:
+            return np.full(self.items, np.nan)
+        known = position != UNKNOWN
+        sums = np.bincount(self.item[known], np.log1p(position[known]), self.items)
+        counts = np.bincount(self.item[known], minlength=self.items)
+        return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+
+    @cached_property
+    def given(self) -> Floats:
+        """Each viewer's credit, in the order of `bounds`."""
+        rows = self.viewer[self.credited] + 1
+        return np.bincount(rows, self.credit, self.viewers + 1).astype(float)
+
+
+def impressions_of(tallies: Tallies) -> Impressions:
+    """The trials in `tallies.events`, kept for as long as the tallies are."""
+    if tallies not in _KEPT:
+        log = tallies.log
+        _KEPT[tallies] = _gather(tallies.events, log.feedback, len(log.items), len(log.viewers))
+    return _KEPT[tallies]
+
+
+def _gather(events: Events, feedback: Feedback, items: int, viewers: int) -> Impressions:
+    """Join the rows of each showing, such as its rec, click and msg, at their highest credit.
+
+    A named viewer's rows for one item are one showing per round. With no rounds, a showing ends
+    where the position changes or an action comes again.
+    """
+    if events.count is not None:
+        events = events[events.count > 0]
+    outcome, credits = _outcomes(events, feedback)
+    columns = {
+        "viewer": np.full(len(events), ANONYMOUS) if events.viewer is None else events.viewer,
+        "item": events.item,
+    }
+    if events.round is not None:
+        columns["round"] = events.round
+    if events.position is not None:
+        places = np.clip(events.position, 0, DEEPEST)
+        columns["position"] = np.nan_to_num(places, nan=UNKNOWN).astype(np.int16)
+    columns["outcome"] = outcome
+    if events.count is not None:
+        columns["row"] = np.arange(len(events))
+    rows = dict(zip(columns, _sorted_together(list(columns.values())), strict=True))
+
+    new_pair = _changes(rows["viewer"]) | _changes(rows["item"]) | (rows["viewer"] == ANONYMOUS)
+    begins = new_pair | _changes(rows["round"]) if "round" in rows else new_pair.copy()
+    if "round" not in rows:
+        begins[1:] |= rows["outcome"][1:] <= rows["outcome"][:-1]
+        if "position" in rows:
+            begins |= _changes(rows["position"]) & (rows["position"] != UNKNOWN)
+    if events.count is not None:
+        begins[:] = True
+    starts = np.flatnonzero(begins)
+
+    earning = np.flatnonzero((credits > 0)[rows["outcome"]])
+    showing = np.searchsorted(starts, earning, side="right") - 1
+    firsts = Lists.of_runs(showing).starts
+    credited, worth = showing[firsts], np.zeros(0)
+    if len(earning):
+        worth = np.maximum.reduceat(credits[rows["outcome"][earning]], firsts)
+    count = None if events.count is None else events.count[rows["row"]]
+    times = 1.0 if count is None else count[credited]
+
+    repeats = Lists(np.append(np.flatnonzero(new_pair[begins]), len(starts))).places
+    context: dict[str, Ints] = {"repeat": np.minimum(repeats, DEEPEST).astype(np.int16)}
+    if "position" in rows:
+        context["position"] = rows["position"][begins]
+    return Impressions(
+        viewer=rows["viewer"][begins],
+        item=rows["item"][begins],
+        credited=credited,
+        credit=times * np.minimum(worth, 1),
+        excess=times * np.maximum(worth - 1, 0),
+        context=context,
+        count=count,
+        items=items,
+        viewers=viewers,
+    )
+
+
+def _outcomes(events: Events, feedback: Feedback) -> tuple[Ints, Floats]:
+    """A code for each event's outcome, with mere showings lowest, and the credit for each code.
+
+    An approval's credit is its gain over the plainest approval's. A rating's rises smoothly from
+    0 to 1 around `like`, since a near miss says more for an item than a drubbing does.
+    """
+    grades = np.array([action.grade for action in feedback.actions], float)
+    order = np.argsort(np.abs(grades), kind="stable")
+    outcome = np.argsort(order).astype(np.min_scalar_type(len(order)))[events.action]
+    plainest = min((action.grade for action in feedback.used if action.grade > 0), default=1.0)
+    credits = np.where(grades > 0, np.maximum(gain_of(grades) / gain_of(np.array(plainest)), 1), 0)[
+        order
+    ]
+    if events.rating is None or (scale := feedback.scale) is None:
+        return outcome, credits
+    rated = ~np.isnan(events.rating)
+    ratings, which = np.unique(events.rating[rated], return_inverse=True)
+    widened = outcome.astype(np.int32)
+    widened[rated] = len(credits) + which
+    above = (ratings - scale.like + scale.step / 2) / (_SOFTNESS * (scale.high - scale.low or 1))
+    return widened, np.concatenate([credits, (1 + np.tanh(above / 2)) / 2])
+
+
+def _changes(column: Ints) -> Mask:
+    changes = np.ones(len(column), bool)
+    np.not_equal(column[1:], column[:-1], out=changes[1:])
+    return changes
+
+
+def _sorted_together(columns: Sequence[Ints]) -> list[Ints]:
+    """Columns with their rows in order. Where a row fits one integer, that is ten times quicker."""
+    lows = [int(column.min(initial=0)) for column in columns]
+    widths = [
+        (int(column.max(initial=0)) - low).bit_length()
+        for column, low in zip(columns, lows, strict=True)
+    ]
+    if sum(widths) > 63:
+        order = np.lexsort(columns[::-1])
+        return [column[order] for column in columns]
+    packed = np.zeros(len(columns[0]), np.int64)
+    for column, low, width in zip(columns, lows, widths, strict=True):
+        packed <<= width
+        packed += column - low if low else column
+    packed.sort()
+    unpacked: list[Ints] = []
+    for column, low, width in zip(columns[::-1], lows[::-1], widths[::-1], strict=True):
+        values = np.empty_like(column)
+        np.bitwise_and(packed, (1 << width) - 1, out=values, casting="unsafe")
+        unpacked.append(values + low if low else values)
+        packed >>= width
+    return unpacked[::-1]

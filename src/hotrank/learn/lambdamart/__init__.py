@@ -1,0 +1,1 @@
+"""`lambdamart`: boosted trees that start from `adjusted`."""

@@ -1,0 +1,157 @@
+"""LambdaMART: LightGBM's boosted trees, which start from `adjusted` and mend what it misses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from hotrank.arrays import Floats, Ints
+from hotrank.evaluate.showings import Showings
+from hotrank.learn.adjusted.backfit import fit_rates
+from hotrank.learn.adjusted.method import RateScorer
+from hotrank.learn.adjusted.rates import Rates
+from hotrank.learn.discovery import discover
+from hotrank.learn.features import Feature, Profiles
+from hotrank.learn.lambdamart.boosting import TrainingRows, boost
+from hotrank.learn.lambdamart.trees import FeatureColumns, Tree, tabled
+from hotrank.learn.learner import Learner, Scorer, profiles_of
+from hotrank.learn.out_of_fold import check_enough_lists, out_of_fold_lists, select
+from hotrank.log.events import Pairs
+from hotrank.methods.base import Reason, Task
+from hotrank.methods.params import Param
+from hotrank.tally.tallies import Tallies
+
+_PARTS = ("prior", "evidence", "match")
+_TALLIES = ("showings", "observed", "expected")
+_MOST_FEATURES = 40
+_ENOUGH_ROWS = 500_000
+# A long list keeps its approvals and about this many other rows.
+_PASSED_OVER = 150
+
+
+class Forest(Struct, frozen=True):
+    rates: Rates
+    features: tuple[Feature, ...]
+    trees: tuple[Tree, ...]
+    # How far the trees improved on their start for the lists kept back, in standard errors.
+    lead: float = 0.0
+
+    def __post_init__(self) -> None:
+        for tree in self.trees:
+            tree.check(len(self.features))
+        if any(not each.columns and each.name not in _PARTS + _TALLIES for each in self.features):
+            raise ValueError("a feature is not known")
+
+
+class _Trees(Scorer):
+    def __init__(self, forest: Forest, start: RateScorer) -> None:
+        self._forest, self._start = forest, start
+        self._lookups = {
+            feature: start.profiles.lookup(feature, lambda values, _: tabled(values))
+            for feature in forest.features
+            if feature.columns
+        }
+        evidence, shown = start.evidence, start.impressions.shown
+        # As multiples of the usual, so that they mean the same in a longer or shorter log.
+        self._tallies = {
+            name: tabled(tally * np.count_nonzero(shown) / max(tally.sum(), 1))
+            for name, tally in zip(
+                _TALLIES, (shown, evidence.observed, evidence.expected), strict=True
+            )
+        }
+
+    def table(self, pairs: Pairs) -> tuple[Floats, FeatureColumns]:
+        """The scores that the trees start from, and the features that they read."""
+        parts = self._start.parts(pairs)
+
+        def column(feature: Feature) -> NDArray[np.float32]:
+            if feature.columns:
+                return self._lookups[feature](pairs.viewer, pairs.item)
+            if feature.name in parts:
+                return tabled(parts[feature.name])
+            return self._tallies[feature.name][pairs.item]
+
+        return np.sum(list(parts.values()), axis=0), list(map(column, self._forest.features))
+
+    def scores(self, pairs: Pairs) -> Floats:
+        scores, table = self.table(pairs)
+        for tree in self._forest.trees:
+            scores += tree.predict(table) - tree.value
+        return scores
+
+    def reasons(self, pair: Pairs) -> list[Reason]:
+        row = [float(column[0]) for column in self.table(pair)[1]]
+        moved = np.zeros(len(row))
+        for tree in self._forest.trees:
+            for column, step in tree.steps(row):
+                moved[column] += step
+        return self._start.reasons(pair) + [
+            Reason(f"trees on {feature.name}", float(step), meaning="what splits on it added")
+            for feature, step in zip(self._forest.features, moved, strict=True)
+        ]
+
+    def meeting(self, profiles: Profiles) -> "_Trees":
+        return _Trees(self._forest, self._start.meeting(profiles))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class LambdaMart(Learner[Forest]):
+    model_type: ClassVar[type[Forest]] = Forest
+
+    def learn(self, tallies: Tallies, task: Task) -> Forest:
+        check_enough_lists(tallies)
+        return self.upon(fit_rates(tallies, task), tallies, task)
+
+    def upon(self, rates: Rates, tallies: Tallies, task: Task) -> Forest:
+        """Grow trees upon a model of `adjusted` that has been fitted to the same tallies."""
+        bare = Forest(rates, _features(rates, tallies, task), ())
+        chance, parts = np.random.default_rng(task.seed), list[TrainingRows]()
+        for fold in out_of_fold_lists(tallies, task.seed):
+            pairs, owner, grades = select(fold.test, _thinned(fold.test, chance))
+            if len(pairs):
+                start, table = _Trees(bare, RateScorer(rates, fold.train)).table(pairs)
+                parts.append(TrainingRows(np.column_stack(table), start, grades, owner))
+            if sum(len(part.grades) for part in parts) >= _ENOUGH_ROWS:
+                break
+        values = self.values
+        trees, used, lead = boost(
+            parts, int(values["trees"]), int(values["leaves"]), float(values["rate"]), task.seed
+        )
+        return Forest(rates, tuple(bare.features[column] for column in used), trees, lead)
+
+    def prepare(self, model: Forest, tallies: Tallies) -> Scorer:
+        return _Trees(model, RateScorer(model.rates, tallies))
+
+    def features_of(self, model: Forest) -> Sequence[Feature]:
+        return [*model.rates.features, *model.features]
+
+
+def _features(rates: Rates, tallies: Tallies, task: Task) -> tuple[Feature, ...]:
+    """Of too many features, those with an effect of their own come first, then the plainest."""
+    found = [each for each in discover(profiles_of(tallies), task.features) if each.kind != "cross"]
+    found.sort(key=lambda each: (each not in rates.features, each.kind != "value"))
+    return (*map(Feature, _PARTS + _TALLIES), *found[:_MOST_FEATURES])
+
+
+def _thinned(shown: Showings, chance: np.random.Generator) -> Ints:
+    """The rows worth learning from: a list with one grade throughout teaches nothing."""
+    lists, grades = shown.lists, shown.grades
+    varied = np.maximum.reduceat(grades, lists.starts) > np.minimum.reduceat(grades, lists.starts)
+    share = np.repeat(_PASSED_OVER / lists.lengths, lists.lengths)
+    kept = chance.random(len(shown)) < np.where(grades > 0, 10 * share, share)
+    return np.flatnonzero(kept & np.repeat(varied, lists.lengths))
+
+
+LAMBDAMART = LambdaMart(
+    name="lambdamart",
+    summary="Boosted trees on tallies, attributes and matches, starting from adjusted.",
+    needs="a log of approvals, and of showings or disapprovals",
+    params=(
+        Param("trees", 200.0, "the most to grow; held-out lists say when to stop", 1, 5000),
+        Param("leaves", 8.0, "leaves on each tree", low=2, high=255),
+        Param("rate", 0.05, "how much of each tree is believed", low=1e-4, high=1),
+    ),
+)

@@ -1,0 +1,143 @@
+"""Many past cuts stacked into one table, so that a formula is scored on all of them at once."""
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints
+from hotrank.clock import DAY, HOUR, format_duration, format_instant, just_before
+from hotrank.errors import InputError
+from hotrank.evaluate.backtest import Cut
+from hotrank.evaluate.comparison import HEADLINE
+from hotrank.evaluate.cuts import (
+    Future,
+    Schedule,
+    has_whole_days,
+    schedule,
+    vote_times,
+    without_hindsight,
+)
+from hotrank.formula.evaluate import Value
+from hotrank.formula.tree import Input, Latest, Now, Sum
+from hotrank.methods.base import Task
+from hotrank.methods.formula import Formula
+from hotrank.metrics.lists import Lists
+from hotrank.metrics.ndcg import NdcgScorer
+from hotrank.tally.replay import Replay
+from hotrank.tally.tallies import Tallies
+
+# Each cut keeps this many leaders by each of a few very different orders, and as many at random.
+SHORTLIST = 60
+MOST_CUTS = 600
+FEWEST_CUTS = 3
+# Cuts times items, which is the work of drawing up the shortlists.
+_MOST_WORK = 15_000_000
+_CUTS_WHATEVER_THE_WORK = 80
+_CACHED_TALLIES = 48
+
+
+def past_cuts(tallies: Tallies, task: Task) -> Schedule:
+    """Cuts whose horizons are over by `tallies.now`, counted back from it."""
+    log, end = tallies.log, float(round(tallies.now))
+    times = vote_times(log)
+    times = times[times <= tallies.now]
+    if has_whole_days(times):
+        # A cut within a day would see the rest of that day's votes.
+        end -= end % DAY
+    if task.every is None or task.horizon is None:
+        task = schedule(log, task, end=tallies.now).task(task)
+    every, horizon = float(task.every or 0), float(task.horizon or 0)
+    # A site's first days, when every item is new, are unlike the rest.
+    start = float(np.quantile(times, 0.1)) if len(times) else end
+    count = int((end - horizon * HOUR - start) // (every * HOUR))
+    if count < FEWEST_CUTS:
+        raise InputError(
+            f"There is too little of {log.source} before {format_instant(end)} to learn from, at a "
+            f"horizon of {format_duration(horizon)}. Give a later --from or a shorter --horizon."
+        )
+    most = min(MOST_CUTS, max(_MOST_WORK // len(log.items), _CUTS_WHATEVER_THE_WORK))
+    # On a quiet site most cuts gain nothing, so the cuts are spread like the votes themselves.
+    steps_back = np.ceil((end - horizon * HOUR - times[times >= start]) / (every * HOUR))
+    busy = np.unique(steps_back[(steps_back >= 0) & (steps_back <= count)])
+    recent = busy[: 3 * most]
+    chosen = recent[np.unique(np.linspace(0, len(recent) - 1, min(most, len(recent))).astype(int))]
+    return Schedule(end - (horizon + every * chosen[::-1]) * HOUR, every, horizon)
+
+
+class StackedCuts(Tallies):
+    """A row for each shortlisted item at each past cut, with the votes that it went on to gain.
+
+    Shortlists are drawn from what was known at the cut, never from the gains.
+    """
+
+    def __init__(self, tallies: Tallies, task: Task) -> None:
+        past = tallies.past()
+        self.plan = past_cuts(Tallies(past, tallies.now), task)
+        log = without_hindsight(past, task.features, np.inf)
+        self._replay = Replay(log)
+        future, rng = Future(self._replay, task.target), np.random.default_rng(task.seed)
+        horizon = self.plan.horizon
+        orders = ["created", "ups", *(f"decayed(ups, {horizon * times})" for times in (0.5, 8))]
+        screens = [Formula.parse(text) for text in orders]
+
+        self._cuts: list[Cut] = []
+        gains, missed = [], []
+        for time in self.plan.cuts.tolist():
+            cut = Cut(time, self._replay.at(just_before(time)), *future.gains(time, horizon))
+            places, gained = cut.candidates_gains()
+            if not len(places):
+                continue
+            rows = _shortlist(cut.tallies, screens, rng)
+            every_gain = np.zeros(len(cut.tallies))
+            every_gain[places] = gained
+            gains.append(every_gain[rows])
+            missed.append(gained[~np.isin(places, rows)])
+            shortlisted = self._replay.at(cut.tallies.now, cut.tallies.items[rows])
+            self._cuts.append(Cut(time, shortlisted, cut.gainers, cut.gains))
+        if len(self._cuts) < FEWEST_CUTS:
+            raise InputError(
+                f"Before {format_instant(tallies.now)}, too few items of {log.source} gained "
+                "votes after a cut to learn from. Give a later --from or a longer --horizon."
+            )
+        self._replay.forget()
+        super().__init__(log, tallies.now, np.concatenate([c.tallies.items for c in self._cuts]))
+        self.gains: Floats = np.concatenate(gains)
+        self.lists = Lists(np.cumsum([0, *map(len, gains)]))
+        self._values[Now()] = np.repeat([c.tallies.now for c in self._cuts], self.lists.lengths)
+        self._scorer, self._judged_rows = _scorer(gains, missed)
+
+    def __getitem__(self, node: Input) -> Value:
+        if not isinstance(node, Sum | Latest):
+            return super().__getitem__(node)
+        values = self._values.pop(node, None)
+        if values is None:
+            moments = (cut.tallies for cut in self._cuts)
+            values = np.concatenate([each.running(node).values(each.items) for each in moments])
+            self._replay.forget()
+        # A search asks for new tallies at every trial, so only the latest are kept.
+        self._values[node] = values
+        kept = [each for each in self._values if isinstance(each, Sum | Latest)]
+        for stale in kept[:-_CACHED_TALLIES]:
+            del self._values[stale]
+        return values
+
+    def ndcg(self, keys: Floats) -> Floats:
+        """NDCG@10 at each cut, as if every item left off its shortlist ranked last."""
+        return self._scorer(np.append(keys, -np.inf)[self._judged_rows])[:, 0]
+
+
+def _shortlist(tallies: Tallies, screens: list[Formula], rng: np.random.Generator) -> Ints:
+    if len(tallies) <= SHORTLIST:
+        return np.arange(len(tallies))
+    keys = (scout.scores(tallies).key for scout in screens)
+    leaders = [np.argpartition(key, -SHORTLIST)[-SHORTLIST:] for key in keys]
+    return np.unique(np.concatenate([*leaders, rng.integers(len(tallies), size=SHORTLIST)]))
+
+
+def _scorer(gains: list[Floats], missed: list[Floats]) -> tuple[NdcgScorer, Ints]:
+    """A judge of each shortlist followed by its missed gainers, and each entry's row, or -1."""
+    runs = [run for pair in zip(gains, missed, strict=True) for run in pair]
+    listed = np.repeat(np.arange(len(runs)) % 2 == 0, [len(run) for run in runs])
+    entries = np.concatenate(runs)
+    lists = Lists(np.cumsum([0, *map(len, runs)])[::2])
+    relevant = np.flatnonzero(entries)
+    scorer = NdcgScorer(lists, relevant, entries[relevant], [HEADLINE])
+    return scorer, np.where(listed, np.cumsum(listed) - 1, -1)

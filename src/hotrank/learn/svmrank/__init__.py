@@ -1,0 +1,1 @@
+"""`svmrank`: a linear ranking SVM, its solver and its file formats."""

@@ -1,0 +1,108 @@
+"""SVM-Rank: a weighted sum of standardised features, learned from pairs of showings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hotrank.arrays import Floats
+from hotrank.errors import InputError
+from hotrank.learn.features import Feature, Profiles
+from hotrank.learn.learner import Learner, Scorer, profiles_of
+from hotrank.learn.out_of_fold import check_enough_lists
+from hotrank.learn.svmrank.hinge import PairwiseHinge
+from hotrank.learn.svmrank.solver import solve
+from hotrank.learn.svmrank.terms import LinearTerm, RankingProblem, popularity_in
+from hotrank.log.events import Pairs
+from hotrank.methods.base import Reason, Task
+from hotrank.methods.params import Param
+from hotrank.tally.tallies import Tallies
+
+
+class Weights(Struct, frozen=True):
+    terms: tuple[LinearTerm, ...]
+
+
+class _Sum(Scorer):
+    def __init__(self, model: Weights, popularity: Floats, profiles: Profiles) -> None:
+        self._model, self._popularity, self._profiles = model, popularity, profiles
+        self._of_items = np.zeros(len(popularity))
+        self._lookups = []
+        for term in model.terms:
+            if term.is_personal:
+                self._lookups.append((term.weight, term.lookup(profiles)))
+            else:
+                self._of_items += term.weight * term.standard(self._per_item(term.feature))
+
+    def _per_item(self, feature: Feature) -> Floats:
+        return self._profiles.per_item(feature) if feature.columns else self._popularity
+
+    def scores(self, pairs: Pairs) -> Floats:
+        scores = self._of_items[pairs.item]
+        for weight, lookup in self._lookups:
+            scores += weight * lookup(pairs.viewer, pairs.item)
+        return scores
+
+    def reasons(self, pair: Pairs) -> list[Reason]:
+        reasons = []
+        for term in self._model.terms:
+            if term.is_personal:
+                values = self._profiles.per_pair(term.feature, pair)
+            else:
+                values = self._per_item(term.feature)[pair.item]
+            raw, part = term.raw(values)[0], term.weight * float(term.standard(values)[0])
+            formula = f"{term.weight:.4g} * ({raw:.4g} - {term.mean:.4g}) / {term.spread:.4g}"
+            missing = np.isnan(raw)
+            reasons.append(
+                Reason(term.name, part, "" if missing else formula, "missing" if missing else "")
+            )
+        return reasons
+
+    def meeting(self, profiles: Profiles) -> "_Sum":
+        return _Sum(self._model, self._popularity, profiles)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SvmRank(Learner[Weights]):
+    model_type: ClassVar[type[Weights]] = Weights
+
+    def learn(self, tallies: Tallies, task: Task) -> Weights:
+        check_enough_lists(tallies)
+        problem = RankingProblem.pose(
+            tallies, task, by_popularity=self.values["labels"] == "popularity"
+        )
+        hinge = PairwiseHinge(problem.labels, problem.lists)
+        weights = solve(problem.design, hinge, float(self.values["c"])).weights
+        if not weights.any():
+            raise InputError(
+                f"{self} finds nothing in {tallies.log.source} that tells an approved item from "
+                "another, so every score would be 0. Give more viewers for each item, or "
+                "attributes with --items, or use wilson."
+            )
+        terms = zip(problem.terms, weights.tolist(), strict=True)
+        return Weights(tuple(replace(term, weight=weight) for term, weight in terms))
+
+    def prepare(self, model: Weights, tallies: Tallies) -> Scorer:
+        return _Sum(model, popularity_in(tallies), profiles_of(tallies))
+
+    def features_of(self, model: Weights) -> Sequence[Feature]:
+        return [term.feature for term in model.terms]
+
+
+SVMRANK = SvmRank(
+    name="svmrank",
+    summary="A weighted sum of popularity and attributes, learned from which of two was preferred.",
+    needs="a log of approvals, and of showings or disapprovals",
+    params=(
+        Param("c", 0.01, "how much a misordered pair costs", low=1e-9, high=1e6),
+        Param(
+            "labels",
+            "grades",
+            "what to learn: grades, or the order of popularity",
+            choices=("grades", "popularity"),
+        ),
+    ),
+)

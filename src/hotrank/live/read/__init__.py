@@ -1,0 +1,1 @@
+"""Lists, later pages and explanations from a board."""

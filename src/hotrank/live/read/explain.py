@@ -1,0 +1,49 @@
+"""Why an item ranks where it does on a board, in the words of `hotrank.explain`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hotrank.api.explain import Explainer, Explanation
+from hotrank.live.errors import NotFoundError
+from hotrank.live.state.engine import Engine
+from hotrank.live.state.order import Scored
+from hotrank.live.state.snapshot import BoardSnapshot
+from hotrank.tally.tallies import Tallies
+from hotrank.wording import quoted
+
+
+def explain(engine: Engine, item: str, other: str | None) -> Explanation:
+    state = engine.state
+    with engine.reading() as live:
+        moment, method = state.moment, state.method
+        if live:
+            sample = live.sample(np.flatnonzero(state.items.visible(slice(None), None)))
+            common = live.common()
+    visible = live.scored(sample, common) if live else None
+    if visible is None:
+        visible = engine.rescore(moment, None)
+    row = _row(engine, visible, item)
+    rank = visible.rank_of(row)
+    rival = visible.best(rank - 1 or 2)[-1] if other is None else _row(engine, visible, other)
+    # Where the two scores depend on no other item, a log of just those two will do.
+    pair = visible.items[[row, rival]] if live and not live.has_overall else None
+    with engine.lock:
+        snapshot = BoardSnapshot(state, moment, pair)
+    log, _ = snapshot.log()
+    if live:
+        log = replace(log, created=np.nan_to_num(log.created))
+    tallies = Tallies(log, moment.now, np.flatnonzero(~(log.created > moment.now)))
+    found = Explainer(tallies, method).explain(*visible.ids(np.array([row, rival])))
+    beside = found.other and replace(found.other, rank=visible.rank_of(rival), of=len(visible))
+    advice = found.advice.removeprefix("It leads. ")
+    advice = f"It leads. {advice}" if rank == 1 and beside else advice
+    return replace(found, rank=rank, of=len(visible), other=beside, advice=advice)
+
+
+def _row(engine: Engine, visible: Scored, item: str) -> int:
+    code = engine.state.names["item"].codes.get(item.strip(), 0)
+    if len(rows := np.flatnonzero(visible.items == code)):
+        return int(rows[0])
+    cause = "It is hidden, an answer, or not yet created." if code else "Ids are exact text."
+    raise NotFoundError(f"The board {engine.state.name!r} ranks no item {quoted(item)}. {cause}")

@@ -1,0 +1,164 @@
+"""The first page of a board, and the ranking of given candidates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hotrank.api.rank import TITLES
+from hotrank.arrays import Ints
+from hotrank.errors import InputError
+from hotrank.live.messages import DEFAULT_K, Entry, Item, Page, RankQuery, TopQuery, id_text
+from hotrank.live.read.pages import Cursor, later_page
+from hotrank.live.state import settings
+from hotrank.live.state.containers import NO_CODES, distinct
+from hotrank.live.state.engine import Engine
+from hotrank.live.state.event_store import Ledger
+from hotrank.live.state.order import Scored, first
+from hotrank.live.state.shortlist import Leaders
+from hotrank.live.state.tallies import LiveTallies
+from hotrank.methods.base import Method
+from hotrank.methods.explore import explore
+from hotrank.wording import quoted
+
+# `explore: true` means this share of the slots.
+USUAL_EXPLORATION = 0.1
+# Without candidates, exploration draws from a random sample of the board that is this large.
+_EXPLORED_FROM = 10_000
+_FEW_GROUPS = 200
+
+
+def top(engine: Engine, query: TopQuery) -> Page:
+    if query.cursor is not None:
+        cursor = Cursor.decode(query.cursor, query)
+        found, following = later_page(engine, cursor, query.k)
+    else:
+        with engine.reading() as live:
+            cursor = Cursor.start(engine.state, query)
+            group, cap = engine.state.group_code(query.group), query.max_per_group
+            if live:
+                found = _best(engine, live, query.k + 1, group, cap)
+        if not live:
+            visible = engine.rescore(cursor.moment, None)
+            found = first(visible.within(group).leaders, query.k + 1, cap)
+        following = cursor.after(found, query.k, query.k) if len(found) > query.k else None
+    entries = _entries(found, query.k, cursor.served)
+    if query.titles:
+        _add_titles(engine, entries, found.items[: query.k])
+    return Page(cursor.moment.now, entries, following.encode() if following else None)
+
+
+def _entries(found: Scored, count: int, served: int = 0) -> list[Entry]:
+    ranks = range(served + 1, served + count + 1)
+    return list(map(Entry, ranks, found.ids(), found.score.tolist()))
+
+
+def _add_titles(engine: Engine, entries: list[Entry], items: Ints) -> None:
+    with engine.lock:
+        facts = {name.lower(): fact for name, fact in engine.state.items.facts.items()}
+        fact = next(filter(None, map(facts.get, TITLES)), None)
+        for entry, title in zip(entries, fact.texts(items) if fact else (), strict=False):
+            entry.title = title
+
+
+def _best(
+    engine: Engine,
+    live: LiveTallies,
+    count: int,
+    group: int | None,
+    cap: int | None,
+    excluded: Ints | None = None,
+) -> Scored:
+    leaders, groups = engine.leaders(live, group), len(engine.state.names["group"])
+    if cap is None or groups > _FEW_GROUPS:
+        return first(leaders, count, cap, excluded)
+    found = first(lambda depth: leaders(min(depth, Leaders.NARROW // 2)), count, cap, excluded)
+    if len(found) == count:
+        return found
+    # A few groups flood the list, and the rest may be far down. So take each group's own best.
+    parts = [NO_CODES]
+    for each in range(groups) if group is None else [group]:
+        most = min(cap, count) if each else count
+        parts.append(first(engine.leaders(live, each), most, None, excluded).items)
+    return live.score(distinct(*parts)).leaders(count)
+
+
+def rank(engine: Engine, query: RankQuery) -> Page:
+    state, cap = engine.state, query.max_per_group
+    share = USUAL_EXPLORATION if query.explore is True else float(query.explore)
+    chance = partial(np.random.default_rng, query.seed)
+    excluded_ids = set(_ids(query.exclude, "exclude"))
+    wanted = [id_ for id_ in _ids(query.candidates or (), "candidates") if id_ not in excluded_ids]
+    count = query.k or (DEFAULT_K if query.candidates is None else max(len(wanted), 1))
+    group_name = None if query.group is None else _ids([query.group], "group")[0]
+    with engine.reading() as live:
+        moment, group = state.moment, state.group_code(group_name)
+        excluded, _ = _look_up(state, list(excluded_ids))
+        items, strangers = _look_up(state, wanted)
+        if live and query.candidates is None:
+            items = _best(engine, live, count, group, cap, excluded).items
+            if share:
+                items = distinct(items, _some_others(state, group, excluded, chance))
+        if live:
+            shown = items[state.items.visible(items, None)]
+            # Code 0 has no events and no attributes, and so stands in for each stranger.
+            scored = live.score(np.append(shown, np.zeros(len(strangers), np.intp)))
+            codes = np.append(shown, -1 - np.arange(len(strangers)))
+            scored = replace(scored, items=codes, id_of=engine.namer(strangers))
+    if not live:
+        _check_viewer(state.method, query.viewer or {})
+        scored = engine.rescore(moment, query.viewer, strangers)
+        listed = query.candidates is not None
+        scored = scored[
+            np.isin(scored.items, items) | (scored.items < 0)
+            if listed
+            else ~np.isin(scored.items, excluded)
+        ]
+    scored = scored.within(group)
+    found = first(scored.leaders, len(scored) if share else count, cap)
+    if share:
+        evidence = state.items.event_count.values[np.maximum(found.items, 0)]
+        found = found[explore(evidence.astype(float), count, share, chance())]
+    return Page(moment.now, _entries(found, count), None)
+
+
+def _check_viewer(method: Method, viewer: Item) -> None:
+    """Text where the ranker reads a number would pass for a missing value."""
+    numeric = {
+        column.name.lower()
+        for column in settings.learned_columns(method)
+        if column.side == "viewer" and column.reading in ("number", "age", "idle")
+    }
+    for name, value in viewer.items():
+        if name.lower() in numeric and isinstance(value, str) and value.strip():
+            try:
+                float(value)
+            except ValueError:
+                raise InputError(
+                    f"The viewer's {quoted(name)} is {quoted(value)}. Give a number, or null."
+                ) from None
+
+
+def _ids(given: Sequence[str | int], field: str) -> list[str]:
+    try:
+        return list(dict.fromkeys(id_text(each, "id") for each in given))
+    except InputError as error:
+        raise InputError(f"`{field}` has an entry that will not do: {error}") from None
+
+
+def _look_up(state: Ledger, ids: list[str]) -> tuple[Ints, list[str]]:
+    """The codes of the items that the board has, and the ids of the strangers."""
+    known = state.names["item"].codes
+    codes = np.array([known.get(id_, 0) for id_ in ids], np.intp)
+    exists = state.items.exist(codes)
+    return codes[exists], [ids[row] for row in np.flatnonzero(~exists)]
+
+
+def _some_others(
+    state: Ledger, group: int | None, excluded: Ints, chance: Callable[[], np.random.Generator]
+) -> Ints:
+    eligible = state.items.visible(slice(None), group)
+    eligible[excluded] = False
+    items = np.flatnonzero(eligible)
+    return chance().choice(items, min(len(items), _EXPLORED_FROM), replace=False)

@@ -1,0 +1,226 @@
+"""Later pages, in the order that the first page had.
+
+A cursor names a moment of the board, and a place in the order at that moment. It holds no state in
+the server, so it works on any replica and after a restart.
+
+Erasing a viewer changes the past too, and leaves nothing from which to work the old order out. So a
+cursor also lists the last items that it has passed, and those are never served again.
+"""
+
+import base64
+import math
+from bisect import bisect_right
+from dataclasses import replace
+from typing import Annotated, Self
+from zlib import crc32
+
+import msgspec
+import numpy as np
+
+from hotrank.arrays import Floats, Ints
+from hotrank.errors import InputError
+from hotrank.formula.tree import Expression, Given, Latest, Sum
+from hotrank.live.messages import Cap, TopQuery
+from hotrank.live.state.containers import distinct
+from hotrank.live.state.engine import Engine, remember
+from hotrank.live.state.event_store import Ledger, Moment
+from hotrank.live.state.order import Scored, SortKey, first, within_cap
+from hotrank.live.state.schema_snapshot import SchemaSnapshot
+from hotrank.live.state.shortlist import Leaders, Shortlist
+from hotrank.live.state.snapshot import BoardSnapshot
+from hotrank.live.state.tallies import NOW, LiveTallies
+from hotrank.methods.formula import Formula
+from hotrank.tally.tallies import Tallies
+
+_CURE = "Ask for the first page again."
+# Working out an order costs much the same for this many items as for one page.
+_LEAST_DEPTH = 500
+# A cursor lists up to this many items, which keeps a URL to about 3 KB.
+_LISTED = 500
+_CODE = np.dtype("<i4")
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
+
+
+class Cursor(msgspec.Struct, array_like=True, frozen=True):
+    version: Count
+    rows: Count
+    now: Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+    # A checksum of the board's name and settings.
+    board: int
+    group: str | None
+    cap: Cap | None
+    schema_snapshot: SchemaSnapshot
+    served: Count = 0
+    # The items passed are the first `unlisted`, down to `last`, and those whose codes are `listed`.
+    unlisted: Count = 0
+    last: SortKey = (0.0, 0.0, "")
+    listed: bytes = b""
+
+    @classmethod
+    def start(cls, state: Ledger, query: TopQuery) -> Self:
+        return cls(
+            *state.moment, state.checksum, query.group, query.max_per_group, state.schema_snapshot
+        )
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.version, self.rows, self.now)
+
+    @property
+    def items(self) -> Ints:
+        return np.frombuffer(self.listed, _CODE, len(self.listed) // _CODE.itemsize)
+
+    def after(self, order: Scored, passed: int, served: int) -> Self:
+        """The cursor past the first `passed` of an order, of which `served` more were served."""
+        start, sunk = self.place_in(order), b""
+        if self.listed:
+            sunk = self.items[~np.isin(self.items, order.items[start:passed])].tobytes()
+        start = max(start, passed - max(_LISTED - len(sunk) // _CODE.itemsize, 0))
+        return msgspec.structs.replace(
+            self,
+            served=self.served + served,
+            unlisted=start,
+            last=order.sort_key(start - 1) if start else self.last,
+            listed=order.items[start:passed].astype(_CODE).tobytes() + sunk,
+        )
+
+    def place_in(self, order: Scored) -> int:
+        """Where the unlisted items end."""
+        if not self.unlisted:
+            return 0
+        if self.unlisted <= len(order):
+            key, _, id_ = order.sort_key(self.unlisted - 1)
+            if id_ == self.last[2] and math.isclose(key, self.last[0]):
+                return self.unlisted
+        return bisect_right(range(len(order)), self.last, key=order.sort_key)
+
+    def encode(self) -> str:
+        packed = msgspec.msgpack.encode(self)
+        return base64.urlsafe_b64encode(packed + _checksum(packed)).rstrip(b"=").decode()
+
+    @classmethod
+    def decode(cls, text: str, query: TopQuery) -> Self:
+        try:
+            packed = base64.urlsafe_b64decode(f"{text}==")
+            cursor = msgspec.msgpack.decode(packed[:-4], type=cls)
+        except (ValueError, RecursionError):
+            cursor = None
+        if cursor is None or packed[-4:] != _checksum(packed[:-4]):
+            raise InputError(f"The cursor is not one that a page gave as `next`. {_CURE}")
+        if query.group not in (None, cursor.group) or query.max_per_group not in (None, cursor.cap):
+            raise InputError(f"The cursor is for another `group` or `max_per_group`. {_CURE}")
+        return cursor
+
+
+def _checksum(packed: bytes) -> bytes:
+    return crc32(packed).to_bytes(4)
+
+
+def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Cursor | None]:
+    """The next items that are not hidden by now, and the cursor after them."""
+    state, depth = engine.state, cursor.unlisted + len(cursor.items) + size + 1
+    if cursor.board != state.checksum or cursor.version > state.version:
+        raise InputError(f"The cursor is for another board, or its method has changed. {_CURE}")
+    listed = cursor.items[(cursor.items > 0) & (cursor.items < len(state.items))]
+    while True:
+        order, is_whole = _order(engine, cursor, depth)
+        rest = order[(passed := cursor.place_in(order)) :]
+        with engine.lock:
+            items = state.items
+            shown = items.exist(rest.items) & ~items.hidden.values[rest.items]
+            groups = np.fmax(items.facts["group"].numbers(listed, cursor.version), 0).astype(int)
+        rows = np.flatnonzero(~np.isin(rest.items, listed))
+        if cursor.cap:
+            # A served item keeps its group's slot, even if an erasure has put another above it.
+            taken = np.append(order.group[:passed], groups)
+            rows = rows[within_cap(np.append(taken, rest.group[rows]), cursor.cap)[len(taken) :]]
+        rows = rows[shown[rows]]
+        if len(rows) > size:
+            return rest[rows[:size]], cursor.after(order, passed + int(rows[size]), size)
+        if is_whole:
+            return rest[rows], None
+        depth = len(order) + 1
+
+
+def _order(engine: Engine, cursor: Cursor, depth: int) -> tuple[Scored, bool]:
+    """At least the best `depth` items at the cursor's moment, and whether those are all."""
+    key = (cursor.moment, cursor.board, cursor.schema_snapshot, cursor.group, cursor.cap)
+    known = engine.orders.get(key)
+    if known is None or not (known[1] or len(known[0]) >= depth):
+        depth = max(2 * depth, _LEAST_DEPTH)
+        order = first(_Past(engine, cursor), depth, cursor.cap)
+        known = order, len(order) < depth
+    with engine.lock:
+        return remember(engine.orders, key, known)
+
+
+class _Past:
+    """The leaders at a past moment. Only the threads that have changed since are tallied again."""
+
+    def __init__(self, engine: Engine, cursor: Cursor) -> None:
+        self._engine, self._moment = engine, cursor.moment
+        self._group = engine.state.group_code(cursor.group)
+        self._schema = cursor.schema_snapshot.restore(engine.state.schema)
+        self._everything: Scored | None = None
+
+    def __call__(self, count: int) -> Scored:
+        if self._everything is None and count <= Leaders.WIDE // 2:
+            scored, shortlist = self._score(shortlisted=True)
+            leaders = scored.leaders(count)
+            if shortlist is None:
+                self._everything = scored
+            elif shortlist.proves(leaders, count):
+                return leaders
+        if self._everything is None:
+            self._everything, _ = self._score(shortlisted=False)
+        return self._everything.leaders(count)
+
+    def _still_holds(self, live: LiveTallies) -> bool:
+        """Whether the formula means what it did. A new kind of event can change what it weighs."""
+        method = self._engine.state.method
+        return isinstance(method, Formula) and method.bound(self._schema) == live.source
+
+    def _score(self, *, shortlisted: bool) -> tuple[Scored, Shortlist | None]:
+        engine, state, moment = self._engine, self._engine.state, self._moment
+        with engine.reading() as current:
+            live = current if current and self._still_holds(current) else None
+            if live:
+                shortlist = engine.leaders(live, self._group).wide() if shortlisted else None
+                if shortlist and (live.has_overall or not shortlist.covers({NOW: moment.now})):
+                    shortlist = None
+                changed = _changed_since(state, live, moment)
+                pool = shortlist.members if shortlist else np.flatnonzero(state.items.ranked.values)
+                pool = pool[~np.isin(pool, changed, kind="table")]
+                same, hidden = live.sample(pool), state.items.hidden.values[pool]
+                snapshot = BoardSnapshot(state, moment, changed, self._schema)
+        if not live:
+            return engine.rescore(moment, None, schema=self._schema).within(self._group), None
+        log, places = snapshot.log()
+        born = np.flatnonzero(~(log.created > moment.now))
+        tallies = Tallies(log, moment.now, born)
+        code, group, was_hidden = (places[name].to_numpy()[born] for name in places.columns)
+        inputs: dict[Expression, Floats] = {
+            node: np.append(values, tallies[node])
+            for node, values in same.inputs.items()
+            if isinstance(node, Given | Sum | Latest)
+        }
+        sample = replace(
+            same, items=np.append(pool, code), group=np.append(same.group, group), inputs=inputs
+        )
+        scored = live.scored(sample, {NOW: moment.now}, live.source)
+        return scored[np.append(~hidden, was_hidden == 0)].within(self._group), shortlist
+
+
+def _changed_since(state: Ledger, live: LiveTallies, moment: Moment) -> Ints:
+    """The threads whose inputs may differ between a moment and now."""
+    items = state.items
+    # Another replica's clock may be ahead of this one's.
+    earlier, later = sorted((moment.now, state.now))
+    changed = distinct(
+        state.columns["item"].values[moment.rows :],
+        *(fact.edited_since(moment.version) for fact in items.facts.values()),
+        np.flatnonzero(items.created.values > earlier),
+        live.leaving(earlier, later),
+    )
+    old_parents = np.fmax(items.facts["parent"].numbers(changed, moment.version), 0)
+    return distinct(items.tops(distinct(changed, old_parents.astype(np.intp))))

@@ -1,0 +1,1 @@
+"""A board in memory: its events, items, tallies and likely leaders."""

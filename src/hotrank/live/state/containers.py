@@ -1,0 +1,120 @@
+"""Containers that only grow."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from hotrank.arrays import Ints
+
+NO_CODES: Ints = np.empty(0, np.intp)
+# Merging two runs of an index holds up readers, so runs stop merging at this length.
+_LONGEST_MERGE = 2_000_000
+
+
+def distinct(*parts: Ints) -> Ints:
+    """Every number once, in order. For integers a sort is much quicker than `np.unique`."""
+    ordered = np.sort(np.concatenate([NO_CODES, *parts]))
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]
+
+
+class GrowingArray:
+    """An array with room to grow."""
+
+    def __init__(self, dtype: DTypeLike, blank: object = 0, size: int = 0) -> None:
+        self._blank = blank
+        self._room: NDArray[Any] = np.full(size, blank, dtype)
+        self.values = self._room
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def grow(self, size: int) -> None:
+        """Add blanks up to this length."""
+        if size <= (known := len(self.values)):
+            return
+        if size > len(self._room):
+            self._room = np.empty(2 * size, self._room.dtype)
+            self._room[:known] = self.values
+        self._room[known:size] = self._blank
+        self.values = self._room[:size]
+
+    def put(self, start: int, values: ArrayLike, count: int) -> None:
+        self.grow(start + count)
+        self.values[start : start + count] = values
+
+    def extend(self, values: NDArray[Any]) -> None:
+        self.put(len(self), values, len(values))
+
+
+class NameCodes:
+    """Texts, numbered from 1 as they are met. Code 0 stands for none, and "" for an erased one."""
+
+    def __init__(self) -> None:
+        self.texts = [""]
+        self.codes: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def extend(self, texts: list[str]) -> None:
+        self.codes.update(zip(texts, range(len(self), len(self) + len(texts)), strict=True))
+        self.codes.pop("", None)
+        self.texts += texts
+
+    def erase(self, code: int) -> None:
+        # Whoever returns after being erased has a new code, which may have been read already.
+        if self.codes.get(self.texts[code]) == code:
+            del self.codes[self.texts[code]]
+        self.texts[code] = ""
+
+
+class SortedRun(NamedTuple):
+    """Values in the order of their keys."""
+
+    keys: NDArray[Any]
+    values: Ints
+
+    @classmethod
+    def of(cls, keys: NDArray[Any], values: Ints, *, merging: bool = False) -> Self:
+        # The stable sort is slower, except on runs that are in order already.
+        order = np.argsort(keys, stable=merging)
+        return cls(keys[order], values[order])
+
+    def repeats(self) -> NDArray[Any]:
+        return self.keys[np.flatnonzero(self.keys[1:] == self.keys[:-1])]
+
+    def between(self, lows: NDArray[Any], highs: NDArray[Any]) -> "SortedRun":
+        """Those within any of some ascending ranges, ends included."""
+        starts = self.keys.searchsorted(lows)
+        lengths = self.keys.searchsorted(highs, "right") - starts
+        places = NO_CODES
+        if np.count_nonzero(lengths):
+            ends = lengths.cumsum()
+            places = np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1])
+        return SortedRun(self.keys[places], self.values[places])
+
+
+class SortedIndex:
+    """Values by key, in a few sorted runs that merge as they pile up. Keys may repeat."""
+
+    def __init__(self) -> None:
+        self._runs: list[SortedRun] = []
+
+    def add(self, keys: NDArray[Any], values: Ints) -> SortedRun:
+        added = run = SortedRun.of(keys, values)
+        while self._runs and len(self._runs[-1].keys) <= 4 * len(run.keys):
+            if len(self._runs[-1].keys) + len(run.keys) > _LONGEST_MERGE:
+                break
+            run = SortedRun.of(*map(np.append, self._runs.pop(), run), merging=True)
+        if len(run.keys):
+            self._runs.append(run)
+        return added
+
+    def between(self, lows: NDArray[Any], highs: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+        """The keys and values within any of some ascending ranges, in no order."""
+        found = [(lows[:0], NO_CODES), *(run.between(lows, highs) for run in self._runs)]
+        keys, values = map(np.concatenate, zip(*found, strict=True))
+        return keys, values

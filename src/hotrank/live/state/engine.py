@@ -1,0 +1,153 @@
+"""One board in memory: its ledger, its formula's tallies and shortlists, and the lock on them."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from hotrank.errors import InputError
+from hotrank.live.messages import Summary
+from hotrank.live.state.event_store import Ledger, Moment
+from hotrank.live.state.order import Scored
+from hotrank.live.state.shortlist import Leaders
+from hotrank.live.state.snapshot import BoardSnapshot
+from hotrank.live.state.tallies import LiveTallies
+from hotrank.live.store.change import Change
+from hotrank.log.log import Log
+from hotrank.log.schema import Schema
+from hotrank.methods.formula import Formula
+from hotrank.tally.tallies import Tallies
+
+Key = TypeVar("Key")
+Held = TypeVar("Held")
+_RECENT = 256
+
+
+def remember(recent: dict[Key, Held], key: Key, value: Held) -> Held:
+    """Keep a value among the most recently used."""
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) > _RECENT:
+        del recent[next(iter(recent))]
+    return value
+
+
+class Engine:
+    def __init__(self, name: str, clock: Callable[[], float]) -> None:
+        self.state, self.clock, self.lock = Ledger(name), clock, threading.RLock()
+        # The orders that recent cursors page through, and whether each is whole.
+        self.orders: dict[object, tuple[Scored, bool]] = {}
+        self._live: LiveTallies | None = None
+        self._leaders: dict[int | None, Leaders] = {}
+        self._bound_to: Schema | None = None
+        self._log: tuple[object, Log, pl.DataFrame] | None = None
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        """Readers see all of these changes or none."""
+        with self.lock:
+            declared = self.state.declared
+            for change in changes:
+                self.state.absorb(change)
+            effect = self.state.settle()
+            if self.state.declared is not declared:
+                self._live, self._leaders = None, {}
+            if self._live:
+                self._live.update(effect)
+            # A formula that no longer suits the board fails its reads, and never a stored write.
+            with suppress(InputError), self.reading():
+                pass
+
+    @contextmanager
+    def reading(self) -> Iterator[LiveTallies | None]:
+        """Lock the board and bring it up to the present. Only a formula has a scoreboard."""
+        with self.lock:
+            births = self.state.advance(self.clock())
+            if self._live:
+                if births:
+                    self._live.update(births)
+                self._live.advance()
+            if self._bound_to is not self.state.schema:
+                self._bind()
+            yield self._live
+
+    def _bind(self) -> None:
+        """A formula is bound anew when it is replaced, or when a new kind of event first comes."""
+        older, method, schema = self._live, self.state.method, self.state.schema
+        bound = method.bound(schema) if isinstance(method, Formula) else None
+        if bound is not (older and older.source):
+            self._live = LiveTallies(self.state, bound, older) if bound else None
+            self._leaders = {}
+        self._bound_to = schema
+
+    def leaders(self, live: LiveTallies, group: int | None) -> Leaders:
+        leaders = self._leaders.get(group) or Leaders(live, group)
+        return remember(self._leaders, group, leaders)
+
+    def tend(self) -> None:
+        """Draw up shortlists ahead of need. Reads are exact without this, but sometimes slower."""
+        with suppress(InputError):
+            with self.reading() as live:
+                groups = list({None, *self._leaders}) if live else []
+            for group in groups:
+                with self.reading() as live:
+                    if live is None:
+                        return
+                    leaders = self.leaders(live, group)
+                    renewal = leaders.renewal()
+                if renewal:
+                    leaders.renew(*renewal)
+
+    def rescore(
+        self,
+        moment: Moment,
+        viewer: Mapping[str, object] | None,
+        strangers: Sequence[str] = (),
+        schema: Schema | None = None,
+    ) -> Scored:
+        """Score every visible item from a whole log, as learned and random methods have to.
+
+        Call it without the lock. The strangers' codes are -1, -2 and so on. `schema` is the
+        board's at that moment, if it may have changed since.
+        """
+        log, places = self._whole_log(moment, strangers, schema or self.state.schema)
+        method, born = self.state.method, np.flatnonzero(~(log.created > moment.now))
+        tallies = Tallies(log, moment.now, born)
+        for_visitor = getattr(method, "visitor_scores", None)
+        scores = for_visitor(tallies, viewer) if viewer and for_visitor else method.scores(tallies)
+        code, group, hidden = (places[name].to_numpy()[born] for name in places.columns)
+        tie = tallies.created if method.hot else np.zeros(len(born))
+        scored = Scored(code, scores.score, scores.key, tie, group, self.namer(strangers))
+        return scored[hidden == 0]
+
+    def _whole_log(
+        self, moment: Moment, strangers: Sequence[str], schema: Schema
+    ) -> tuple[Log, pl.DataFrame]:
+        key, kept = (moment.version, schema, *strangers), self._log
+        if kept is None or kept[0] != key:
+            with self.lock:
+                snapshot = BoardSnapshot(self.state, moment, schema=schema)
+            kept = self._log = (key, *snapshot.log(strangers))
+        return kept[1:]
+
+    def namer(self, strangers: Sequence[str]) -> Callable[[int], str]:
+        ids = self.state.names["item"].texts
+        return lambda code: ids[code] if code >= 0 else strangers[-1 - code]
+
+    def summary(self) -> Summary:
+        with self.lock:
+            state, settings = self.state, self.state.settings
+            is_rated = settings.scale or state.schema.feedback.scale
+            scale = settings.scale_for(state.ratings) if is_rated else None
+            return Summary(
+                board=state.name,
+                method=settings.label,
+                actions=settings.actions,
+                scale=f"{scale.low:g}..{scale.high:g}" if scale else None,
+                like=scale.like if scale else settings.like,
+                people=settings.people,
+                items=int(np.count_nonzero(state.items.visible(slice(None), None))),
+                events=int(state.action_counts[1:].sum()),
+            )

@@ -1,0 +1,163 @@
+"""What a board knows of its items: every value that they have been given, and what follows."""
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints, Mask
+from hotrank.live.state.containers import NO_CODES, GrowingArray, SortedIndex, distinct
+from hotrank.live.store.change import Cell, Edits
+
+# When an item was listed without a date. No field can have this name.
+ARRIVED = ""
+# The facts that a board acts on. `item` is set once an item has been listed, and `group` and
+# `parent` hold codes. Any other fact is an attribute.
+OWN_FACTS = ("item", "created", "group", "hidden", "parent", ARRIVED)
+
+
+class Fact:
+    """One field of items. Old values are kept, so that a later page can see an earlier board."""
+
+    def __init__(self) -> None:
+        # Row 0 is the blank that items start with.
+        self._items = GrowingArray(np.int32, size=1)
+        self._versions = GrowingArray(np.int64, size=1)
+        self._numbers = GrowingArray(np.float64, np.nan, size=1)
+        self._texts = GrowingArray(object, None)
+        self.newest = GrowingArray(np.int32)
+
+    @property
+    def is_numeric(self) -> bool:
+        return not len(self._texts)
+
+    def absorb(self, edits: Edits, after: int) -> Ints:
+        """Take in the edits since a version. Returns their items."""
+        versions = np.frombuffer(edits.versions, "<i8")
+        known = int(versions.searchsorted(after, "right"))
+        items, values = np.frombuffer(edits.items, "<i4")[known:], edits.values[known:]
+        start = len(self._items)
+        self._items.extend(items)
+        self._versions.extend(versions[known:])
+        if len(self._texts) or str in map(type, values):
+            texts = [value if isinstance(value, str) else None for value in values]
+            self._texts.put(start, np.array(texts, object), len(texts))
+            values = [None if isinstance(value, str) else value for value in values]
+        self._numbers.extend(np.array(values, float))
+        np.maximum.at(self.newest.values, items, np.arange(start, len(self._items), dtype=np.int32))
+        return items
+
+    def edited_since(self, version: int) -> Ints:
+        return self._items.values[self._versions.values.searchsorted(version, "right") :]
+
+    def numbers(self, items: Ints, version: int | None = None) -> Floats:
+        """NaN where blank."""
+        return self._numbers.values[self._rows(items, version)]
+
+    def cells(self, items: Ints, version: int | None = None) -> list[Cell]:
+        rows = self._rows(items, version)
+        numbers = self._numbers.values[rows]
+        cells = np.full(len(rows), None) if self.is_numeric else self._texts.values[rows]
+        cells[~np.isnan(numbers)] = numbers[~np.isnan(numbers)]
+        return list(cells)
+
+    def texts(self, items: Ints, version: int | None = None) -> list[str | None]:
+        return [
+            str(cell).removesuffix(".0") if isinstance(cell, float) else cell
+            for cell in self.cells(items, version)
+        ]
+
+    def _rows(self, items: Ints, version: int | None) -> Ints:
+        newest = self.newest.values
+        if version is not None and len(edited := self.edited_since(version)):
+            before = self._items.values[: -len(edited)]
+            rows = np.flatnonzero(np.isin(before, edited, kind="table"))
+            newest = newest.copy()
+            newest[edited] = 0
+            np.maximum.at(newest, before[rows], rows.astype(np.int32))
+        return newest[items]
+
+
+class ItemStore:
+    """Columns by item code. Code 0 is an item of which nothing is known, and is never ranked."""
+
+    def __init__(self) -> None:
+        self.facts = {name: Fact() for name in OWN_FACTS}
+        self.event_count = GrowingArray(np.int64)
+        self.first_event = GrowingArray(np.float64, np.inf)
+        # The rest follow from those, in `refresh`.
+        self.created = GrowingArray(np.float64)
+        self.group = GrowingArray(np.int32)
+        self.hidden = GrowingArray(bool)
+        # Whether it exists, has been created by now and is no answer. It may still be hidden.
+        self.ranked = GrowingArray(bool)
+        # For an answer, the item at the top of its thread; else 0.
+        self.thread = GrowingArray(np.int32)
+        self.has_answers = False
+        self._answers = SortedIndex()
+        self._unborn = NO_CODES
+        self.grow(1)
+
+    def __len__(self) -> int:
+        return len(self.created)
+
+    def grow(self, size: int) -> None:
+        own = (self.event_count, self.first_event, self.created, self.group, self.hidden)
+        for column in (*own, self.ranked, self.thread, *(f.newest for f in self.facts.values())):
+            column.grow(size)
+
+    def fact(self, name: str) -> Fact:
+        if name not in self.facts:
+            self.facts[name] = Fact()
+            self.facts[name].newest.grow(len(self))
+        return self.facts[name]
+
+    def exist(self, items: Ints) -> Mask:
+        """An item that was never listed is gone once its events have been erased."""
+        listed: Mask = self.facts["item"].numbers(items) == 1
+        return listed | (self.event_count.values[items] > 0)
+
+    def refresh(self, items: Ints, now: float) -> None:
+        given, first = self.facts["created"].numbers(items), self.first_event.values[items]
+        first = np.fmin(first, self.facts[ARRIVED].numbers(items))
+        created = np.where(np.isnan(given), np.where(first < np.inf, first, 0.0), given)
+        self.created.values[items] = created
+        self.group.values[items] = np.fmax(self.facts["group"].numbers(items), 0)
+        self.hidden.values[items] = self.facts["hidden"].numbers(items) == 1
+        is_top = self.thread.values[items] == 0
+        self.ranked.values[items] = self.exist(items) & (created <= now) & is_top
+        if len(unborn := items[created > now]):
+            self._unborn = distinct(self._unborn, unborn)
+
+    def born(self, now: float) -> Ints:
+        """The items whose time has come since the last call."""
+        if not len(self._unborn):
+            return NO_CODES
+        is_due = self.created.values[self._unborn] <= now
+        due, self._unborn = self._unborn[is_due], self._unborn[~is_due]
+        return due
+
+    def visible(self, items: Ints | slice, group: int | None) -> Mask:
+        shown: Mask = self.ranked.values[items] & ~self.hidden.values[items]
+        return shown if group is None else shown & (self.group.values[items] == group)
+
+    def tops(self, items: Ints) -> Ints:
+        """The item that each one's events count for: its thread, or else itself."""
+        thread = self.thread.values[items]
+        return np.where(thread > 0, thread, items)
+
+    def answers(self, threads: Ints) -> Ints:
+        keys = threads.astype(np.int32)
+        tops, answers = self._answers.between(keys, keys)
+        # The index keeps an answer under any thread that it has left, too.
+        return distinct(answers[self.thread.values[answers] == tops])
+
+    def rethread(self, moved: Ints) -> Ints:
+        """Follow new parents. Returns every item in the threads that these have left."""
+        left = distinct(self.tops(moved))
+        items = tops = distinct(left, self.answers(left))
+        while (parents := np.fmax(self.facts["parent"].numbers(tops), 0)).any():
+            tops = np.where(parents > 0, parents.astype(np.intp), tops)
+        thread = np.where(tops == items, 0, tops).astype(np.int32)
+        joined = (thread > 0) & (thread != self.thread.values[items])
+        self._answers.add(thread[joined], items[joined].astype(np.int32))
+        self.thread.values[items] = thread
+        self.has_answers = bool(joined.any() or self.thread.values.any())
+        return items

@@ -1,0 +1,42 @@
+"""What writes can change in a board's schema, and with it what a formula means."""
+
+from dataclasses import astuple, replace
+from typing import Annotated, Self
+
+import msgspec
+import numpy as np
+
+from hotrank.log.meaning import infer_scale, parse_scale
+from hotrank.log.schema import Schema
+
+Step = Annotated[float, msgspec.Meta(ge=0.1, le=1)]
+
+
+class SchemaSnapshot(msgspec.Struct, array_like=True, frozen=True):
+    """It is small enough for a cursor to carry. `present` has the codes of the actions in use."""
+
+    present: bytes
+    scale: tuple[float, float, float, Step] | None
+    has_answers: bool
+    totals: tuple[str, ...]
+
+    @classmethod
+    def of(cls, schema: Schema) -> Self:
+        feedback = schema.feedback
+        present = bytes(sorted(feedback.codes[name] for name in feedback.present))
+        scale = None if feedback.scale is None else astuple(feedback.scale)
+        return cls(present, scale, schema.has_answers, tuple(sorted(schema.totals)))
+
+    def restore(self, schema: Schema) -> Schema:
+        """The schema as it was, from a later one under the same settings."""
+        codes, scale = schema.feedback.codes, None
+        present = frozenset(name for name, code in codes.items() if code in self.present)
+        if self.scale:
+            low, high, like, step = self.scale
+            scale = replace(infer_scale(np.empty(0), parse_scale((low, high)), like), step=step)
+        return replace(
+            schema,
+            feedback=replace(schema.feedback, present=present, scale=scale),
+            has_answers=self.has_answers,
+            totals=schema.totals.intersection(self.totals),
+        )

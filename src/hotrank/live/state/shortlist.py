@@ -1,0 +1,148 @@
+"""Finding the leaders exactly while scoring only a few items.
+
+A shortlist holds the items with the highest bounds over a coming stretch of time, and the bar that
+no other item can reach in it. Any item that changes joins the list. So if the best few on the list
+clear the bar, they are the best of all; if not, the list is drawn up again.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hotrank.arrays import Ints
+from hotrank.formula.bounds import Range
+from hotrank.formula.tree import Expression, Now, walk
+from hotrank.live.state.containers import NO_CODES, distinct
+from hotrank.live.state.order import Scored, SortKey
+from hotrank.live.state.tallies import NOW, ItemInputs, LiveTallies
+
+# How far a sum over all items may move, as a share of itself, for each second that a list lasts.
+_DRIFT = 1e-5
+_SHORTEST_SPAN = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlist:
+    members: Ints
+    # Every other item ranks below this while the shared inputs are in `ranges`. None: no other.
+    bar: SortKey | None
+    ranges: Mapping[Expression, Range]
+    touches: int
+
+    def covers(self, common: Mapping[Expression, float]) -> bool:
+        return all(low <= common[node] <= high for node, (low, high) in self.ranges.items())
+
+    def proves(self, leaders: Scored, count: int) -> bool:
+        """Whether its best `count` members are the best of all."""
+        return self.bar is None or (len(leaders) == count and leaders.sort_key(-1) <= self.bar)
+
+    def trimmed(self, live: LiveTallies, sample: ItemInputs, size: int) -> Self:
+        """The list without all but the `size` members that could get highest."""
+        if len(sample.items) <= size:
+            return self
+        ceilings = live.at_best(sample, self.ranges)
+        rows = ceilings.best(size)
+        bar = ceilings.sort_key(int(rows[-1]))
+        return replace(self, members=ceilings.items[rows], bar=min(bar, self.bar or bar))
+
+
+@dataclass
+class Tier:
+    """A list of a certain size. Its span in seconds shortens while bounds are too loose to use."""
+
+    size: int
+    longest_span: float
+    span: float
+    shortlist: Shortlist | None = None
+    resting_until: float = -np.inf
+
+
+class Leaders:
+    """The leaders of a board or of one group: from a narrow list, drawn from a wide one."""
+
+    NARROW, WIDE = 256, 16_384
+
+    def __init__(self, live: LiveTallies, group: int | None) -> None:
+        self._live, self._group = live, group
+        self._narrow, self._wide = Tier(self.NARROW, 10, 10), Tier(self.WIDE, 600, 600)
+        self._drifts = any(isinstance(node, Now) for node in walk(live.bound.key))
+
+    def __call__(self, count: int) -> Scored:
+        common = self._live.common()
+        for tier in (self._narrow, self._wide):
+            if count > tier.size // 2 or common[NOW] < tier.resting_until:
+                continue
+            for afresh in (False, True):
+                shortlist = self._list(tier, common, afresh=afresh)
+                leaders = self._live.score(shortlist.members).leaders(count)
+                if shortlist.proves(leaders, count):
+                    return leaders
+            if tier.span == _SHORTEST_SPAN:
+                tier.resting_until = common[NOW] + tier.longest_span / 10
+            tier.span = max(tier.span / 8, _SHORTEST_SPAN)
+        return self._live.score(self.everything().members).leaders(count)
+
+    def everything(self) -> Shortlist:
+        visible = self._live.state.items.visible(slice(None), self._group)
+        return Shortlist(np.flatnonzero(visible), None, {}, self._live.touches)
+
+    def wide(self) -> Shortlist:
+        return self._list(self._wide, self._live.common())
+
+    def _list(
+        self, tier: Tier, common: Mapping[Expression, float], *, afresh: bool = False
+    ) -> Shortlist:
+        shortlist = None if afresh or tier.shortlist is None else self._updated(tier.shortlist)
+        if shortlist is not None and not shortlist.covers(common):
+            shortlist, tier.span = None, min(2 * tier.span, tier.longest_span)
+        if shortlist is None:
+            shortlist = self._longlist(tier, common)
+        elif len(shortlist.members) <= 2 * tier.size:
+            tier.shortlist = shortlist
+            return shortlist
+        sample = self._live.sample(shortlist.members)
+        tier.shortlist = shortlist.trimmed(self._live, sample, tier.size)
+        return tier.shortlist
+
+    def _updated(self, shortlist: Shortlist) -> Shortlist | None:
+        """The list with every item that has changed since, unless those are too many to know."""
+        touched = self._live.touched_since(shortlist.touches)
+        if touched is None or not len(touched):
+            return None if touched is None else shortlist
+        members = distinct(shortlist.members, touched)
+        members = members[self._live.state.items.visible(members, self._group)]
+        return Shortlist(members, shortlist.bar, shortlist.ranges, self._live.touches)
+
+    def _longlist(self, tier: Tier, common: Mapping[Expression, float]) -> Shortlist:
+        """What a tier's list is drawn from, with the ranges that it is to last for."""
+        source = self.everything() if tier is self._wide else self._list(self._wide, common)
+        ranges = {}
+        for node, value in common.items():
+            if node == NOW:
+                low, high = (value, value + tier.span) if self._drifts else (-np.inf, np.inf)
+            else:
+                drift = abs(value) * _DRIFT * tier.span
+                low, high = value - drift, value + drift
+            outer = source.ranges.get(node, Range(low, high))
+            ranges[node] = Range(max(low, outer.low), min(high, outer.high))
+        return replace(source, ranges=ranges)
+
+    def renewal(self) -> tuple[Shortlist, ItemInputs] | None:
+        """What to trim into the next wide list, if the present one is soon to run out."""
+        tier, common = self._wide, self._live.common()
+        current = tier.shortlist or Shortlist(NO_CODES, None, {}, -1)
+        soon = common | {NOW: common[NOW] + tier.span / 4}
+        if self._live.touched_since(current.touches) is not None and current.covers(soon):
+            self._list(tier, common)
+            return None
+        if common[NOW] < tier.resting_until:
+            return None
+        tier.span = min(2 * tier.span, tier.longest_span)
+        longlist = self._longlist(tier, common)
+        return longlist, self._live.sample(longlist.members)
+
+    def renew(self, longlist: Shortlist, sample: ItemInputs) -> None:
+        """This needs no lock: whatever changes meanwhile joins the list when it is next used."""
+        self._wide.shortlist = longlist.trimmed(self._live, sample, self._wide.size)

@@ -1,0 +1,293 @@
+"""A formula's tallies for every item of a board, kept up to date as events come and time passes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hotrank.arrays import Floats, Ints
+from hotrank.formula.bounds import Range, ceiling
+from hotrank.formula.evaluate import Evaluator, Value
+from hotrank.formula.tree import (
+    Apply,
+    Bound,
+    Expression,
+    Given,
+    Now,
+    Overall,
+    Stream,
+    Sum,
+    Tally,
+    Term,
+    walk,
+)
+from hotrank.live.state.containers import NO_CODES, GrowingArray, SortedIndex, distinct
+from hotrank.live.state.event_store import Effect, Ledger
+from hotrank.live.state.order import Scored
+from hotrank.log.events import Events
+from hotrank.log.feedback import BARE_ROW
+from hotrank.tally.running import Running
+from hotrank.tally.tallies import in_window
+
+NOW, CREATED = Now(), Given("created", "created")
+# Events and items are worked through in pieces of this size, to stay within the cache.
+_PIECE = 2**16
+_TOUCHES_KEPT = 2**18
+# Items with few events often tie exactly, and a trace of rounding would part them.
+_FEW_EVENTS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class ItemInputs:
+    """A copy of all that some items' scores depend on, so that scoring them needs no lock."""
+
+    items: Ints
+    group: Ints
+    inputs: dict[Expression, Floats]
+
+
+class LiveTallies:
+    """`bound` is the formula with each sum over all items made an input, like `now`."""
+
+    def __init__(self, state: Ledger, bound: Bound, older: "LiveTallies | None" = None) -> None:
+        """Whatever tallies `older` has are taken over; they must be up to date."""
+        self.state, self.source = state, bound
+        self._overall: dict[Expression, Expression] = {}
+        seen: dict[int, Expression] = {}
+        self.bound = Bound(self._lifted(bound.score, seen), self._lifted(bound.key, seen))
+        self.has_overall = bool(self._overall)
+        self._shares = {node: GrowingArray(np.float64) for node in self._overall}
+        self._totals: dict[Expression, float] = {}
+        nodes = walk(bound.score, bound.key)
+        self._given = list({CREATED, *(node for node in nodes if isinstance(node, Given))})
+        kept = older._running if older else {}
+        self._running: dict[Tally, Running] = {
+            tally: kept.get(tally) or Running(tally, len(state.items)) for tally in bound.tallies
+        }
+        self._windows = {t.window for t in self._running if isinstance(t, Sum) and t.window}
+        self._now = state.now
+        self._by_time, self._timed_rows = SortedIndex(), 0
+        self._index_times()
+        # The items whose inputs have changed, in order, less the first `_forgotten`.
+        self._touched, self._forgotten, self._shared = GrowingArray(np.intp), 0, -1
+        self._fill([running for tally, running in self._running.items() if tally not in kept])
+
+    def _lifted(self, node: Expression, seen: dict[int, Expression]) -> Expression:
+        if id(node) not in seen:
+            lifted = node
+            if isinstance(node, Apply):
+                parts = tuple(self._lifted(operand, seen) for operand in node.operands)
+                lifted = replace(node, operands=parts)
+            elif isinstance(node, Term):
+                lifted = replace(node, value=self._lifted(node.value, seen))
+            elif isinstance(node, Overall):
+                share = self._lifted(node.value, seen)
+                lifted = Given("total", f"overall {len(self._overall)}")
+                self._overall[lifted] = share
+            seen[id(node)] = lifted
+        return seen[id(node)]
+
+    def _fill(self, tallies: list[Running]) -> None:
+        stands = self.state.stands.values
+        for start in range(0, len(stands) if tallies else 0, _PIECE):
+            self._add(tallies, start + np.flatnonzero(stands[start : start + _PIECE]))
+        self._add_answers(tallies, np.flatnonzero(self.state.items.thread.values))
+
+    def update(self, effect: Effect) -> None:
+        """Follow a write. `advance` comes next, since the write may have moved the time."""
+        items, tallies = self.state.items, list(self._running.values())
+        for running in tallies:
+            running.reserve(len(items))
+        self._index_times()
+        self._add(tallies, effect.added)
+        if len(effect.withdrawn) or len(effect.stale):
+            stale = (self._withdraw(effect.withdrawn), effect.stale, items.tops(effect.stale))
+            self._retake(distinct(*stale))
+        self._touch(effect.edited)
+
+    def advance(self) -> None:
+        """Catch up with the ledger's time, which takes events out of windows."""
+        if self._windows and self._now < self.state.now:
+            self._expire(self._now, self.state.now)
+        self._now = self.state.now
+
+    def _expire(self, then: float, now: float) -> None:
+        state = self.state
+        stale = [state.items.tops(self._answers_leaving(then, now))]
+        for window in self._windows:
+            rows = self._dated(then - window, now - window)
+            if len(rows := rows[state.stands.values[rows]]):
+                streams = self._streams(rows)
+                for tally, running in self._running.items():
+                    if isinstance(tally, Sum) and tally.window == window:
+                        stale.append(self._subtract(running, streams.get(tally.stream)))
+        self._now = now
+        self._retake(distinct(*stale))
+
+    def _dated(self, after: float, upto: float) -> Ints:
+        times, rows = self._by_time.between(np.array([after]), np.array([upto]))
+        return rows[times > after]
+
+    def _answers_leaving(self, then: float, now: float) -> Ints:
+        leaving, created = [], self.state.items.created.values
+        for tally in self._running:
+            if isinstance(tally, Sum) and tally.window and tally.stream == "answers":
+                left = (created > then - tally.window) & (created <= now - tally.window)
+                leaving.append(np.flatnonzero(left & (self.state.items.thread.values > 0)))
+        return distinct(*leaving)
+
+    def leaving(self, then: float, now: float) -> Ints:
+        """The items with an event or answer that leaves a window between two instants."""
+        rows = distinct(*(self._dated(then - window, now - window) for window in self._windows))
+        return distinct(self.state.columns["item"].values[rows], self._answers_leaving(then, now))
+
+    def _index_times(self) -> None:
+        if self._windows:
+            times = self.state.columns["time"].values
+            rows = np.arange(self._timed_rows, len(times), dtype=np.int32)
+            self._by_time.add(times[self._timed_rows :], rows)
+            self._timed_rows = len(times)
+
+    def _streams(self, rows: Ints) -> dict[Stream, Events]:
+        events = self.state.events(rows)
+        if not self.state.items.has_answers:
+            return {"events": events}
+        thread = self.state.items.thread.values[events.item]
+        on_answers = replace(events, item=thread)[thread > 0]
+        return {"events": events[thread == 0], "answer_votes": on_answers}
+
+    def _add(self, tallies: list[Running], rows: Ints) -> None:
+        if len(rows):
+            self._add_streams(tallies, self._streams(rows))
+
+    def _add_answers(self, tallies: list[Running], answers: Ints) -> None:
+        items, bare = self.state.items, self.state.schema.feedback.codes[BARE_ROW.name]
+        events = Events(
+            item=items.thread.values[answers],
+            action=np.full(len(answers), bare, np.uint8),
+            time=items.created.values[answers],
+        )
+        self._add_streams(tallies, {"answers": events.standing(self.state.now)})
+
+    def _add_streams(self, tallies: list[Running], streams: Mapping[Stream, Events]) -> None:
+        for running in tallies:
+            if events := streams.get(running.tally.stream):
+                running.add(in_window(events, running.tally, self._now))
+        self._touch(*(events.item for events in streams.values()))
+
+    def _withdraw(self, rows: Ints) -> Ints:
+        """Returns the items that must be tallied again."""
+        streams = self._streams(rows) if len(rows) else {}
+        stale = (
+            self._subtract(running, in_window(streams[tally.stream], tally, self._now))
+            for tally, running in self._running.items()
+            if tally.stream in streams
+        )
+        return distinct(*stale)
+
+    def _subtract(self, running: Running, events: Events | None) -> Ints:
+        """Returns the items that must be tallied again, and those for which that is cheap."""
+        if not events:
+            return NO_CODES
+        self._touch(events.item)
+        in_doubt = running.subtract(events)
+        if running.reversible:
+            return in_doubt
+        is_small = self.state.items.event_count.values[events.item] <= _FEW_EVENTS
+        return np.append(in_doubt, events.item[is_small])
+
+    def _retake(self, items: Ints) -> None:
+        """Tally some items again, from the events that stand on them and on their answers."""
+        if not len(items):
+            return
+        self._touch(items)
+        tallies = list(self._running.values())
+        for running in tallies:
+            running.clear(items)
+        answers = self.state.items.answers(items)
+        rows = self.state.rows_of(distinct(items, answers))
+        self._add(tallies, np.sort(rows[self.state.stands.values[rows]]))
+        self._add_answers(tallies, answers)
+
+    def _touch(self, *items: Ints) -> None:
+        for each in items:
+            self._touched.extend(each)
+        if len(self._touched) > 2 * _TOUCHES_KEPT:
+            recent = self._touched.values[-_TOUCHES_KEPT:]
+            self._forgotten += len(self._touched) - _TOUCHES_KEPT
+            self._touched = GrowingArray(np.intp)
+            self._touched.extend(recent)
+
+    @property
+    def touches(self) -> int:
+        return self._forgotten + len(self._touched)
+
+    def touched_since(self, touches: int) -> Ints | None:
+        """The items that have changed since there were that many touches, if still known."""
+        skipped = touches - self._forgotten
+        return self._touched.values[skipped:] if skipped >= 0 else None
+
+    def sample(self, items: Ints) -> ItemInputs:
+        inputs: dict[Expression, Floats] = {
+            tally: running.values(items) for tally, running in self._running.items()
+        }
+        for node in self._given:
+            inputs[node] = self._given_to(items, node)
+        return ItemInputs(items, self.state.items.group.values[items], inputs)
+
+    def _given_to(self, items: Ints, node: Given) -> Floats:
+        if node.kind == "created":
+            return self.state.items.created.values[items]
+        fact = self.state.items.facts.get(node.name)
+        return np.zeros(len(items)) if fact is None else np.nan_to_num(fact.numbers(items))
+
+    def common(self) -> dict[Expression, float]:
+        """The inputs that all items share: the time, and any sums over all items."""
+        if not self._overall:
+            return {NOW: self._now}
+        ranked, touched = self.state.items.ranked.values, self.touched_since(self._shared)
+        self._shared = self.touches
+        values: dict[Expression, float] = {NOW: self._now}
+        for node, share in self._overall.items():
+            drifts = any(part in values for part in walk(share) if isinstance(part, Now | Given))
+            items = np.arange(len(ranked)) if drifts or touched is None else touched
+            if len(items):
+                inputs: dict[Expression, Value] = {**self.sample(items).inputs, **values}
+                shares = self._shares[node]
+                shares.grow(len(ranked))
+                shares.values[items] = _column(share, inputs, len(items)) * ranked[items]
+                self._totals[node] = float(shares.values.sum())
+            values[node] = self._totals[node]
+        return values
+
+    def score(self, items: Ints) -> Scored:
+        return self.scored(self.sample(items), self.common())
+
+    def scored(
+        self, sample: ItemInputs, common: Mapping[Expression, float], bound: Bound | None = None
+    ) -> Scored:
+        bound = bound or self.bound
+        inputs: dict[Expression, Value] = {**sample.inputs, **common}
+        evaluate = Evaluator(inputs.__getitem__, len(sample.items))
+        score = evaluate.column(bound.score)
+        return self._scored(
+            sample, score, score if bound.key is bound.score else evaluate.column(bound.key)
+        )
+
+    def at_best(self, sample: ItemInputs, ranges: Mapping[Expression, Range]) -> Scored:
+        """The items, each with the highest key that it can have within the ranges."""
+        keys = np.empty(len(sample.items))
+        for start in range(0, len(keys), _PIECE // 4):
+            piece = slice(start, start + _PIECE // 4)
+            inputs = {node: values[piece] for node, values in sample.inputs.items()}
+            keys[piece] = ceiling(self.bound.key, {**inputs, **ranges})
+        return self._scored(sample, keys, keys)
+
+    def _scored(self, sample: ItemInputs, score: Floats, key: Floats) -> Scored:
+        tie = sample.inputs[CREATED] if self.state.method.hot else np.zeros(len(key))
+        ids = self.state.names["item"].texts
+        return Scored(sample.items, score, key, tie, sample.group, ids.__getitem__)
+
+
+def _column(node: Expression, inputs: Mapping[Expression, Value], size: int) -> Floats:
+    return Evaluator(inputs.__getitem__, size).column(node)

@@ -1,0 +1,1 @@
+"""The journal of changes, in SQLite or PostgreSQL."""

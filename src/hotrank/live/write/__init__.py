@@ -1,0 +1,1 @@
+"""Checking what a caller sends, and turning it into a change."""

@@ -1,0 +1,122 @@
+"""Checking batches of events, and passing over those whose ids have been seen."""
+
+import math
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+
+from hotrank.clock import CLOCK_SKEW
+from hotrank.errors import InputError
+from hotrank.live.messages import Event, Receipt, id_text, seconds
+from hotrank.live.store.change import DIGEST
+from hotrank.live.write.pending import PendingWrite
+from hotrank.live.write.rescaling import refuse_rescaling
+from hotrank.log.feedback import RATING, UNVOTE
+from hotrank.log.settling import ANONYMOUS_UNVOTE
+from hotrank.wording import quoted, suggest
+
+
+class _Row(NamedTuple):
+    item: str
+    viewer: str
+    action: str
+    time: float
+    rating: float
+    position: float
+    digest: bytes
+
+
+class EventIntake:
+    def __init__(self, pending: PendingWrite) -> None:
+        self._pending, self._state, self._now = pending, pending.state, pending.now
+        self._ratings = pending.state.ratings
+
+    def add(self, batches: Sequence[Sequence[Event]]) -> list[Receipt | InputError]:
+        """Take each batch whole or not at all."""
+        checked = [self._checked(batch) for batch in batches]
+        sound = [rows for rows in checked if not isinstance(rows, InputError)]
+        seen = self._stored([row.digest for rows in sound for row in rows if row.digest])
+        accepted: list[_Row] = []
+        outcomes: list[Receipt | InputError] = []
+        for rows in checked:
+            if isinstance(rows, InputError):
+                outcomes.append(rows)
+                continue
+            before = len(accepted)
+            for row in rows:
+                if row.digest not in seen:
+                    accepted.append(row)
+                    if row.digest:
+                        seen.add(row.digest)
+            outcomes.append(Receipt(len(accepted) - before, len(rows) - len(accepted) + before))
+        if accepted:
+            *columns, digests = zip(*accepted, strict=True)
+            named = dict(zip(_Row._fields[:-1], columns, strict=True))
+            coded = {
+                kind: self._pending.codes(kind, named[kind])
+                for kind in ("item", "viewer", "action")
+            }
+            self._pending.put_events({**named, **coded}, b"".join(digests))
+        return outcomes
+
+    def _checked(self, batch: Sequence[Event]) -> list[_Row] | InputError:
+        rows: list[_Row] = []
+        try:
+            rows.extend(map(self._row, batch))
+        except InputError as error:
+            return InputError(f"The event at index {len(rows)}: {error}")
+        if ratings := [row.rating for row in rows if row.action == RATING.name]:
+            try:
+                self._state.settings.scale_for(joined := np.append(self._ratings, ratings))
+                dated = all(event.time is not None for event in batch)
+                refuse_rescaling(self._pending, np.array(ratings), dated=dated)
+            except InputError as error:
+                return error
+            self._ratings = joined
+        return rows
+
+    def _row(self, event: Event) -> _Row:
+        viewer = "" if event.viewer is None else id_text(event.viewer, "viewer")
+        action = self._action(event)
+        if action == UNVOTE.name and not viewer:
+            raise InputError(f"an unvote {ANONYMOUS_UNVOTE}")
+        time = self._now if event.time is None else seconds(event.time, "time")
+        if time > self._now + CLOCK_SKEW:
+            raise InputError(
+                f"its time is {time - self._now:,.0f} seconds ahead, and at most {CLOCK_SKEW:.0f} "
+                "are allowed for. Correct the sender's clock, or leave `time` out."
+            )
+        return _Row(
+            id_text(event.item, "item"),
+            viewer,
+            action,
+            min(time, self._now),
+            math.nan if event.rating is None else event.rating,
+            math.nan if event.position is None else event.position,
+            b"" if event.id is None else _digest(id_text(event.id, "id")),
+        )
+
+    def _action(self, event: Event) -> str:
+        name = RATING.name if event.action is None else event.action.strip().lower()
+        if (name == RATING.name) != (event.rating is not None):
+            raise InputError("give it either an `action` or a `rating`.")
+        if name not in (known := self._state.declared.codes):
+            raise InputError(
+                f"{quoted(name)} is not an action of this board. {suggest(name, known)} Declare "
+                'your own with the board, as in "actions": {"share": 2}.'
+            )
+        return name
+
+    def _stored(self, digests: list[bytes]) -> set[bytes]:
+        """Among these digests, at least those that the board already has."""
+        if not digests:
+            return set()
+        keys = np.sort(np.frombuffer(b"".join(digests), DIGEST)["key"])
+        found = zip(*self._state.digests.between(keys, keys), strict=True)
+        return {np.array(pair, DIGEST).tobytes() for pair in found}
+
+
+def _digest(id_: str) -> bytes:
+    return blake2b(id_.encode(), digest_size=DIGEST.itemsize).digest()

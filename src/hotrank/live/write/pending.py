@@ -1,0 +1,120 @@
+"""A change in the making. It is checked against the board, which it does not alter."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from hotrank.errors import InputError
+from hotrank.formula.tree import Given, walk
+from hotrank.live.messages import MAX_ATTRIBUTES, Setup
+from hotrank.live.state import settings
+from hotrank.live.state.event_store import Ledger
+from hotrank.live.state.items import OWN_FACTS
+from hotrank.live.store.change import EVENT_COLUMNS, Cell, Change, Edits, NewNames, Run
+from hotrank.methods.base import Method
+from hotrank.methods.formula import Formula
+
+
+class PendingWrite:
+    """`now` is when its writes arrived."""
+
+    def __init__(self, state: Ledger, now: float) -> None:
+        self.state, self.now = state, max(now, state.now)
+        self._new: dict[str, dict[str, int]] = {kind: {} for kind in state.names}
+        self._change = Change(state.version + 1, len(state), 0)
+
+    def change(self) -> Change | None:
+        """The change, if anything has come of the draft."""
+        change, names = self._change, self.state.names
+        for kind, new in self._new.items():
+            if new:
+                change.names[kind] = NewNames(len(names[kind]), list(new))
+        change.viewers = len(names["viewer"]) + len(self._new["viewer"])
+        return change if change.settings or change.events or change.facts or change.erased else None
+
+    def codes(self, kind: str, texts: Iterable[str]) -> list[int]:
+        """Each text's code, which may be a new one. That of "" is 0."""
+        names, new = self.state.names[kind], self._new[kind]
+        known, start = names.codes.get, len(names)
+        return [
+            known(text) or new.setdefault(text, start + len(new)) if text else 0 for text in texts
+        ]
+
+    def text(self, kind: str, code: int) -> str:
+        known = self.state.names[kind].texts
+        return known[code] if code < len(known) else list(self._new[kind])[code - len(known)]
+
+    def configure(self, method: Method | None, setup: Setup) -> None:
+        """Change the settings, if they suit the board and whatever the draft adds to it."""
+        state, change = self.state, self._change
+        revised = settings.revised(state.settings, method, setup)
+        used = {*state.names["action"].codes, *self._new["action"]}
+        if lost := used - revised.feedback().codes.keys():
+            raise InputError(
+                f"The board has events of the action {min(lost)!r}. Keep it in `actions`, with a "
+                'grade or as "ignore".'
+            )
+        added = change.column("rating") if "rating" in change.events else np.empty(0)
+        if len(ratings := np.append(state.ratings, added)) or revised.scale:
+            revised.scale_for(ratings)
+        method = method or revised.method()
+        schema = state.schema_under(revised, method)
+        numeric = (n for n, edits in change.facts.items() if str not in map(type, edits.values))
+        schema = replace(
+            schema,
+            attributes=(*schema.attributes, *numeric),
+            has_positions=schema.has_positions or "position" in {*change.events, *change.facts},
+        )
+        settings.check(method, revised, schema)
+        if (stored := msgspec.json.encode(revised)) != state.stored_settings:
+            # Once stored, it is read at every start.
+            msgspec.json.decode(stored, type=settings.Settings).method()
+            change.settings = stored
+
+    def erase(self, viewer: int) -> None:
+        self._change.erased = [viewer]
+
+    def put_events(self, columns: Mapping[str, Collection[float]], digests: bytes = b"") -> None:
+        """Add events that have been checked and coded."""
+        count = len(columns["time"])
+        for name, (dtype, blank) in EVENT_COLUMNS.items():
+            if name not in columns and name not in self.state.columns:
+                continue
+            values = np.asarray(columns[name] if name in columns else [blank] * count, dtype)
+            if name in self.state.columns or not np.isnan(values).all():
+                self._change.events[name] = Run(len(self.state), values.tobytes())
+        self._change.rows += count
+        if "rating" in self._change.events and "rating" not in self.state.columns:
+            self._change.first_rated = self.now
+        if digests:
+            self._change.digests = Run(self.state.digest_count, digests)
+
+    def put_facts(self, facts: Mapping[str, Mapping[int, Cell]]) -> None:
+        """Give items values, by fact and item code. Any that they already have are left out."""
+        items = self.state.items
+        if len(facts.keys() | items.facts.keys()) > MAX_ATTRIBUTES + len(OWN_FACTS):
+            raise InputError(f"A board's items can have at most {MAX_ATTRIBUTES} attributes.")
+        for name, given in facts.items():
+            if str in map(type, given.values()) and name.lower() in self.read_attributes():
+                raise InputError(f"The board's formula reads {name!r}. Give it numbers, not text.")
+            codes = np.array(list(given), "<i4")
+            fact = items.facts.get(name)
+            old = (
+                fact.cells(np.where(codes < len(items), codes, 0)) if fact else [None] * len(codes)
+            )
+            values = list(given.values())
+            if rows := [row for row, value in enumerate(values) if value != old[row]]:
+                versions = np.full(len(rows), self._change.version, "<i8")
+                self._change.facts[name] = Edits(
+                    codes[rows].tobytes(), versions.tobytes(), [values[row] for row in rows]
+                )
+
+    def read_attributes(self) -> set[str]:
+        """The attributes that the board's formula reads, in lower case."""
+        method, schema = getattr(self.state, "method", None), self.state.schema
+        if not isinstance(method, Formula) or not method.suits(schema):
+            return set()
+        nodes = walk(method.bound(schema).score, method.bound(schema).key)
+        return {n.name.lower() for n in nodes if isinstance(n, Given) and n.kind == "attribute"}

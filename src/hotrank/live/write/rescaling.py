@@ -1,0 +1,35 @@
+"""When new ratings may change the scale that a board has inferred from its earlier ones."""
+
+import numpy as np
+
+from hotrank.arrays import Floats
+from hotrank.errors import InputError
+from hotrank.live.write.pending import PendingWrite
+from hotrank.log.feedback import RATING
+
+# With fewer ratings, a scale is only a guess.
+ESTABLISHED = 30
+# For this many seconds after its first rating, a board may be taking in a log, in any order.
+LOADING = 3600.0
+
+
+def refuse_rescaling(pending: PendingWrite, ratings: Floats, *, dated: bool) -> None:
+    """One slip must not change what every other rating means.
+
+    A log that is being loaded is told from a slip by its dates, or else by having no gap: a 6
+    after ratings of 1 to 5 goes on with the scale, and a 10 alone does not.
+    """
+    state, scale = pending.state, pending.state.schema.feedback.scale
+    if scale is None or state.action_counts[state.names["action"].codes[RATING.name]] < ESTABLISHED:
+        return
+    beyond = np.maximum(scale.low - ratings, ratings - scale.high)
+    if not (outside := beyond > 0).any():
+        return
+    if pending.now < state.first_rated + LOADING and (dated or beyond[outside].min() <= 1):
+        return
+    wider = state.settings.scale_for(np.append(state.ratings, ratings))
+    raise InputError(
+        f"The rating {ratings[outside][0]:g} is outside {scale.low:g}..{scale.high:g}, the scale "
+        "of the board's ratings so far, and would change what they all mean. Correct it, or first "
+        f'give the board its scale, as in "scale": "{wider.low:g}..{wider.high:g}".'
+    )

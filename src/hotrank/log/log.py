@@ -1,0 +1,141 @@
+"""The checked form of a site's data. Nothing past this point knows about files."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeVar
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats
+from hotrank.clock import CLOCK_SKEW
+from hotrank.log.events import Events, Pairs
+from hotrank.log.feedback import Feedback
+from hotrank.log.schema import Schema
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """Items or viewers. Ids are unique text in code-point order, and a code is an index into them.
+
+    `attributes` has a row per id (or no columns at all), under the user's own headers.
+    """
+
+    ids: pl.Series
+    attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
+    # Attributes lifted from the log's own rows. They may record outcomes, so nothing learns them.
+    from_rows: frozenset[str] = frozenset()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def code(self, id_: str) -> int | None:
+        return self.ids.index_of(id_)
+
+    def spoilt_numbers(self) -> Iterator[tuple[str, str]]:
+        """The text attributes that begin with a number, and the first cell of each that is none."""
+        for column in self.attributes:
+            if column.dtype == pl.String and column.head(3).cast(float, strict=False).count():
+                words = column.is_not_null() & column.cast(float, strict=False).is_null()
+                for row in words.arg_true().head(1):
+                    yield column.name, f"{self.ids[row]!r} has {column[row][:40]!r}"
+
+    def header(self, name: str) -> str | None:
+        """The header of the attribute called `name`, in whatever letter case."""
+        matches = (each for each in self.attributes.columns if each.lower() == name.lower())
+        return name if name in self.attributes.columns else next(matches, None)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """A site's events, with repeated and withdrawn votes settled, and its items and viewers."""
+
+    events: Events
+    feedback: Feedback
+    items: Catalog
+    viewers: Catalog
+    # Per item: as given, else its first event, else NaN.
+    created: Floats
+    # Items with a parent are not in `items`. Each is an event on its parent in `answers`, at its
+    # creation, and the events on it are its parent's `answer_votes`.
+    answers: Events | None = None
+    answer_votes: Events | None = None
+    # Per item, as of the export: any of views, answers, answer_score, updated and position.
+    totals: Mapping[str, Floats] = field(default_factory=dict)
+    candidates: Pairs | None = None
+    people: bool = False
+    # Ratings came as `votes` and `mean`, so the single ratings are unknown.
+    means_only: bool = False
+    # Why `events.time` is None, as a clause for messages: "votes.csv, line 7 has no time".
+    untimed: str = "it has no time column"
+    source: str = "the data"
+    notes: tuple[str, ...] = ()
+    # With answers: the log in which they were still items, and each item's parent.
+    unfolded: "tuple[Log, pl.Series] | None" = None
+
+    @property
+    def is_counts(self) -> bool:
+        return self.events.count is not None
+
+    @cached_property
+    def schema(self) -> Schema:
+        columns = self.items.attributes.schema
+        return Schema(
+            feedback=self.feedback,
+            source=self.source,
+            untimed=self.untimed if self.events.time is None else None,
+            has_created=not np.isnan(self.created).all(),
+            has_positions=self.events.position is not None or "position" in self.totals,
+            has_answers=self.answers is not None,
+            means_only=self.means_only,
+            totals=frozenset(self.totals),
+            attributes=tuple(
+                name for name, kind in columns.items() if kind.is_numeric() or kind == pl.Boolean
+            ),
+            spoilt=tuple(self.items.spoilt_numbers()),
+        )
+
+    @cached_property
+    def newest(self) -> float:
+        """The default `now`: the newest event that is not in the future, else the clock."""
+        clock = time.time()
+        if self.events.time is None:
+            return clock
+        newest = self.latest(clock + CLOCK_SKEW)
+        return newest if np.isfinite(newest) else clock
+
+    def latest(self, upto: float) -> float:
+        """The last time that anything happened, up to an instant; else minus infinity."""
+        streams = [each for each in (self.events, self.answers, self.answer_votes) if each]
+        return max(
+            (
+                float(times.max(initial=-np.inf, where=times <= upto))
+                for stream in streams
+                for times in (stream.time, stream.until)
+                if times is not None
+            ),
+            default=-np.inf,
+        )
+
+    def over(self, job: Callable[["Log"], T]) -> Iterator[T]:
+        """A job's result on each part of the events. Only a log too large to hold has several."""
+        yield job(self)
+
+    def quantile(
+        self,
+        values: Callable[["Log"], Floats],
+        share: float,
+        method: Literal["lower", "higher", "midpoint"],
+    ) -> float:
+        """An exact quantile of the values that each part of the events gives; NaN if none do."""
+        found = values(self)
+        return float(np.quantile(found, share, method=method)) if len(found) else np.nan
+
+    def __repr__(self) -> str:
+        size = "counts" if self.is_counts else f"{len(self.events):,} events"
+        catalogs = f"{len(self.items):,} items, {len(self.viewers):,} viewers"
+        return f"<Log of {self.source}: {size}, {catalogs}>"

@@ -1,0 +1,76 @@
+"""Settling repeated, changed and withdrawn votes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hotrank.arrays import Ints, Mask
+from hotrank.errors import InputError
+from hotrank.log.events import ANONYMOUS, Events
+from hotrank.log.feedback import UNVOTE, Feedback, Repeat
+
+ANONYMOUS_UNVOTE = "names no viewer, so it is not known whose vote to withdraw. Add the viewer."
+
+
+def ruled(feedback: Feedback) -> Mask:
+    """For each action code, whether a viewer's repeats may count for less than they seem to."""
+    return np.array([action.repeat != Repeat.ALL for action in feedback.actions])
+
+
+def has_rules(action: Ints, feedback: Feedback) -> bool:
+    """False only if none of these is `ruled`. The codes' range is far cheaper than a lookup."""
+    lowest, highest = int(action.min(initial=255)), int(action.max(initial=0))
+    return bool(ruled(feedback)[lowest : highest + 1].any())
+
+
+def settled_rows(before: Events, after: Events) -> int:
+    """How many rows `settle` dropped or brought to an end."""
+    replaced = 0 if after.until is None else int(np.isfinite(after.until).sum())
+    return len(before) - len(after) + replaced
+
+
+def settle(events: Events, feedback: Feedback) -> Events:
+    """Apply each action's rule for repeats. Equal or missing times go to the later row.
+
+    With times, a vote that was replaced or withdrawn keeps its row and gets `until`, so that the
+    votes standing at any instant can be told. Without, it is dropped. So are `unvote` rows, and
+    all but the first of an action that counts once.
+    """
+    if not has_rules(events.action, feedback):
+        return events
+    rules = [action.repeat for action in feedback.actions]
+    dropped = events.action == feedback.codes[UNVOTE.name]
+    named = np.zeros_like(dropped) if events.viewer is None else events.viewer != ANONYMOUS
+    if (dropped & ~named).any():
+        raise InputError(f"An unvote {ANONYMOUS_UNVOTE}")
+
+    once = np.array([rule == Repeat.ONCE for rule in rules])
+    for code in np.flatnonzero(once):
+        _, repeats = _successions(events, named & (events.action == code))
+        dropped[repeats] = True
+
+    replaced, replacing = _successions(events, named & (ruled(feedback) & ~once)[events.action])
+    if events.time is None:
+        dropped[replaced] = True
+    elif len(replaced):
+        until = np.full(len(events), np.inf)
+        until[replaced] = events.time[replacing]
+        events = replace(events, until=until)
+    return events[~dropped] if dropped.any() else events
+
+
+def _successions(events: Events, among: Mask) -> tuple[Ints, Ints]:
+    """Each row that another by the same viewer on the same item follows, and that next row."""
+    rows = np.flatnonzero(among)
+    if events.viewer is None or not len(rows):
+        return rows, rows
+    pair = events.viewer[rows].astype(np.int64) << 32 | events.item[rows]
+    # Few pairs repeat, and finding them first spares most rows the slow, stable sort.
+    order = np.argsort(pair)
+    same = np.flatnonzero(np.diff(pair[order]) == 0)
+    repeated = np.zeros(len(pair), dtype=bool)
+    repeated[order[same]] = repeated[order[same + 1]] = True
+    rows, pair = rows[repeated], pair[repeated]
+    order = np.lexsort((pair,) if events.time is None else (events.time[rows], pair))
+    rows, follows = rows[order], np.diff(pair[order]) == 0
+    return rows[:-1][follows], rows[1:][follows]

@@ -1,0 +1,1 @@
+"""Cells as ids, numbers and times, however they were typed."""

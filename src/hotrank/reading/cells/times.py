@@ -1,0 +1,239 @@
+"""Times as Unix seconds, however they were written. Without a zone, a time is in UTC."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats
+from hotrank.clock import DAY, HOUR
+from hotrank.errors import InputError
+from hotrank.reading.cells.values import as_text, decimal_mark, is_blank, to_numbers
+from hotrank.reading.options import Instant
+from hotrank.reading.rows import Batch, RowSource
+from hotrank.wording import quoted
+
+_CURE = "Write it as 2024-01-31, 2024-01-31T09:30:00Z or Unix seconds."
+_WHICH_ORDER = "could have the day or the month first. Say which with --date-order dmy or mdy."
+_REMARKS = {
+    "dmy": "day first",
+    "mdy": "month first",
+    "spreadsheet days": "as spreadsheet days",
+    "YYYYMMDD": "as YYYYMMDD",
+}
+_YEAR_1000, _YEAR_9999 = -30_610_224_000.0, 253_370_764_800.0
+# Unix time in seconds stays below this until the year 5138; in milliseconds it passed it in 1973.
+_MAX_SECONDS = 1e11
+# A spreadsheet's day numbers for 1990 to 2049. As seconds, they would be hours of 1 January 1970.
+_SERIALS, _SERIAL_OF_1970 = (32_874, 54_789), 25_569
+# Polars reads these far faster than the patterns below can.
+_ISO_FORMATS = [
+    f"%Y-%m-%d{gap}%H:%M:%S{rest}" for rest in ("", "Z", "%.f", "%.fZ", "%.f%#z") for gap in "T "
+]
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_CLOCK = (
+    r"(?:t|\b|(?P<before>上午|下午)\s*)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\b\.?)?\s*(?:z|utc|gmt)?"
+    r"\s*(?:(?P<sign>[+-])(?P<zone_hour>[01]?\d):?(?P<zone_minute>[0-5]\d)?\b)?"
+)
+_FILLER = r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|(\d)(?:st|nd|rd|th)\b"
+_DATE = r"^\W*(?P<a>\d{1,4}|[a-z]{3,9})\W+(?P<b>\d{1,2}|[a-z]{3,9})\W+(?P<c>\d{1,4})\W*$"
+
+
+class TimeColumn:
+    """Reads one column batch by batch, holding to what it has inferred about the column."""
+
+    def __init__(
+        self, table: RowSource, header: str, order: str | None, *, serials: bool = True
+    ) -> None:
+        self._table, self._header, self._given_order = table, header, order
+        self._serials = serials
+        # What has been inferred: the "unit" of numbers, and the "order" of days and months.
+        self.conventions: dict[str, str] = {}
+
+    def adopt(self, topic: str, convention: str) -> None:
+        self.conventions[topic] = convention
+        if how := _REMARKS.get(convention):
+            self._table.remarks[f"dates {self._header}"] = f"dates in {self._header} read {how}"
+
+    @property
+    def _order(self) -> str | None:
+        return self._given_order or self.conventions.get("order")
+
+    def read(self, batch: Batch) -> Floats:
+        """Unix seconds, NaN where blank."""
+        cells = batch[self._header]
+        if cells.dtype in (pl.Date, pl.Datetime):
+            seconds = _seconds(cells)
+        elif cells.dtype.is_numeric():
+            seconds = self._from_numbers(cells.cast(pl.Float64))
+            self._refuse(batch, seconds.is_null() & cells.is_not_null())
+        else:
+            seconds = self._from_text(batch, as_text(batch, self._header))
+        array = seconds.to_numpy()
+        self._refuse(batch, pl.Series((array < _YEAR_1000) | (array > _YEAR_9999)))
+        return array
+
+    def _refuse(self, batch: Batch, bad: pl.Series) -> None:
+        batch.refuse(bad, self._header, f"is not a time. {_CURE}")
+
+    def _from_text(self, batch: Batch, cells: pl.Series) -> pl.Series:
+        numbers = cells.cast(pl.Float64, strict=False)
+        seconds = self._from_numbers(numbers) if numbers.count() else _from_iso(cells)
+        if seconds.count() == cells.count():
+            return seconds
+        hours, past = _on_the_hour(cells)
+        rest = hours.filter(seconds.is_null()).unique(maintain_order=True)
+        rest = rest.filter(~is_blank(rest))
+        numbers = to_numbers(rest, decimal_mark(rest) or ("," if batch.decimal_comma else "."))
+        parts = _split(rest)
+        self._learn_order([parts])
+        if len(unsure := rest.filter(parts["unsure"])):
+            column = (as_text(each, self._header) for each in self._table.batches())
+            self._learn_order(
+                _split(_on_the_hour(each)[0].unique(maintain_order=True)) for each in column
+            )
+            if not self._order:
+                batch.refuse(hours == unsure[0], self._header, _WHICH_ORDER)
+        spelt = _assemble(parts, self._order).fill_null(self._from_numbers(numbers))
+        seconds = seconds.fill_null(hours.replace_strict(rest, spelt, default=None) + past)
+        if seconds.has_nulls():
+            self._refuse(batch, seconds.is_null() & ~is_blank(cells))
+        return seconds
+
+    def _learn_order(self, runs: Iterable[pl.DataFrame]) -> None:
+        """The first day above 12 shows whether days or months come first."""
+        orders = (order for run in runs for order in run["order"].drop_nulls())
+        if not self._order and (order := next(orders, None)):
+            self.adopt("order", order)
+
+    def _from_numbers(self, numbers: pl.Series) -> pl.Series:
+        numbers = numbers.fill_nan(None)
+        if "unit" not in self.conventions and numbers.count():
+            self.adopt("unit", _unit(numbers.drop_nulls(), self._serials))
+        if self.conventions.get("unit") == "spreadsheet days":
+            return ((numbers - _SERIAL_OF_1970) * DAY).round(3)
+        if self.conventions.get("unit") == "YYYYMMDD":
+            return _from_digits(numbers)
+        values = numbers.to_numpy()
+        for _ in ("milliseconds", "microseconds", "nanoseconds"):
+            if (fine := np.abs(values) >= _MAX_SECONDS).any():
+                values = np.where(fine, values / 1000, values)
+        return pl.Series(values, nan_to_null=True)
+
+
+def parse_instant(value: Instant, name: str) -> float:
+    """One time, written as a cell may be; `name` says in an error whose time it was."""
+    cell = value.isoformat() if hasattr(value, "isoformat") else str(value).strip()
+    batch = Batch(pl.DataFrame({name: [cell]}), name, range(1))
+    column = TimeColumn(RowSource(name, [name], lambda: iter([batch])), name, None, serials=False)
+    try:
+        seconds = float(column.read(batch)[0])
+    except InputError:
+        seconds = np.nan
+    if np.isnan(seconds):
+        raise InputError(f"{name}: {quoted(value)} is not a time, or not just one. {_CURE}")
+    return seconds
+
+
+def _seconds(moments: pl.Series) -> pl.Series:
+    # NumPy divides exactly; Polars multiplies by the reciprocal, which can miss a whole second.
+    return pl.Series(moments.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
+
+
+def _unit(numbers: pl.Series, serials: bool) -> str:
+    if serials and numbers.is_between(*_SERIALS).all():
+        return "spreadsheet days"
+    dated = numbers.is_between(19e6, 21e6) | numbers.is_between(19e12, 21e12)
+    return "YYYYMMDD" if dated.all() and _from_digits(numbers).count() else "Unix time"
+
+
+def _from_digits(numbers: pl.Series) -> pl.Series:
+    digits = numbers.cast(pl.Int64, strict=False).cast(pl.String).str.pad_end(14, "0")
+    return _seconds(digits.str.to_datetime("%Y%m%d%H%M%S", strict=False))
+
+
+def _from_iso(cells: pl.Series) -> pl.Series:
+    """The cells that are in the same ISO form as the first."""
+    first = cells.drop_nulls().head(1)
+    for form in _ISO_FORMATS if first.str.contains(r"^\d{4}-").any() else ():
+        if first.str.to_datetime(form, strict=False).count():
+            repeats = cells.head(1000).n_unique() < 500
+            return _seconds(cells.str.to_datetime(form, strict=False, cache=repeats))
+    return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+
+
+def _on_the_hour(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each time with its minutes and seconds as 00, and the seconds that this took off.
+
+    Few distinct hours remain, and only those need the slow patterns.
+    """
+    hour, rest = pl.col("field_0"), pl.col("field_1")
+    # With no seconds, a clock is given some.
+    with_seconds = rest.str.head(2) + ":00" + rest.str.slice(2)
+    padded = pl.when(rest.str.slice(2, 1) == ":").then(rest).otherwise(with_seconds)
+    is_clock = hour.str.contains(r"[ T]\d\d?$") & rest.str.contains(r"^[0-5]\d:[0-5]\d(?: |$)")
+    minute, second = (rest.str.slice(at, 2).cast(pl.UInt8, strict=False) for at in (0, 3))
+    parts = (
+        cells.str.splitn(":", 2)
+        .struct.unnest()
+        .with_columns(cell=cells, field_1=padded)
+        .with_columns(is_clock=is_clock)
+        .select(
+            pl.when("is_clock").then(hour + ":00:00" + rest.str.slice(5)).otherwise("cell"),
+            past=pl.when("is_clock").then(minute * 60.0 + second).otherwise(0.0),
+        )
+    )
+    return parts.to_series(0), parts["past"]
+
+
+def _split(cells: pl.Series) -> pl.DataFrame:
+    """The three parts of each date as written, and its clock's fields."""
+    text = (
+        pl.col("cell")
+        .str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.replace(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6")
+        .str.replace_all("[年月日]", " ")
+    )
+    date = text.str.replace(_CLOCK, " ").str.replace_all(_FILLER, "$1")
+    first, second = (pl.col(part).cast(pl.Int32, strict=False) for part in "ab")
+    year_last = pl.col("a").str.len_chars() <= 2
+    return (
+        cells.to_frame("cell")
+        .select(date.str.extract_groups(_DATE).alias("date"), text.str.extract_groups(_CLOCK))
+        .unnest("date", "cell")
+        .with_columns(
+            unsure=(year_last & (first <= 12) & (second <= 12) & (first != second)).fill_null(
+                False
+            ),
+            order=pl.when(year_last & first.is_between(13, 31) & (second <= 12))
+            .then(pl.lit("dmy"))
+            .when(year_last & second.is_between(13, 31) & (first <= 12))
+            .then(pl.lit("mdy")),
+        )
+    )
+
+
+def _assemble(parts: pl.DataFrame, order: str | None) -> pl.Series:
+    first, second, third = pl.col("a"), pl.col("b"), pl.col("c")
+    year_first = first.str.contains(r"^\d{4}$")
+    month_first = first.str.contains("[a-z]") | (
+        ~year_first & ~second.str.contains("[a-z]") & (order == "mdy")
+    )
+    year = pl.when(year_first).then(first).otherwise(third).cast(pl.Int32)
+    year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
+    month = pl.when(month_first).then(first).otherwise(second).str.head(3)
+    month = month.replace({name: str(number) for number, name in enumerate(_MONTHS, 1)})
+    day = pl.when(year_first).then(third).when(month_first).then(second).otherwise(first)
+    date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
+
+    def field(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
+
+    half = pl.coalesce("half", "before").is_in(["p", "下午"])
+    hour = pl.when(half.is_null()).then(field("hour")).otherwise(field("hour") % 12 + 12 * half)
+    zone = field("zone_hour") * HOUR + field("zone_minute") * 60
+    clock = hour * HOUR + field("minute") * 60 + field("second")
+    utc = pl.when(pl.col("sign") == "-").then(clock + zone).otherwise(clock - zone)
+    return parts.select(pl.when(field("hour") <= 24).then(date.dt.epoch("s") + utc)).to_series()

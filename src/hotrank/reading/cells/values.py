@@ -1,0 +1,155 @@
+"""Cells as ids and numbers, however they were typed."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats
+from hotrank.reading.rows import Batch
+
+# Whole numbers above this are not exact in a float.
+MAX_EXACT = 2.0**53
+_MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "–", "—"]
+_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
+_TRUTH = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(
+    ["false", "f", "no", "n"], "0"
+)
+_SPACERS = "[ '’\u00a0\u202f]"
+# One separator before three digits: it may mark thousands or decimals.
+_AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+def ids(batch: Batch, header: str) -> pl.Series:
+    """Ids as text. pandas turns whole numbers into floats once one of them is missing."""
+    cells = batch[header]
+    if cells.dtype.is_float():
+        batch.refuse(cells.abs() > MAX_EXACT, header, "has lost digits. Store ids as text.")
+        return cells.cast(pl.String).str.strip_suffix(".0")
+    if batch.from_workbook:
+        _refuse_errors(batch, header)
+    return as_text(batch, header)
+
+
+def _refuse_errors(batch: Batch, header: str) -> None:
+    if batch[header].dtype == pl.String:
+        failed = batch[header].is_in(_ERRORS).fill_null(False)
+        batch.refuse(failed, header, "is a formula's error. Mend the formula, or type a value.")
+
+
+def required_ids(batch: Batch, header: str) -> pl.Series:
+    cells = ids(batch, header)
+    if cells.has_nulls():
+        batch.refuse(cells.is_null(), header, "is not an id. Fill it in, or remove the row.")
+    return cells
+
+
+def as_text(batch: Batch, header: str) -> pl.Series:
+    try:
+        return batch[header].cast(pl.String)
+    except pl.exceptions.PolarsError:
+        batch.refuse(batch[header].is_not_null(), header, "is not a single value. Flatten it.")
+        return pl.Series(header, [None] * len(batch), pl.String)
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    """Empty, or a word for it. This is for numbers and times: as an id, NA is text."""
+    return cells.str.to_lowercase().is_in(_MISSING).fill_null(True)
+
+
+def _pattern(decimal: str) -> str:
+    group = re.escape("," if decimal == "." else ".")
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:(?:{group}\d{{2}})*{group}\d{{3}}|{_SPACERS}\d{{3}})+"
+    return rf"^[+\-−]?(?:{whole})(?:{re.escape(decimal)}\d*)?(?:[eE][+-]?\d+)?$"
+
+
+def decimal_mark(cells: pl.Series) -> str | None:
+    """The decimal mark, if some cell can be read in only one way."""
+    point, comma = (cells.str.contains(_pattern(mark)) for mark in ".,")
+    return "." if (point & ~comma).any() else "," if (comma & ~point).any() else None
+
+
+def to_numbers(cells: pl.Series, decimal: str) -> pl.Series:
+    """Text as floats; null where it is not a number with this decimal mark."""
+    plain = cells.str.normalize("NFKC").str.replace_all(
+        f"{_SPACERS}|[{',' if decimal == '.' else '.'}]", ""
+    )
+    values = plain.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64, strict=False)
+    return pl.select(pl.when(cells.str.contains(_pattern(decimal))).then(values)).to_series()
+
+
+def numbers(batch: Batch, header: str) -> Floats:
+    """Finite numbers, NaN where blank. A lone separator marks decimals."""
+    cells = batch[header]
+    if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+        cells = as_text(batch, header)
+    values = cells.cast(pl.Float64, strict=False)
+    if values.null_count() > cells.null_count():
+        has_comma = cells.str.contains(",", literal=True).any()
+        values = to_numbers(cells, decimal_mark(cells) or ("," if has_comma else "."))
+        batch.refuse(values.is_null() & ~is_blank(cells), header, "is not a number. Correct it.")
+    array = values.to_numpy()
+    batch.refuse(np.abs(array) > MAX_EXACT, header, "is too large. Correct it.")
+    return array
+
+
+def whole_numbers(batch: Batch, header: str, *, signed: bool = False) -> Floats:
+    """Counts, NaN where blank. 1,234 is over a thousand if that is the file's way to write it."""
+    cells = batch[header]
+    _refuse_errors(batch, header)
+    if (
+        cells.dtype == pl.String
+        and (plain := cells.cast(pl.Int32, strict=False)).count() == cells.count()
+    ):
+        values = plain.cast(pl.Float64).to_numpy()
+    elif cells.dtype == pl.String and (unsure := cells.str.contains(_AMBIGUOUS)).any():
+        decimal = decimal_mark(cells)
+        if decimal is None:
+            decimal = "," if batch.decimal_comma else "."
+            batch.refuse(
+                unsure & cells.str.contains(decimal, literal=True),
+                header,
+                "could have decimals or thousands. Write counts without separators.",
+            )
+        plain = to_numbers(cells, decimal)
+        batch.refuse(plain.is_null() & ~is_blank(cells), header, "is not a number. Correct it.")
+        values = plain.to_numpy()
+    else:
+        values = numbers(batch, header)
+    batch.refuse(np.floor(values) < values, header, "is not a whole number. Correct it.")
+    if not signed:
+        batch.refuse(values < 0, header, "is negative, which it cannot be. Correct it.")
+    return values
+
+
+def truth(batch: Batch, header: str) -> pl.Series:
+    """A column of flags as floats, from numbers or words; null where it is neither."""
+    cells = as_text(batch, header)
+    values = cells.cast(pl.Float64, strict=False)
+    if values.count() < cells.count():
+        words = cells.str.to_lowercase().replace(_TRUTH).str.replace(",", ".", literal=True)
+        values = words.cast(pl.Float64, strict=False)
+    return values
+
+
+def typed(cells: pl.Series, decimal_comma: bool) -> pl.Series:
+    """An attribute as numbers or truth values if all its cells are, and nothing would be lost."""
+    if cells.dtype != pl.String:
+        return cells
+    filled = cells.filter(~(is_blank(cells) | cells.is_in(_ERRORS)))
+    if filled.is_empty():
+        return cells
+    if filled.str.to_lowercase().is_in(["true", "false"]).all():
+        return cells.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+    is_code = filled.str.contains(r"^(0\d|\+|\d{16,}$|\d+[eE]\d+$)|[^\d\s.,eE+\-−'’]").any()
+    if is_code:
+        return cells
+    decimal = decimal_mark(filled)
+    if decimal is None and decimal_comma and filled.str.contains(".", literal=True).any():
+        return cells
+    decimal = decimal or ("," if decimal_comma else ".")
+    values = to_numbers(cells, decimal).rename(cells.name)
+    if values.count() < len(filled) or not values.is_finite().all():
+        return cells
+    is_whole = not filled.str.contains(f"[{decimal}eE]").any() and (values.abs() < MAX_EXACT).all()
+    return values.cast(pl.Int64) if is_whole else values

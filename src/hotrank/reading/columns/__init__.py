@@ -1,0 +1,1 @@
+"""Which column plays which role. Files, SQL tables and live boards all ask here."""

@@ -1,0 +1,202 @@
+"""Event logs: a row per event, read in chunks of bounded size."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats, Ints
+from hotrank.log.events import Events
+from hotrank.log.feedback import BARE_ROW, RATING, UNVOTE
+from hotrank.log.ids import Codebook, fingerprinted, grown
+from hotrank.log.meaning import outside_scale, parse_scale
+from hotrank.log.settling import ANONYMOUS_UNVOTE, has_rules
+from hotrank.reading.cells import values as cells
+from hotrank.reading.cells.times import TimeColumn
+from hotrank.reading.columns.layout import EventLayout
+from hotrank.reading.options import ReadOptions
+from hotrank.reading.rows import Batch, RowSource, ahead
+from hotrank.reading.stats import LogStats
+from hotrank.wording import listed
+
+_BLANK, _UNKNOWN = 254, 255
+
+
+class LookAlikeViewersError(Exception):
+    """A viewer's id has a second Unicode spelling, and only the ids can show if both are used."""
+
+
+class EventLog:
+    """Iterates over a table as checked `Events`, not yet resolved, with NaN for a blank time.
+
+    Their codes index `items.texts` and `viewers.texts`, which grow as ids are met. A `lean` log
+    keeps no viewers' ids: a chunk with votes to settle has their fingerprints, and others none.
+    """
+
+    def __init__(
+        self, table: RowSource, layout: EventLayout, options: ReadOptions, *, lean: bool = False
+    ) -> None:
+        self.items, self.viewers = Codebook(), Codebook()
+        self._table, self._lean = table, lean
+        self._roles, self._feedback = layout.roles, layout.feedback
+        self._flags, self._others = layout.flags, layout.others
+        self._ends = parse_scale(options.get("scale"))
+        self._words = Codebook()
+        self._stats = LogStats()
+        self._first = np.empty(0)
+        self._lifted: list[pl.DataFrame] = []
+        self.times: dict[str, TimeColumn] = {
+            role: TimeColumn(table, self._roles.taken[role], options.get("date_order"))
+            for role in ("time", "created")
+            if role in self._roles.taken
+        }
+
+    def __iter__(self) -> Iterator[Events]:
+        stats, codes = self._stats, self._feedback.codes
+        for batch, item in ahead(self._with_items()):
+            stats.rows += len(batch)
+            events = self._encode(batch, item)
+            self._lift(batch, events.item)
+            for name in self._feedback.ignored:
+                if (rows := events.action == codes[name]).any():
+                    stats.ignored[name] += int(rows.sum())
+                    events, batch = events[~rows], batch.filter(pl.Series(~rows))
+            stats.add(events)
+            if events.time is not None:
+                self._first = grown(self._first, int(item.max(initial=0)) + 1, np.inf)
+                np.minimum.at(self._first, events.item, np.nan_to_num(events.time, nan=np.inf))
+                if not stats.first_untimed and (blank := np.isnan(events.time)).any():
+                    stats.first_untimed = batch.where(int(blank.argmax()))
+            yield events
+
+    def stats(self) -> LogStats:
+        """What the rows have shown, once they have been read. Its items are in order of code."""
+        ids = self.items.texts
+        items = pl.DataFrame({"id": ids, "first": grown(self._first, len(ids), np.inf)[: len(ids)]})
+        for rows in self._lifted:
+            items = items.hstack(rows.sort("item").drop("item"))
+        return replace(self._stats, items=items, viewer_ids=self.viewers.texts)
+
+    def _with_items(self) -> Iterator[tuple[Batch, Ints]]:
+        """About half of the work: parsing, and the column that is dearest to encode."""
+        for batch in self._table.batches():
+            yield batch, self.items.encode(cells.required_ids(batch, self._roles.taken["item"]))
+
+    def _encode(self, batch: Batch, item: Ints) -> Events:
+        header = self._roles.taken
+        rating = position = round_ = None
+        names = cells.ids(batch, header["viewer"]) if "viewer" in header else None
+        if "rating" in header:
+            rating = cells.numbers(batch, header["rating"])
+            outside, complaint = outside_scale(rating, self._ends)
+            batch.refuse(outside, header["rating"], complaint)
+        if "position" in header:
+            position = cells.whole_numbers(batch, header["position"]).astype(np.float32)
+        if "round" in header:
+            round_ = self._rounds(batch, header["round"])
+        action = self._actions(batch, rating)
+        if "action" in header and (unvote := action == self._feedback.codes[UNVOTE.name]).any():
+            anonymous = unvote if names is None else unvote & names.is_null().to_numpy()
+            batch.refuse(anonymous, header["action"], ANONYMOUS_UNVOTE)
+        time = self.times["time"].read(batch) if "time" in header else None
+        viewer = None if names is None else self._viewers(batch, names, action)
+        return Events(item, action, viewer, time, rating, position, round_)
+
+    def _viewers(self, batch: Batch, names: pl.Series, action: Ints) -> Ints | None:
+        if not self._lean:
+            return self.viewers.encode(names)
+        if not batch.is_ascii:
+            foreign = names.filter(names.str.len_bytes() > names.str.len_chars())
+            if (foreign != foreign.str.normalize("NFKC")).any():
+                raise LookAlikeViewersError
+        return fingerprinted(names) if has_rules(action, self._feedback) else None
+
+    @staticmethod
+    def _rounds(batch: Batch, header: str) -> Ints:
+        if batch[header].dtype == pl.String:
+            plain = batch[header].cast(pl.Int32, strict=False)
+            if not plain.has_nulls():
+                return plain.to_numpy()
+        rounds = cells.whole_numbers(batch, header, signed=True)
+        batch.refuse(~(np.abs(rounds) < 2**31), header, "is not a round's number. Correct it.")
+        return rounds.astype(np.int32)
+
+    def _actions(self, batch: Batch, rating: Floats | None) -> Ints:
+        header, codes = self._roles.taken, self._feedback.codes
+        if "action" in header:
+            action = self._named_actions(batch, header["action"])
+        elif self._flags:
+            action = self._flagged_actions(batch)
+        else:
+            action = np.full(
+                len(batch), codes[BARE_ROW.name] if rating is None else _BLANK, np.uint8
+            )
+        unrated = (action == _BLANK) | (action == codes[RATING.name])
+        if rating is not None:
+            rated = ~np.isnan(rating)
+            if "action" in header:
+                batch.refuse(
+                    rated & ~unrated,
+                    header["rating"],
+                    "is a rating on a row that has another action. Give each a row of its own, or "
+                    f"skip a column, as in --columns _={header['rating']}.",
+                )
+            action[rated] = codes[RATING.name]
+            unrated &= ~rated
+        if unrated.any():
+            blamed = header.get("action") or header["rating"]
+            batch.refuse(
+                unrated, blamed, "gives no action or rating. Fill it in, or remove the row."
+            )
+        return action
+
+    def _named_actions(self, batch: Batch, header: str) -> Ints:
+        word = self._words.encode_few(cells.ids(batch, header))
+        names = self._words.texts.str.to_lowercase()
+        known = names.replace_strict(
+            dict(self._feedback.codes), default=_UNKNOWN, return_dtype=pl.UInt8
+        )
+        action = np.append(known.to_numpy(), np.uint8(_BLANK)).take(word)
+        if len(unknown := names.filter(known == _UNKNOWN).unique().sort()):
+            # A number is its own likeliest grade; nothing says what a word's is.
+            example = ",".join(
+                f"{name[:60]}={name if name.lstrip('+-').isdigit() else 'GRADE'}"
+                for name in unknown[:10]
+            )
+            batch.refuse(
+                action == _UNKNOWN,
+                header,
+                f"is not a known action (unknown here: {listed(unknown.to_list(), 10)}). Give each "
+                "a grade (above 0 approves, 0 is shown only, below 0 disapproves) or ignore, as in "
+                f"--actions {example}.",
+            )
+        return action
+
+    def _flagged_actions(self, batch: Batch) -> Ints:
+        """Each row is one showing, at the highest grade that is set."""
+        codes, actions = self._feedback.codes, self._feedback.actions
+        action = np.full(len(batch), codes["impression"], np.uint8)
+        for name in sorted(self._flags, key=lambda name: actions[codes[name]].grade):
+            header = self._flags[name]
+            flag = cells.truth(batch, header)
+            batch.refuse(
+                ~flag.is_in([0.0, 1.0]).fill_null(False) & batch[header].is_not_null(),
+                header,
+                "is not 0 or 1. A log has a row for each showing; a table of counts has one row "
+                "for each item.",
+            )
+            action[flag.to_numpy() == 1] = codes[name]
+        return action
+
+    def _lift(self, batch: Batch, item: Ints) -> None:
+        """Keep each item's first value in the other columns, under their positions."""
+        if not self._others:
+            return
+        columns = {str(index): batch[header] for index, header in enumerate(self._others)}
+        if "created" in self.times:
+            columns["created"] = pl.Series(self.times["created"].read(batch), nan_to_null=True)
+        rows = pl.concat(
+            [*self._lifted, pl.DataFrame({"item": item, **columns})], how="vertical_relaxed"
+        )
+        self._lifted = [rows.group_by("item").agg(pl.all().first(ignore_nulls=True))]

@@ -1,0 +1,1 @@
+"""Each kind of file, frame or query, as rows."""

@@ -1,0 +1,181 @@
+"""Any source as a `RowSource`. A new kind of source is one more case of `_open`."""
+
+import glob
+import gzip
+import os
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+
+from hotrank.errors import InputError
+from hotrank.reading.columns.roles import Naming, key
+from hotrank.reading.formats import frames as formats
+from hotrank.reading.formats import text, workbook
+from hotrank.reading.formats.delimited import delimited_table
+from hotrank.reading.formats.frames import Frames
+from hotrank.reading.formats.postgres import Query, is_address, query_on, query_table
+from hotrank.reading.formats.tidy import tidy
+from hotrank.reading.options import ReadOptions, Source
+from hotrank.reading.rows import BATCH_ROWS, Batch, RowSource
+
+
+def open_table(source: Source | Query | Frames, naming: Naming, options: ReadOptions) -> RowSource:
+    """The rows of a file, a glob of files, a frame or a query, less those that are not data."""
+    parts = _open(source, naming, options)
+    is_glob = len(parts) > 1 and isinstance(source, str | os.PathLike)
+    return _together(str(source) if is_glob else parts[0].name, parts, parts[0])
+
+
+def open_file(file: "File", first: "File", naming: Naming, options: ReadOptions) -> RowSource:
+    """One file of a glob, under the headers of the glob's first."""
+    part = _file_table(file, naming, options)
+    model = part if file.path == first.path else _file_table(first, naming, options)
+    return _together(part.name, [part], model)
+
+
+def _together(name: str, parts: list[RowSource], first: RowSource) -> RowSource:
+    renames = [_matched(part, first) for part in parts]
+    remarks: dict[str, str] = {}
+
+    def batches() -> Iterator[Batch]:
+        for part, rename in zip(parts, renames, strict=True):
+            with reporting(part.name):
+                for batch in tidy(part):
+                    yield replace(batch, frame=batch.frame.rename(rename)[list(first.headers)])
+            remarks.update(part.remarks)
+
+    return RowSource(name, first.headers, batches, remarks)
+
+
+def _open(source: Source | Query | Frames, naming: Naming, options: ReadOptions) -> list[RowSource]:
+    if is_address(source):
+        is_data = naming.option == "--columns"
+        source = query_on(source, options.get("query") if is_data else None, "--query")
+    if isinstance(source, Query):
+        return [query_table(source, naming)]
+    if not isinstance(source, str | os.PathLike):
+        frames = _as_frames(source)
+        return [formats.frames_table(formats.FRAME, frames.headers, frames.fetch, naming)]
+    return [_file_table(file, naming, options) for file in files_of(os.fspath(source))]
+
+
+def files_of(name: str) -> list["File"]:
+    paths = [name]
+    if name != "-" and not os.path.lexists(name):
+        paths = sorted(glob.glob(os.path.expanduser(name), recursive=True)) or paths  # noqa: PTH111, PTH207
+    return [File(path) for path in paths]
+
+
+def is_spark_frame(source: object) -> bool:
+    sql = sys.modules.get("pyspark.sql")
+    return sql is not None and isinstance(source, sql.DataFrame)
+
+
+def _as_frames(source: object) -> Frames:
+    if isinstance(source, Frames):
+        return source
+    if isinstance(source, pl.LazyFrame):
+        fetch = partial(source.collect_batches, chunk_size=BATCH_ROWS)
+        return Frames(source.collect_schema().names(), fetch)
+    frame = _as_frame(getattr(source, "toArrow")() if is_spark_frame(source) else source)  # noqa: B009
+    return Frames(frame.columns, partial(frame.iter_slices, BATCH_ROWS))
+
+
+def _as_frame(source: object) -> pl.DataFrame:
+    if not hasattr(source, "__arrow_c_stream__"):
+        kind = type(source).__name__
+        raise InputError(f"Cannot read a {kind}. Give a path, or a Polars, pandas or Arrow table.")
+    # pandas keeps the keys of a `groupby` in its index.
+    if hasattr(source, "reset_index") and any(getattr(source, "index").names):  # noqa: B009
+        source = source.reset_index()
+    try:
+        return pl.DataFrame(source)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"Cannot read the table ({error}). Give each column one type.") from error
+
+
+class File:
+    """A file that can be opened again and again; a pipe is first copied to a scratch file."""
+
+    def __init__(self, name: str) -> None:
+        self.name = "standard input" if name == "-" else name
+        self.path = Path(name).absolute()
+        with reporting(self.name):
+            if name == "-":
+                self._copy(sys.stdin.buffer)
+            elif not self.path.is_file():
+                with self.path.open("rb") as pipe:
+                    self._copy(pipe)
+
+    def _copy(self, stream: IO[bytes]) -> None:
+        self._scratch = tempfile.NamedTemporaryFile()  # noqa: SIM115 (removed with this object)
+        shutil.copyfileobj(stream, self._scratch)
+        self._scratch.flush()
+        self.path = Path(self._scratch.name)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The file's bytes, unzipped."""
+        with reporting(self.name), self.path.open("rb") as stream:
+            zipped = stream.peek(2).startswith(b"\x1f\x8b")
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if zipped else stream
+
+
+def _file_table(file: File, naming: Naming, options: ReadOptions) -> RowSource:
+    """Formats are told by their first bytes, since a pipe has no extension and a name can lie."""
+    with file.open() as stream:
+        magic = stream.read(4)
+        if magic == b"PAR1":
+            return formats.parquet_table(
+                file.name, lambda: pl.scan_parquet(file.path, glob=False), naming
+            )
+        if magic in workbook.MAGIC:
+            stream.seek(0)
+            return workbook.workbook_table(file.name, stream, naming, options.get("sheet"))
+        remarks: dict[str, str] = {}
+
+        def blocks() -> Iterator[tuple[range, bytes]]:
+            with file.open() as stream:
+                pieces = text.decoded(stream, file.name, options.get("encoding"), remarks)
+                yield from text.blocks(pieces, file.name)
+
+        _, start = next(blocks(), (None, b""))
+        is_json = start[:1000].lstrip().startswith((b'{"', b"{ ", b"{\n", b"[{", b"[\n"))
+        table = (formats.json_lines_table if is_json else delimited_table)(
+            file.name, blocks, naming
+        )
+        remarks.update(table.remarks)
+        return replace(table, remarks=remarks)
+
+
+def _matched(part: RowSource, first: RowSource) -> dict[str, str]:
+    """The headers of one file of a glob, as the first file spells them."""
+    if set(part.headers) == set(first.headers):
+        return {}
+    if sorted(map(key, part.headers)) != sorted(map(key, first.headers)):
+        raise InputError(
+            f"{part.name} has the columns {', '.join(part.headers)}, but {first.name} has "
+            f"{', '.join(first.headers)}. Files that are read together need the same columns."
+        )
+    return dict(zip(sorted(part.headers, key=key), sorted(first.headers, key=key), strict=True))
+
+
+@contextmanager
+def reporting(source: str) -> Iterator[None]:
+    """Turn a missing or damaged file into a message."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(
+            f"{source}: cannot read it ({cause}). Check the path, and that the file is whole."
+        ) from error

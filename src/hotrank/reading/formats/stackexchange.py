@@ -1,0 +1,137 @@
+"""A Stack Exchange dump as two ordinary tables: posts with a parent, and votes on them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from xml.parsers import expat
+
+import numpy as np
+import polars as pl
+
+from hotrank.errors import InputError
+from hotrank.reading.cells import values as cells
+from hotrank.reading.columns.roles import Naming
+from hotrank.reading.formats.sources import File, open_table
+from hotrank.reading.formats.text import BLOCK_BYTES
+from hotrank.reading.options import ReadOptions
+from hotrank.reading.rows import Batch, RowSource, trimmed
+from hotrank.wording import counted
+
+# Not AnswerCount or LastActivityDate: the answers themselves tell those, as of any instant.
+POST_FACTS = ("created", "views", "parent")
+_QUESTION, _ANSWER = "1", "2"
+_ACTIONS = {"2": "up", "3": "down"}
+_VOTE_COLUMNS = ("PostId", "VoteTypeId", "CreationDate")
+_POST_COLUMNS = ("Id", "PostTypeId", "ParentId", "CreationDate")
+_POST_ATTRIBUTES = (
+    "Title", "Tags", "Score", "ViewCount", "AnswerCount", "CommentCount", "FavoriteCount",
+    "OwnerUserId", "AcceptedAnswerId", "LastActivityDate", "ClosedDate",
+)  # fmt: skip
+
+
+def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]:
+    """The up and down votes on questions and answers, and those posts."""
+    posts = _open(folder, "posts", _POST_COLUMNS, _POST_ATTRIBUTES, options)
+    votes = _open(folder, "votes", _VOTE_COLUMNS, (), options)
+    everything = posts.whole()
+    threads = [_threads(batch) for batch in everything]
+    posted, kept = (
+        pl.concat([cells.ids(batch, "Id") for batch in batches]).implode()
+        for batches in (everything, threads)
+    )
+    if others := sum(map(len, everything)) - sum(map(len, threads)):
+        posts.remarks["others"] = f"{counted(others, 'post')} in no thread (wikis, mostly) left out"
+
+    def batches() -> Iterator[Batch]:
+        left_out: Counter[str] = Counter()
+        for batch in votes.batches():
+            kind, post = (
+                cells.required_ids(batch, "VoteTypeId"),
+                cells.required_ids(batch, "PostId"),
+            )
+            keep = pl.repeat(True, len(batch), eager=True)
+            for reason, passes in (
+                ("on deleted posts", post.is_in(posted)),
+                ("on posts in no thread", post.is_in(kept)),
+                ("of other types than up and down", kind.is_in(list(_ACTIONS))),
+            ):
+                left_out[reason] += int((keep & ~passes).sum())
+                keep &= passes
+            yield replace(batch, frame=batch.frame.with_columns(kind.replace(_ACTIONS))).filter(
+                keep
+            )
+        for reason, number in (+left_out).items():
+            votes.remarks[reason] = f"{counted(number, 'vote')} {reason} left out"
+
+    return (
+        replace(votes, name=str(folder), batches=batches),
+        replace(posts, batches=lambda: iter(threads)),
+    )
+
+
+def _threads(posts: Batch) -> Batch:
+    """Questions, and the answers whose question is there."""
+    kind, parent = cells.ids(posts, "PostTypeId"), cells.ids(posts, "ParentId")
+    questions = cells.ids(posts, "Id").filter(kind == _QUESTION)
+    is_answer = (kind == _ANSWER) & parent.is_in(questions.implode())
+    return posts.filter(((kind == _QUESTION) | is_answer).fill_null(False))
+
+
+def _open(
+    folder: Path, stem: str, needed: Sequence[str], wanted: Sequence[str], options: ReadOptions
+) -> RowSource:
+    files = {path.name.lower(): path for path in folder.iterdir()}
+    names = (f"{stem}.{kind}{zipped}" for kind in ("xml", "csv") for zipped in ("", ".gz"))
+    path = next((files[name] for name in names if name in files), None)
+    if path is None:
+        raise InputError(
+            f"{folder} is a folder, but not a Stack Exchange dump: it has no {stem.title()}.xml or "
+            f"{stem.title()}.csv. Name a file, or several as in '{folder}/*.csv'."
+        )
+    if ".xml" in path.name.lower():
+        return _xml_table(File(str(path)), [*needed, *wanted])
+    table = open_table(path, Naming("--columns", ("item",)), options)
+    if missing := [name for name in needed if name not in table.headers]:
+        raise InputError(f"{path} has no column {missing[0]!r}. Export it with the dump's columns.")
+    kept = [name for name in (*needed, *wanted) if name in table.headers]
+
+    def batches() -> Iterator[Batch]:
+        return (replace(batch, frame=batch.frame[kept]) for batch in table.batches())
+
+    return replace(table, headers=kept, batches=batches)
+
+
+def _xml_table(file: File, headers: Sequence[str]) -> RowSource:
+    def batches() -> Iterator[Batch]:
+        rows: list[list[str | None]] = []
+        lines: list[int] = []
+        parser = expat.ParserCreate()
+
+        def on_element(name: str, attributes: dict[str, str]) -> None:
+            if name == "row":
+                rows.append([attributes.get(header) for header in headers])
+                lines.append(parser.CurrentLineNumber)
+
+        def on_doctype(*_: object) -> None:
+            # Entities are declared in a DOCTYPE, so without one nothing can expand or be fetched.
+            raise expat.ExpatError(f"a dump has no DOCTYPE: line {parser.CurrentLineNumber}")
+
+        parser.StartElementHandler, parser.StartDoctypeDeclHandler = on_element, on_doctype
+        with file.open() as stream:
+            more = True
+            while more:
+                more = bool(block := stream.read(BLOCK_BYTES))
+                try:
+                    parser.Parse(block, not more)
+                except expat.ExpatError as error:
+                    raise InputError(
+                        f"{file.name} is not a dump's XML ({error}). Unpack the dump again."
+                    ) from error
+                if rows:
+                    frame = pl.DataFrame(rows, dict.fromkeys(headers, pl.String), orient="row")
+                    yield Batch(trimmed(frame), f"{file.name}, line", np.array(lines))
+                    rows.clear()
+                    lines.clear()
+
+    return RowSource(file.name, headers, batches)

@@ -1,0 +1,103 @@
+"""Passing over the rows that people add to a table: blank ones, repeated headers and totals."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+
+from hotrank.reading.cells.values import to_numbers
+from hotrank.reading.rows import Batch, RowSource
+from hotrank.wording import counted
+
+_TOTAL = re.compile(
+    r"((grand )?totals?|sum|summe|gesamt|合计|总计|合計|總計)\s*[:：]?", re.IGNORECASE
+)
+
+
+def tidy(table: RowSource) -> Iterator[Batch]:
+    """The table's batches, with a remark on whatever was left out."""
+    skipped: Counter[str] = Counter()
+    last, alone = None, True
+    for batch in table.batches():
+        batch = without_filler(batch, skipped)
+        if len(batch):
+            if last:
+                yield last
+            last, alone = batch, last is None
+    if last:
+        yield without_summary(last, table, alone)
+    remark_on(skipped, table)
+
+
+def without_filler(batch: Batch, skipped: Counter[str]) -> Batch:
+    """The batch less blank rows and repeated headers, which are added to `skipped`."""
+    for kind, find in (("blank row", _blank_rows), ("repeated header", _repeated_headers)):
+        if (rows := find(batch.frame)) is not None and rows.any():
+            skipped[kind] += int(rows.sum())
+            batch = batch.filter(~rows)
+    return batch
+
+
+def remark_on(skipped: Counter[str], table: RowSource) -> None:
+    for kind, number in skipped.items():
+        table.remarks[f"{kind} {table.name}"] = f"{counted(number, kind)} passed over"
+
+
+def without_summary(batch: Batch, table: RowSource, alone: bool) -> Batch:
+    """The last batch, less a footnote, and less totals at its foot or at the table's head."""
+    ends = [*range(len(batch))[:-4:-1], *([0] if alone else [])]
+    found = {
+        "totals": next((row for row in ends if _is_total(batch, row, alone)), None),
+        "footnote": ends[0] if _ends_in_footnote(batch) else None,
+    }
+    rows = {row: kind for kind, row in found.items() if row is not None}
+    for row, kind in rows.items():
+        table.remarks[f"{kind} {table.name}"] = f"the {kind} ({batch.where(row)}) passed over"
+    return batch.filter(~pl.int_range(len(batch), eager=True).is_in(list(rows))) if rows else batch
+
+
+def _ends_in_footnote(batch: Batch) -> bool:
+    """Whether the last row is a lone phrase, set apart by a blank row from rows that are not."""
+    text, *others = (cell for cell in batch.frame.row(-1) if cell is not None)
+    if others or batch.frame.width == 1 or not re.search(r"[ :：]", str(text)):
+        return False
+    gaps = np.diff(batch.lines[-3:]) > 1
+    return np.array_equal(gaps, [False, True])
+
+
+def _blank_rows(frame: pl.DataFrame) -> pl.Series | None:
+    if not all(frame.null_count().row(0)):
+        return None
+    return frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+
+
+def _repeated_headers(frame: pl.DataFrame) -> pl.Series | None:
+    """Files joined end to end. In a table of one column, the header could be an id."""
+    headers = [name for name in frame.columns if not name.startswith("_")]
+    if len(headers) < 2 or set(frame.dtypes) != {pl.String}:
+        return None
+    if not (frame[headers[-1]] == headers[-1]).any():
+        return None
+    same = (frame[name].str.strip_prefix("\ufeff").eq_missing(name) for name in headers)
+    return pl.select(pl.all_horizontal(same)).to_series()
+
+
+def _is_total(batch: Batch, row: int, alone: bool) -> bool:
+    """Whether a row is labelled a total and adds up like one: an item may be named Total."""
+    label, *others = (cell for cell in batch.frame.row(row) if cell is not None)
+    if not isinstance(label, str) or not _TOTAL.fullmatch(label) or len(batch) == 1:
+        return False
+    if not others:  # formulas that were never calculated
+        return batch.frame.width > 1
+    for column in batch.frame.select((cs.string() | cs.numeric()).cast(pl.String)):
+        numbers = to_numbers(column, "," if batch.decimal_comma else ".")
+        if total := numbers[row]:
+            rest = float(numbers.sum()) - total
+            # Only the last batch is in hand, so a longer table's total is more than its sum.
+            if math.isclose(total, rest) or (not alone and total > rest):
+                return True
+    return False

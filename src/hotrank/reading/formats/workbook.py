@@ -1,0 +1,127 @@
+"""Excel workbooks, which are read whole."""
+
+import io
+import re
+import zipfile
+from functools import partial, reduce
+from typing import IO, TYPE_CHECKING
+
+import polars as pl
+
+from hotrank.errors import InputError
+from hotrank.reading.columns.roles import Naming
+from hotrank.reading.formats.header import HEAD_ROWS, Rows, find_header, locate
+from hotrank.reading.rows import Batch, RowSource, trimmed
+from hotrank.wording import suggest
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+MAX_BYTES = 1_000_000_000  # unzipped
+MAX_CELLS = 50_000_000  # from a sheet's first corner to its last, blanks included
+_ZIP_MAGIC = b"PK\x03\x04"
+MAGIC = (_ZIP_MAGIC, b"\xd0\xcf\x11\xe0")
+_ERROR_TYPE = re.compile(rb' t="e"(?=[^<>]*>)')
+# Cells with a value, past column Z or past row 999. A sheet needs both to be over the limit.
+_FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})\d+"[^<>/]*>')
+_FAR_ROW = re.compile(rb' r="[A-Z]+(\d{4,10})"[^<>/]*>')
+
+
+def workbook_table(source: str, stream: IO[bytes], naming: Naming, sheet: str | None) -> RowSource:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(_checked(source, stream.read(MAX_BYTES + 1)))
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"{source} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
+        grids = {name: _grid(book, name) for name in ([sheet] if sheet else book.sheet_names)}
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError) as error:
+        raise InputError(
+            f"{source} cannot be opened as a workbook ({str(error).splitlines()[0]}). "
+            "Save it again as xlsx or CSV."
+        ) from error
+    chosen = _choose_sheet(source, {name: _top(grid) for name, grid in grids.items()}, naming)
+    grid = grids[chosen]
+    grid = grid.select(column for column in grid if column.count())
+    header = find_header(source, _top(grid), naming)
+    grid.columns = header.names
+    if len(grids) > 1:
+        header.remarks[f"sheet {source}"] = f"only the sheet {chosen!r} of {source} (see --sheet)"
+    rows = range(header.start + 1, grid.height + 1)
+    frame = pl.DataFrame(list(map(_dated, grid[header.start :])))
+    batch = Batch(frame, f"{source}, row", rows, from_workbook=True)
+    return RowSource(source, header.names, lambda: iter([batch]), header.remarks)
+
+
+def _grid(book: "ExcelReader", sheet: str) -> pl.DataFrame:
+    """Every cell as text, since a title or an id can make any column a mixed one."""
+    load = partial(book.load_sheet, sheet, header_row=None, skip_rows=0)
+    grid = load(dtypes="string").to_polars()
+    rounded = {column.name: column.str.contains(r"^-?\d+\.\d{6,}$") for column in grid}
+    if any(cells.any() for cells in rounded.values()):  # text has nine decimals at most
+        exact = load(dtypes="float").to_polars().cast(pl.String)
+        grid = grid.with_columns(
+            pl.when(cells).then(exact[name]).fill_null(grid[name])
+            for name, cells in rounded.items()
+        )
+    return trimmed(grid)
+
+
+def _dated(cells: pl.Series) -> pl.Series:
+    """A column of date cells as dates again, so that it can be written back as it was."""
+    moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
+    if not 0 < moments.count() == cells.count() or not cells.str.contains(r"^\d{4}-").all():
+        return cells
+    return moments.dt.date() if (moments.dt.truncate("1d") == moments).all() else moments
+
+
+def _top(grid: pl.DataFrame) -> Rows:
+    return [[cell or "" for cell in row] for row in grid.head(HEAD_ROWS).rows()]
+
+
+def _choose_sheet(source: str, tops: dict[str, Rows], naming: Naming) -> str:
+    """The one sheet that holds a table. A cover or a page of notes does not."""
+    filled = [name for name, rows in tops.items() if any(map(any, rows))]
+    tables = [name for name in filled if locate(tops[name], naming) is not None] or filled
+    if len(tables) > 1:
+        raise InputError(
+            f"{source} has several sheets: {', '.join(map(repr, tables))}. Choose one with --sheet."
+        )
+    return (tables or list(tops))[0]
+
+
+def _checked(source: str, content: bytes) -> bytes:
+    """A workbook that is within the limits, with error cells as text: they would read as blank."""
+    if len(content) > MAX_BYTES:
+        raise _too_large(source, f"is over {MAX_BYTES / 1e9:g} GB")
+    if not content.startswith(_ZIP_MAGIC):
+        return content
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise _too_large(source, f"unzips to over {MAX_BYTES / 1e9:g} GB")
+        mended = {}
+        for name in (name for name in archive.namelist() if "worksheets/" in name):
+            xml = archive.read(name)
+            if _extent(xml) > MAX_CELLS:
+                raise _too_large(source, f"has a sheet that spans over {MAX_CELLS:,} cells")
+            if _ERROR_TYPE.search(xml):
+                mended[name] = _ERROR_TYPE.sub(b' t="str"', xml)
+        if not mended:
+            return content
+        with zipfile.ZipFile(rewritten := io.BytesIO(), "w") as copy:
+            for name in archive.namelist():
+                copy.writestr(name, mended.get(name) or archive.read(name))
+        return rewritten.getvalue()
+
+
+def _extent(xml: bytes) -> int:
+    """The cells that loading a wide, tall sheet sets aside. One stray value can make billions."""
+    columns = {match[1] for match in _FAR_COLUMN.finditer(xml)}
+    if not columns:
+        return 0
+    width = max(reduce(lambda sum_, letter: sum_ * 26 + letter - 64, each, 0) for each in columns)
+    return width * max((int(match[1]) for match in _FAR_ROW.finditer(xml)), default=0)
+
+
+def _too_large(source: str, how: str) -> InputError:
+    return InputError(f"{source} {how}, the limit for a workbook. Save its table as CSV.")

@@ -1,0 +1,131 @@
+"""Tables with a row for each item or viewer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Floats
+from hotrank.errors import InputError
+from hotrank.log.ids import positions
+from hotrank.reading.cells import values as cells
+from hotrank.reading.cells.times import TimeColumn
+from hotrank.reading.columns.roles import Roles
+from hotrank.reading.rows import Batch, RowSource
+from hotrank.wording import counted, quoted
+
+TOTALS = ("views", "answers", "answer_score", "updated", "position")
+FACTS = ("created", "parent", *TOTALS)
+
+
+@dataclass(frozen=True, eq=False)
+class ProfileTable:
+    """What one table says of some ids. Each frame has a row per id, or no columns."""
+
+    ids: pl.Series
+    attributes: pl.DataFrame
+    facts: pl.DataFrame = field(default_factory=pl.DataFrame)  # any of FACTS, by those names
+
+
+def read_profiles(
+    table: RowSource,
+    batches: Sequence[Batch],
+    roles: Roles,
+    date_order: str | None,
+    facts: Sequence[str] = FACTS,
+    count_headers: Sequence[str] = (),
+) -> ProfileTable:
+    """Read a table whose id column has been taken from `roles`. All others are attributes."""
+    id_header = roles.taken[roles.naming.id_roles[0]]
+    ids = pl.concat([cells.required_ids(batch, id_header) for batch in batches])
+    found = {
+        role: _fact(role, header, batches, TimeColumn(table, header, date_order))
+        for role in facts
+        if (header := _take(role, roles, batches[0]))
+    }
+    kept = {*roles.keys, *roles.taken.values()} - {id_header}
+    headers = [header for header in table.headers if header in kept]
+    rows = pl.concat([batch.frame.select(headers) for batch in batches], how="vertical_relaxed")
+    # A count is known to be whole, which settles what 1.200 means.
+    counts = [
+        _joined([cells.whole_numbers(batch, header, signed=True) for batch in batches])
+        .cast(pl.Int64)
+        .alias(header)
+        for header in count_headers
+    ]
+    attributes = typed_attributes(rows.with_columns(counts), batches[0].decimal_comma)
+    return ProfileTable(ids, attributes.rename(roles.renamed, strict=False), pl.DataFrame(found))
+
+
+def typed_attributes(rows: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
+    """Columns with their natural types, less those with neither a header nor a value."""
+    used = (column for column in rows if column.count() or not column.name.startswith("_"))
+    return pl.DataFrame([cells.typed(column, decimal_comma) for column in used])
+
+
+def _take(role: str, roles: Roles, sample: Batch) -> str | None:
+    if role == "position":
+        # Only numbers will do, since a position or a rank may be a person's job.
+        for name in ("position", "rank"):
+            if (header := roles.find(name)) and cells.typed(
+                sample[header], False
+            ).dtype.is_numeric():
+                return roles.take(role, [roles.keys[header]])
+        return None
+    return roles.taken.get(role) or roles.take(role)
+
+
+def _fact(role: str, header: str, batches: Sequence[Batch], times: TimeColumn) -> pl.Series:
+    if role == "parent":
+        return pl.concat([cells.ids(batch, header) for batch in batches])
+    if role in ("created", "updated"):
+        return _joined([times.read(batch) for batch in batches])
+    if role == "position":
+        return _joined([cells.numbers(batch, header) for batch in batches])
+    signed = role == "answer_score"
+    return _joined([cells.whole_numbers(batch, header, signed=signed) for batch in batches])
+
+
+def _joined(runs: Sequence[Floats]) -> pl.Series:
+    return pl.Series(np.concatenate(runs), nan_to_null=True)
+
+
+def refuse_repeats(ids: pl.Series, batches: Sequence[Batch], cure: str) -> None:
+    """Raise if an id has two rows. `ids` runs through all the batches."""
+    if ids.n_unique() == len(ids):
+        return
+    again = int((~ids.is_first_distinct()).arg_true()[0])
+
+    def where(row: int) -> str:
+        for batch in batches:
+            if row < len(batch):
+                break
+            row -= len(batch)
+        return batch.where(row)
+
+    first = where(ids.index_of(ids[again]) or 0)
+    raise InputError(f"{where(again)}: {quoted(ids[again])} already has a row ({first}). {cure}")
+
+
+def without_copies(table: RowSource, batches: Sequence[Batch]) -> list[Batch]:
+    """An item listed twice in just the same way is listed once."""
+    distinct = [batch.filter(batch.frame.to_struct().is_first_distinct()) for batch in batches]
+    if copies := sum(map(len, batches)) - sum(map(len, distinct)):
+        table.remarks["copies"] = f"{counted(copies, 'repeated row')} passed over"
+    return distinct
+
+
+def merged(ids: pl.Series, parts: Sequence[tuple[pl.Series, pl.DataFrame]]) -> pl.DataFrame:
+    """A row for each of `ids` from frames keyed by their own ids. The first value given stands."""
+    columns: dict[str, pl.Series] = {}
+    for own, frame in parts:
+        if not frame.width:
+            continue
+        rows = pl.Series(positions(ids, own)).replace(-1, None)
+        for column in frame:
+            values = column.gather(rows)
+            if (earlier := columns.get(column.name)) is not None:
+                values = pl.select(pl.coalesce(earlier, values)).to_series()
+            columns[column.name] = values
+    return pl.DataFrame(columns)

@@ -1,0 +1,100 @@
+"""Rows on their way in, which remember where they came from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from hotrank.arrays import Ints, Mask
+from hotrank.errors import InputError
+from hotrank.wording import quoted
+
+BATCH_ROWS = 1_000_000
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """A run of rows from one source. Text is trimmed, and a blank cell is null."""
+
+    frame: pl.DataFrame
+    place: str  # what a number is added to in messages: "votes.csv, line"
+    lines: Ints | range
+    # Spreadsheets separate cells with semicolons in the countries that write 4,5 for 4.5.
+    decimal_comma: bool = False
+    is_ascii: bool = False  # known to be, which spares some checks
+    from_workbook: bool = False
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __getitem__(self, header: str) -> pl.Series:
+        return self.frame[header]
+
+    def where(self, row: int) -> str:
+        return f"{self.place} {self.lines[row]}"
+
+    def filter(self, keep: pl.Series) -> Self:
+        lines = np.asarray(self.lines)[keep.to_numpy()]
+        return replace(self, frame=self.frame.filter(keep), lines=lines)
+
+    def refuse(self, bad: Mask | pl.Series, header: str, complaint: str) -> None:
+        """Raise about the first bad cell, if there is one. `complaint` follows its value."""
+        if not bad.any():
+            return
+        rows = pl.Series(bad).arg_true()
+        cell = self[header][rows[0]]
+        value = "a blank cell" if cell is None else quoted(cell)
+        raise InputError(f"{self.where(rows[0])}, column {header!r}: {value} {complaint}")
+
+
+@dataclass(frozen=True, eq=False)
+class RowSource:
+    """Any source, as headers and batches. It can be read more than once."""
+
+    name: str
+    headers: Sequence[str]
+    batches: Callable[[], Iterator[Batch]]
+    # What was inferred or passed over, by topic, so that a second reading repeats nothing.
+    remarks: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def sample(self) -> Batch:
+        """The first batch, which is what the columns' roles are judged by."""
+        for batch in self.batches():
+            if len(batch):
+                return batch
+        raise InputError(f"{self.name} has no rows of data. Give a file with at least one.")
+
+    def whole(self) -> list[Batch]:
+        """Every row, in one batch for each file."""
+        files: dict[str, list[Batch]] = {}
+        for batch in self.batches():
+            files.setdefault(batch.place, []).append(batch)
+        return [
+            replace(
+                run[0],
+                frame=pl.concat([batch.frame for batch in run], how="vertical_relaxed"),
+                lines=np.concatenate([batch.lines for batch in run]),
+            )
+            for run in files.values()
+        ] or [self.sample]
+
+
+def ahead(steps: Iterator[T]) -> Iterator[T]:
+    """The same steps, each made on a second thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, steps, None)
+        while (step := coming.result()) is not None:
+            coming = thread.submit(next, steps, None)
+            yield step
+
+
+def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text without its padding, and blanks as nulls."""
+    text = pl.col(pl.String).str.strip_chars()
+    return frame.with_columns(pl.when(text != "").then(text))

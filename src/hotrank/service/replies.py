@@ -1,0 +1,82 @@
+"""Replies, and failures as RFC 9457 problem details."""
+
+import re
+from http import HTTPStatus
+from typing import NamedTuple
+
+import msgspec
+
+from hotrank.errors import InputError
+from hotrank.live.errors import NotFoundError, StorageError, TooLargeError
+
+ReplyHeaders = list[tuple[str, str]]
+PROBLEM_TYPE = "application/problem+json"
+_encode = msgspec.json.Encoder().encode
+# Messages are shared with the command line. These put its options as a request would.
+_REWORDINGS = (
+    (re.compile(r"Name one with --columns position=NAME"), "First send events that have one"),
+    (re.compile(r"(?<= )--param (\w+)=\S*[^\s.]"), r'"params": {"\1": ...}'),
+    (re.compile(r"as in --(actions|scale) (\S*[^\s.])"), r'as in "\1": "\2"'),
+    (re.compile(r"(?<!\S)--param\b"), "`params`"),
+    (re.compile(r"(?<!\S)--(actions|once|like|scale|people)\b"), r"`\1`"),
+)
+
+
+def headers_for(content_type: str) -> ReplyHeaders:
+    return [
+        ("content-type", content_type),
+        ("cache-control", "no-store"),
+        ("x-content-type-options", "nosniff"),
+    ]
+
+
+_JSON = headers_for("application/json")
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: ReplyHeaders
+    body: bytes
+
+
+class Problem(msgspec.Struct):
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+class RefusalError(Exception):
+    """A failure that is about HTTP, and not about a board."""
+
+    def __init__(self, status: int, detail: str, headers: ReplyHeaders | None = None) -> None:
+        super().__init__(detail)
+        self.status, self.headers = status, headers or []
+
+
+def as_json(value: object) -> Reply:
+    return Reply(200, _JSON, _encode(value))
+
+
+def as_problem(error: Exception) -> Reply:
+    detail, headers = str(error), headers_for(PROBLEM_TYPE)
+    match error:
+        case RefusalError():
+            status, headers = error.status, headers + error.headers
+        case NotFoundError():
+            status = 404
+        case TooLargeError():
+            status = 413
+        case InputError():
+            status = 422
+            for option, field in _REWORDINGS:
+                detail = option.sub(field, detail)
+        case StorageError():
+            status, detail = 503, f"{error} Try again; an event with an `id` will count once."
+        case _:
+            status, detail = 500, "The service has a fault. Its log has the details."
+    if status in (429, 503):
+        headers.append(("retry-after", "1"))
+    detail = detail.encode(errors="replace").decode()
+    problem = Problem("about:blank", HTTPStatus(status).phrase, status, detail)
+    return Reply(status, headers, _encode(problem))

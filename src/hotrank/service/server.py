@@ -1,0 +1,115 @@
+"""Running the service until it is told to stop."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import closing
+
+from granian.constants import HTTPModes
+from granian.log import LogLevels
+from granian.server.embed.asyncio import Server
+
+from hotrank.errors import InputError
+from hotrank.live.database import Database, Location
+from hotrank.service.access import AccessControl
+from hotrank.service.app import Service, logger
+
+MAX_CONNECTIONS = 4096
+# How long requests in flight are given to finish, in seconds.
+GRACE = 10.0
+_TEND_EVERY = 0.5
+# Reads and commits run on two threads. Python's own 5 ms between turns would show in each.
+_SWITCH_INTERVAL = 0.001
+
+
+def serve(db: Location, host: str, port: int, announce: Callable[[str], None]) -> None:
+    """`announce` is given the service's URL once it is listening."""
+    access_control = AccessControl.of(os.environ, host)
+    address, port = _free_address(host, port)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    with closing(Database(db)) as database, asyncio.Runner(loop_factory=_new_loop) as runner:
+        database.tend()
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        runner.run(_run(database, access_control, address, port, lambda: announce(url)))
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+def _free_address(host: str, port: int) -> tuple[str, int]:
+    """Granian would share a port that another Granian has, so it is tried here first."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        with socket.create_server((host, port), family=family) as probe:
+            address, port, *_ = probe.getsockname()
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port} ({error}). Choose another --host or --port."
+        ) from None
+    return address, port
+
+
+async def _run(
+    database: Database,
+    access_control: AccessControl,
+    address: str,
+    port: int,
+    announce: Callable[[], None],
+) -> None:
+    loop, stop, service = (
+        asyncio.get_running_loop(),
+        asyncio.Event(),
+        Service(database, access_control),
+    )
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda *_: loop.call_soon_threadsafe(stop.set))
+    server = Server(
+        service,
+        address,
+        port,
+        http=HTTPModes.http1,
+        websockets=False,
+        backlog=MAX_CONNECTIONS,
+        log_level=LogLevels.error,
+    )
+    with closing(service.writer):
+        serving = asyncio.create_task(server.serve())
+        serving.add_done_callback(lambda _: stop.set())
+        tending = asyncio.create_task(_tend(database))
+        await asyncio.sleep(0.02)
+        if not stop.is_set():
+            announce()
+        await stop.wait()
+        service.is_stopping, deadline = True, loop.time() + GRACE
+        while service.in_flight and loop.time() < deadline:
+            await asyncio.sleep(0.01)
+        tending.cancel()
+        # The last replies are still on their way to their sockets.
+        await asyncio.sleep(0.05)
+        server.stop()  # type: ignore[no-untyped-call]
+        await serving
+
+
+async def _tend(database: Database) -> None:
+    was_failing = False
+    while True:
+        await asyncio.sleep(_TEND_EVERY)
+        if (failure := database.failure) and not was_failing:
+            logger.error("%s", failure)
+        elif was_failing and not failure:
+            logger.warning("Storage works again.")
+        was_failing = bool(failure)
+        try:
+            await asyncio.to_thread(database.tend)
+        except Exception:
+            logger.exception("Housekeeping failed")

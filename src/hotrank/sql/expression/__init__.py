@@ -1,0 +1,1 @@
+"""A formula's arithmetic as SQL expressions that cannot overflow or give NULL."""

@@ -1,0 +1,142 @@
+"""The SELECT with a row per item, which holds every input of the formula."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from hotrank.clock import DAY
+from hotrank.errors import InputError
+from hotrank.formula.tree import Given, Input, Now, Tally
+from hotrank.sql.dialects import Dialect, Node, Times
+from hotrank.sql.expression import spans
+from hotrank.sql.expression.arithmetic import SqlValue
+from hotrank.sql.expression.steps import Aliases, Chain, Steps, named
+from hotrank.sql.layout import SqlLayout
+from hotrank.sql.tables import SqlTable
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Both `now` and `max_age` are in seconds. Without `now`, the database's clock is used."""
+
+    times: Times
+    now: float | None
+    # Set only where leaving out older items early changes no other item's score.
+    max_age: float | None
+    indexed: bool
+    # Whether some tally is of answers, so that events have an `origin`.
+    threaded: bool
+
+
+class ItemSelect(ABC):
+    """Gathers the columns that `steps` asks for, and then writes the SELECTs that give them."""
+
+    def __init__(self, dialect: Dialect, layout: SqlLayout, plan: Plan) -> None:
+        self.dialect, self.layout, self.plan = dialect, layout, plan
+        self.names = Aliases()
+        self.steps = Steps(dialect, self.names, self._input)
+        self._columns: list[Node] = []
+        self._reads_clock = False
+        self._known: dict[Input, SqlValue] = {
+            Now(): SqlValue(exp.column("now"), spans.TIME),
+            Given("created", "created"): SqlValue(exp.column("created"), spans.TIME),
+        }
+
+    @abstractmethod
+    def write(self, chain: Chain) -> str:
+        """Add the SELECTs to a query, and name the last."""
+
+    @abstractmethod
+    def _tally(self, tally: Tally, name: str) -> SqlValue: ...
+
+    def _input(self, node: Input, name: str) -> SqlValue:
+        self._reads_clock |= node == Now()
+        if node not in self._known:
+            if isinstance(node, Given):
+                self._known[node] = self._given(node)
+            elif isinstance(node, Tally):
+                self._known[node] = self._tally(node, name)
+        return self._known[node]
+
+    def _given(self, node: Given) -> SqlValue:
+        if node.kind == "attribute":
+            return self._number(self.own(node.name), node.name, spans.ATTRIBUTE)
+        column = self.own(self.layout.item_columns[node.name])
+        if node.name == "updated":
+            return self._add(self._or_zero(self.seconds(column)), "updated_latest", spans.TIME)
+        signed = node.name == "answer_score"
+        return self._number(
+            column, node.name, spans.COUNT | -spans.COUNT if signed else spans.COUNT
+        )
+
+    def _number(self, column: Node, name: str, span: spans.Span) -> SqlValue:
+        """A blank is 0. So is a count that has gone negative, which must not stop the query."""
+        raw = SqlValue(self._or_zero(exp.cast(column, "DOUBLE")), span | -span)
+        if span.low == 0:
+            raw = self.steps.arithmetic.greatest(raw, self.steps.arithmetic.number(0))
+        return self._add(raw.sql, name, span)
+
+    def _add(self, node: Node, name: str, span: spans.Span) -> SqlValue:
+        column = self.names.column(name, self.dialect)
+        self._columns.append(named(node, column))
+        return SqlValue(column, span)
+
+    def _or_zero(self, *nodes: Node) -> Node:
+        return exp.Coalesce(this=nodes[0], expressions=[*nodes[1:], self.dialect.number(0.0)])
+
+    def carry(self, header: str) -> Node:
+        """An item's own column as it is, for the last SELECT to use."""
+        return self._add(self.own(header), "group_part", spans.TRUTH).sql
+
+    def own(self, header: str) -> Node:
+        return self._home(header).column(header)
+
+    def _home(self, header: str) -> SqlTable:
+        if self.layout.items is None:
+            raise InputError(
+                f"{header!r} is taken for a column of the items, and an events table has none. "
+                "Add --items-table, or correct the name: `hotrank methods` lists those of formulas."
+            )
+        return self.layout.items
+
+    def seconds(self, column: Node) -> Node:
+        return self.dialect.seconds(column, self.plan.times, indexed=self.plan.indexed)
+
+    @property
+    def now(self) -> Node:
+        if self.plan.now is None:
+            return self.dialect.verbatim(self.dialect.clock)
+        # With an exponent, no database reads the digits as a decimal and then rounds them again.
+        text = repr(self.plan.now).removesuffix(".0")
+        exact = f"{text}e0" if "." in text and "e" not in text else text
+        return exp.cast(exp.Literal(this=exact, is_string=False), "DOUBLE")
+
+    def _select(self, item: Node, *first_event: Node) -> exp.Select:
+        """The columns of each item. Where it has no creation time, `first_event` stands in."""
+        header = self.layout.item_columns.get("created")
+        dates = [*([self.seconds(self.own(header))] if header else []), *first_event]
+        timed = [named(self._or_zero(*dates), "created")] if dates else []
+        timed += [named(self.now, "now")] if dates or self._reads_clock else []
+        return exp.select(named(item, "item"), *timed, *self._columns)
+
+    def _recent(self) -> Node | None:
+        """A rough test of --max-age, on the bare column, so that an index on it can help."""
+        header, times = self.layout.item_columns.get("created"), self.plan.times
+        if self.plan.max_age is None or header is None:
+            return None
+        column, slack = self.own(header), self.dialect.number(self.plan.max_age + DAY)
+        since = self.dialect.parse("_now - _slack", now=self.now, slack=slack)
+        if times == "timestamp" and self.dialect.moment:
+            since = self.dialect.verbatim(self.dialect.moment, since)
+        elif times in ("unix", "unix-ms"):
+            whole = "CAST(_since AS BIGINT)" + (" * 1000" if times == "unix-ms" else "")
+            since = self.dialect.parse(whole, since=since)
+        else:
+            return None
+        return self.dialect.parse("_column > _since OR _column IS NULL", column=column, since=since)
+
+    @property
+    def _materialized(self) -> bool:
+        """PostgreSQL would otherwise work out a time of unknown type again at each use."""
+        return self.dialect.name == "postgres" and self.plan.times == "auto"

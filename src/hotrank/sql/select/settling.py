@@ -1,0 +1,207 @@
+"""The events that stand at `now`, by the rules of `data.resolve` and `data.threads`.
+
+No row is dropped, because any may be its item's first. One that does not stand loses its action.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from sqlglot import exp
+
+from hotrank.errors import InputError
+from hotrank.log.feedback import BARE_ROW, RATING, UNVOTE, Repeat
+from hotrank.sql.dialects import SQLITE, Node
+from hotrank.sql.expression.steps import Chain, named
+from hotrank.sql.select.items import ItemSelect
+from hotrank.sql.tables import SEQUENCE, SqlTable
+
+
+def among(names: Sequence[str], action: Node | None = None) -> Node:
+    action = action or exp.column("action")
+    if len(names) == 1:
+        return exp.EQ(this=action, expression=exp.convert(names[0]))
+    return exp.In(this=action, expressions=list(map(exp.convert, names)))
+
+
+def by_action(values: Mapping[str, Node], otherwise: Node | None = None) -> Node:
+    """A value for each action, with a branch for each different value."""
+    groups: dict[Node, list[str]] = {}
+    for name, value in values.items():
+        groups.setdefault(value, []).append(name)
+    branches = [exp.If(this=among(names), true=value) for value, names in groups.items()]
+    return exp.Case(ifs=branches, default=otherwise) if branches else otherwise or exp.null()
+
+
+class SettledEvents:
+    def __init__(self, items: ItemSelect) -> None:
+        self._items, self._dialect, self._layout = items, items.dialect, items.layout
+        self._columns, feedback = items.layout.columns, items.layout.feedback
+        rules = {a.name: a.repeat for a in feedback.actions if a.name in feedback.present}
+        self._once = [name for name, rule in rules.items() if rule == Repeat.ONCE]
+        self._votes = [name for name, rule in rules.items() if rule == Repeat.LATEST]
+        if self._votes and "action" in self._columns:
+            self._votes.append(UNVOTE.name)
+        self._is_timed = "time" in self._columns
+        self._has_repeats = "viewer" in self._columns and bool(self._once or self._votes)
+        self._is_sequenced = SEQUENCE in self._columns or self._dialect.numbers_rows
+        # What the later steps need besides item and action.
+        self._rest = ["time", "now"] * self._is_timed + ["rating"] * ("rating" in self._columns)
+
+    def _column(self, role: str) -> Node:
+        return self._layout.table.column(self._columns[role])
+
+    def rows(self, of_items: Node | None) -> exp.Select:
+        """The table under our own names, perhaps only for the items that pass a test."""
+        table, items = self._layout.table.node(), self._layout.items
+        columns = self._renamed()
+        is_numbered = self._has_repeats and self._is_sequenced and "arrival" not in columns
+        if is_numbered:
+            columns["arrival"] = self._dialect.parse("ROW_NUMBER() OVER ()")
+            if self._dialect is SQLITE:
+                # An index that held every column would be read instead, in its own order.
+                table.set("indexed", False)
+        query = exp.select(*(named(node, name) for name, node in columns.items())).from_(table)
+        if not (of_items and items):
+            return query
+        item = columns["item"]
+        if is_numbered:
+            # A join may shuffle the rows, so they are numbered before it.
+            query, item = exp.select("*").from_(query.subquery("numbered")), exp.column("item")
+        wanted = exp.select(items.column(self._layout.item_columns["item"])).from_(items.node())
+        return query.where(item.isin(query=wanted.where(of_items)))
+
+    def _renamed(self) -> dict[str, Node]:
+        parse = self._dialect.parse
+        columns = {"item": self._column("item"), "action": self._action()}
+        if self._has_repeats:
+            columns["viewer"] = self._column("viewer")
+            if SEQUENCE in self._columns:
+                columns["arrival"] = self._column(SEQUENCE)
+        if "rating" in self._columns:
+            rating = self._column("rating")
+            columns["rating"] = parse("COALESCE(CAST(_rating AS DOUBLE), 0.0)", rating=rating)
+        if self._is_timed:
+            time = parse("COALESCE(_time, 0.0)", time=self._items.seconds(self._column("time")))
+            if ignored := sorted(self._layout.feedback.ignored):
+                time = exp.case().when(among(ignored, columns["action"]), exp.null()).else_(time)
+            columns |= {"time": time, "now": self._items.now}
+        return columns
+
+    def _action(self) -> Node:
+        parse, feedback = self._dialect.parse, self._layout.feedback
+        if flags := self._layout.actions:
+            case = exp.case()
+            for name in sorted(
+                flags, key=lambda name: feedback.actions[feedback.codes[name]].grade
+            )[::-1]:
+                flag = self._layout.table.column(flags[name])
+                case = case.when(parse("CAST(_flag AS INT) = 1", flag=flag), exp.convert(name))
+            return case.else_(exp.convert("impression"))
+        word = None
+        if "action" in self._columns:
+            text = parse("CAST(_action AS TEXT)", action=self._column("action"))
+            word = exp.Lower(this=self._dialect.verbatim(self._dialect.trimmed, text))
+        if "rating" not in self._columns:
+            return word or parse(f"CAST('{BARE_ROW.name}' AS TEXT)")
+        is_rated = parse("_rating IS NOT NULL", rating=self._column("rating"))
+        return exp.Case(ifs=[exp.If(this=is_rated, true=exp.convert(RATING.name))], default=word)
+
+    def settle(self, chain: Chain, events: str) -> str:
+        branches = ["WHEN time > now THEN NULL"] * self._is_timed
+        if self._has_repeats:
+            branches.append("WHEN COALESCE(CAST(viewer AS TEXT), '') = '' THEN action")
+        if self._has_repeats and self._votes:
+            replaced = (
+                "LEAD(time) OVER turns <= now" if self._is_timed else "LEAD(1) OVER turns = 1"
+            )
+            branches.append(f"WHEN _is_vote AND {replaced} THEN NULL")
+        if self._has_repeats and self._once:
+            branches.append("WHEN _is_once AND ROW_NUMBER() OVER turns > 1 THEN NULL")
+        if not branches:
+            return events
+        action = self._dialect.parse(
+            f"CASE {' '.join(branches)} ELSE action END",
+            is_vote=among(self._votes),
+            is_once=among(self._once),
+        )
+        meaning = "NULL if it is yet to come, replaced or a repeat"
+        query = exp.select("item", *self._rest, named(action, "action", meaning))
+        if self._has_repeats:
+            query.set("windows", [self._turns()])
+        return chain.add(chain.name("standing"), query.from_(f"{events} AS e"))
+
+    def _turns(self) -> Node:
+        """One viewer's votes on one item, or their repeats of another action, in order."""
+        if not (self._is_timed or self._is_sequenced):
+            raise InputError(
+                "To tell which of a viewer's votes stands, the events need an order. Give "
+                "--columns time=NAME or sequence=NAME, or _=viewer if no one votes twice."
+            )
+        # With nothing to say which of two rows came later, an unvote is taken to have.
+        ties = ["e.action = 'unvote'", "e.action", *["rating"] * ("rating" in self._columns)]
+        order = ["time"] * self._is_timed + (["arrival"] if self._is_sequenced else ties)
+        query = self._dialect.select(f"SELECT 1 WINDOW turns AS (ORDER BY {', '.join(order)})")
+        kind: Node = exp.column("action", "e")
+        if self._votes:
+            kind = exp.case().when(among(self._votes, kind), exp.convert(UNVOTE.name)).else_(kind)
+        pair = (self._dialect.identity(exp.column(name)) for name in ("item", "viewer"))
+        window: Node = query.args["windows"][0]
+        window.set("partition_by", [*next(pair), *next(pair), kind])
+        return window
+
+    def is_top(self, items: SqlTable) -> Node:
+        """Whether an item has no parent. Some sites write 0 or -1, if no item has that id."""
+        item, parent = (self._layout.item_columns[role] for role in ("item", "parent"))
+        return self._dialect.parse(
+            """
+            _parent IS NULL OR _parent = _item OR CAST(_parent AS TEXT) IN ('', '0', '-1')
+            AND _parent NOT IN (SELECT _other FROM _all WHERE CAST(_other AS TEXT) IN ('0', '-1'))
+            """,
+            parent=items.column(parent),
+            item=items.column(item),
+            other=items.column(item, "o"),
+            all=items.node("o"),
+        )
+
+    def credit(self, chain: Chain, events: str, items: SqlTable) -> str:
+        """Move answers, and the events on them, to the item at the top of their thread."""
+        dialect, threads = self._dialect, self._threads(chain, items)
+        of_answer = {"time": "posted", "now": "_now", "rating": "0.0"}
+        query = dialect.parse(
+            f"""
+            SELECT h.thread AS item, e.action, {"".join(f"e.{name}, " for name in self._rest)}
+                CASE WHEN _is_own THEN 'events' ELSE 'answer_votes' END AS origin
+            FROM {events} AS e JOIN {threads} AS h ON _same
+            UNION ALL
+            SELECT thread, CASE WHEN posted <= _now THEN '{BARE_ROW.name}' END,
+                {"".join(f"{of_answer[name]}, " for name in self._rest)} 'answers'
+            FROM {threads} AS h WHERE NOT (_is_own)
+            """,
+            is_own=dialect.same(exp.column("item", "h"), exp.column("thread", "h")),
+            same=dialect.same(exp.column("item", "h"), exp.column("item", "e")),
+            now=self._items.now,
+        )
+        return chain.add(chain.name("credited"), query)
+
+    def _threads(self, chain: Chain, items: SqlTable) -> str:
+        """Every item, with the one at the top of its thread."""
+        name, headers = chain.name("threads"), self._layout.item_columns
+        item, parent = (items.column(headers[role]) for role in ("item", "parent"))
+        dated = "created" in headers
+        created = self._items.seconds(items.column(headers["created"])) if dated else exp.null()
+        chain.recursive = True
+        query = self._dialect.parse(
+            f"""
+            SELECT _item AS item, _item AS thread, CAST(0 AS DOUBLE) AS posted
+            FROM _items WHERE _is_top
+            UNION ALL
+            SELECT _item, h.thread, COALESCE(_created, 0.0)
+            FROM _items JOIN {name} AS h ON _is_child WHERE _parent <> _item
+            """,
+            item=item,
+            parent=parent,
+            created=created,
+            items=items.node(),
+            is_top=self.is_top(items),
+            is_child=self._dialect.same(parent, exp.column("item", "h")),
+        )
+        return chain.add(name, query)

@@ -1,0 +1,78 @@
+"""Quick, repeatable tests of a method within the training data, for searches to run many times."""
+
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from hotrank.arrays import Floats
+from hotrank.errors import InputError
+from hotrank.evaluate.comparison import HEADLINE
+from hotrank.evaluate.splits import Fold, split_log
+from hotrank.learn.stacked_cuts import StackedCuts
+from hotrank.methods.base import Method, Task
+from hotrank.metrics.uncertainty import Estimate, clustered
+from hotrank.tally.tallies import Tallies
+
+# Further folds would sharpen a search little, and slow every trial.
+ENOUGH_PAIRS = 1_500_000
+
+
+class Validation(Protocol):
+    def ndcg(self, method: Method) -> Floats:
+        """NDCG@10 on each of the same lists."""
+
+    def estimate(self, ndcg: Floats) -> Estimate: ...
+
+
+class ViewerValidation:
+    """Cross-validation on new viewers, or on later showings if the log names none."""
+
+    def __init__(self, tallies: Tallies, task: Task) -> None:
+        self._task = task
+        self.folds: list[Fold] = []
+        for fold in split_log(tallies, seed=task.seed).folds:
+            if len(fold.test.approved):
+                self.folds.append(fold)
+            if sum(len(each.test) for each in self.folds) >= ENOUGH_PAIRS:
+                break
+        if not self.folds:
+            raise InputError(
+                f"{tallies.log.source} has too few approvals to learn from. "
+                "Check --actions and --like, or give more data."
+            )
+        self._scorers = [fold.test.scorer([HEADLINE]) for fold in self.folds]
+
+    def ndcg(self, method: Method) -> Floats:
+        parts = []
+        for fold, scorer in zip(self.folds, self._scorers, strict=True):
+            fitted = method.fit(fold.train, self._task)
+            parts.append(scorer(fitted.pair_scores(fold.train, fold.test.pairs).key)[:, 0])
+            fold.train.forget()
+        ndcg = np.concatenate(parts)
+        return ndcg[~np.isnan(ndcg)]
+
+    def estimate(self, ndcg: Floats) -> Estimate:
+        return clustered(ndcg, np.arange(len(ndcg)))
+
+
+class HotValidation:
+    """A backtest over shortlists at past cuts."""
+
+    def __init__(self, tallies: Tallies, task: Task) -> None:
+        self._tallies, self._task = tallies, task
+
+    @cached_property
+    def stacked(self) -> StackedCuts:
+        return StackedCuts(self._tallies, self._task)
+
+    def ndcg(self, method: Method) -> Floats:
+        # What a method derives from all items must come from them, not from the shortlists.
+        return self.stacked.ndcg(method.freeze(self._tallies).scores(self.stacked).key)
+
+    def estimate(self, ndcg: Floats) -> Estimate:
+        return self.stacked.plan.estimate(ndcg)
+
+
+def validation_for(tallies: Tallies, task: Task) -> Validation:
+    return HotValidation(tallies, task) if task.goal == "hot" else ViewerValidation(tallies, task)
