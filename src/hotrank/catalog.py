@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeAlias
+from datetime import timedelta
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from hotrank.errors import InputError
 from hotrank.files import FilePath
@@ -18,12 +19,22 @@ from hotrank.methods.baselines import BASELINES, COLUMN
 from hotrank.methods.best import BEST
 from hotrank.methods.formula import Formula
 from hotrank.methods.hot import HOT
+from hotrank.methods.params import Setting
+from hotrank.methods.ranker_file import load_ranker
 from hotrank.methods.thompson import THOMPSON
-from hotrank.ranker_file import load_ranker
 from hotrank.tune.auto import AUTO
 from hotrank.wording import suggest
 
-MethodLike: TypeAlias = FilePath | Method
+
+@runtime_checkable
+class HasRanker(Protocol):
+    """What `fit` returns."""
+
+    @property
+    def ranker(self) -> Method: ...
+
+
+MethodLike: TypeAlias = FilePath | Method | HasRanker
 
 FAMILIES: dict[str, tuple[Method, ...]] = {
     "Best of all time": (*BEST, THOMPSON),
@@ -43,10 +54,18 @@ _USUAL: dict[Goal, tuple[str, ...]] = {
 }
 
 
-def method(spec: MethodLike) -> Method:
-    """The method that `spec` names: `NAME`, `NAME:key=value,...` or the path of a ranker file."""
+def method(spec: MethodLike, **params: Setting | timedelta) -> Method:
+    """The method that `spec` names: `NAME`, `NAME:key=value,...`, a ranker file's path or a fit.
+
+    >>> method("wilson", z=1)
+    <Formula wilson:z=1>
+    """
+    if params:
+        return replace(method(spec).configure(params), label="")
     if isinstance(spec, Method):
         return spec
+    if isinstance(spec, HasRanker):
+        return spec.ranker
     if not isinstance(spec, str | os.PathLike):
         raise InputError(f'{spec!r} is not a method. Give one name, such as "wilson", or a path.')
     text = os.fspath(spec)
@@ -79,7 +98,10 @@ def blank(name: str) -> Method:
     if name in (FORECAST.name, "formula"):
         return Formula(name=name, text="0")
     if name not in METHODS:
-        raise InputError(f"its method {name!r} is not known. Upgrade hotrank.")
+        raise InputError(
+            f"its method {name!r} is not known. Upgrade hotrank; or, if it is a class of your own, "
+            "keep it with pickle."
+        )
     return METHODS[name]
 
 

@@ -1,17 +1,27 @@
 """The one error that bad input raises, and how a message names an option.
 
 One option is `now=` in Python, `--now` on the command line and the field `now` over HTTP. So a
-message holds an `Option`, and whichever interface shows the message spells it.
+message holds an `Option`, and the interface that shows the message chooses the spelling.
 """
 
 import json
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 # Unicode keeps these characters for a program's own use, and `repr` escapes them in users' text.
 _MARKED = re.compile("\ufdd0(\\w+)(?:(\ufdd1)|\ufdd2([^\ufdd3]*))?\ufdd3")
+
+# The flags that are not simply named after their keywords.
+_FLAGS = {
+    "method": "-m",
+    "start": "--from",
+    "source": "--from",
+    "params": "--param",
+    "folder": "-o",
+}
 
 
 @dataclass(frozen=True)
@@ -30,10 +40,26 @@ class Option:
         value = "\ufdd1" if self.value is True else f"\ufdd2{self.value}" if self.value else ""
         return f"\ufdd0{self.keyword}{value}\ufdd3"
 
+    def as_flag(self) -> str:
+        flag = _FLAGS.get(self.keyword, f"--{self.keyword.replace('_', '-')}")
+        return f"{flag} {shlex.quote(self.value)}" if isinstance(self.value, str) else flag
+
+    def as_field(self) -> str:
+        if self.keyword == "columns" and isinstance(self.value, str):
+            # In a request, each role is a field of its own.
+            return f"the field `{self.value.partition('=')[0]}`"
+        return f'"{self.keyword}": {self._literal}' if self.value else f"`{self.keyword}`"
+
     def as_keyword(self) -> str:
         if isinstance(self.value, str):
-            return f"{self.keyword}={json.dumps(self.value, ensure_ascii=False)}"
+            return f"{self.keyword}={self._literal}"
         return f"{self.keyword}=True" if self.value else f"`{self.keyword}`"
+
+    @property
+    def _literal(self) -> str:
+        if self.keyword == "params":  # the one option that is a mapping and never text
+            return '{{"{}": {}}}'.format(*str(self.value).split("="))
+        return json.dumps(self.value, ensure_ascii=False)
 
 
 def spell(text: str, spelling: Callable[[Option], str]) -> str:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.files import FilePath, replacing
 
 MAX_SHEET_ROWS = 2**20 - 1
@@ -57,7 +57,9 @@ def _write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
     import xlsxwriter
 
     if frame.height > MAX_SHEET_ROWS:
-        raise InputError(f"A sheet holds {MAX_SHEET_ROWS:,} rows. Use --top, or write CSV.")
+        raise InputError(
+            f"A sheet holds {MAX_SHEET_ROWS:,} rows. Use {Option('top')}, or write CSV."
+        )
     options = {
         "constant_memory": True,
         "default_date_format": "yyyy-mm-dd hh:mm:ss",

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hotrank.api import inputs
-from hotrank.api.inputs import Data, Names
+from hotrank.api.inputs import Data, NameList
 from hotrank.arrays import Floats
 from hotrank.errors import InputError
 from hotrank.files import FilePath, replacing
@@ -17,10 +17,11 @@ from hotrank.learn.svmrank.method import SVMRANK
 from hotrank.learn.svmrank.solver import Solution, solve
 from hotrank.learn.svmrank.svmlight import Examples, LinearModel
 from hotrank.learn.svmrank.terms import RankingProblem
+from hotrank.log.meaning import MAX_GRADE
 from hotrank.methods.base import Task
 from hotrank.metrics.lists import Lists
-from hotrank.metrics.ndcg import MAX_GRADE, ndcg
-from hotrank.reading.options import ReadOptions, Source
+from hotrank.metrics.ndcg import ndcg
+from hotrank.options import ReadOptions, Source
 from hotrank.reading.reader import read
 from hotrank.tally.tallies import Tallies
 
@@ -103,7 +104,7 @@ def export(
     data: Data,
     *,
     candidates: Source | None = None,
-    features: Names | None = None,
+    features: NameList | None = None,
     seed: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> Export:

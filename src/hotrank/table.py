@@ -1,7 +1,8 @@
-"""Plain-text tables that line up in a terminal and show users' text as text."""
+"""Tables for a terminal or a notebook, which show users' text as text."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from html import escape
 from typing import Any
 
 WIDEST_CELL = 70
@@ -41,6 +42,14 @@ def text_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], right: str
         pads = (" " * (widest - width) for width in widths)
         columns.append([p + c if numeric else c + p for c, p in zip(cells, pads, strict=True)])
     return "\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+
+
+def html_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    def row(tag: str, values: Sequence[Any]) -> str:
+        return "".join(f"<{tag}>{escape(_cell(value, None))}</{tag}>" for value in values)
+
+    body = "".join(f"<tr>{row('td', values)}</tr>" for values in rows)
+    return f"<table><thead><tr>{row('th', headers)}</tr></thead><tbody>{body}</tbody></table>"
 
 
 def _cell(value: Any, limit: int | None) -> str:

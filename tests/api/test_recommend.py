@@ -58,7 +58,7 @@ def test_a_new_viewer_gets_their_own_taste(log):
 def test_a_shortlist_is_noted(log):
     ranking = hotrank.recommend(log, "adjusted", top=3, shortlist=3, where="viewer.id == 'new'")
     assert set(ranking.items) == set(hotrank.rank(log, "adjusted", top=3).items)
-    assert any("--shortlist" in note for note in ranking.notes)
+    assert any("`shortlist`" in note for note in ranking.notes)
 
 
 def test_people_are_not_recommended_to_themselves():

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import hotrank
 from hotrank.engines import disk, shards
 from hotrank.errors import InputError
-from hotrank.reading.formats import text
+from hotrank.reading.formats import sources, text
 
 START = 1_700_000_000
 ITEMS = ["1", "2", "3", "10", "007", "7", "a", "b"]
@@ -138,6 +138,7 @@ def test_gzip_standard_input_and_lazy_frames_are_streamed(tiny, write, monkeypat
 @pytest.mark.parametrize(("action", "method"), [("click", "votes"), ("up", "cooling")])
 def test_memory_does_not_grow_with_rows(tmp_path, monkeypatch, action, method):
     monkeypatch.setattr(text, "BLOCK_BYTES", 200_000)
+    monkeypatch.setattr(sources, "SAMPLE_BYTES", 200_000)
     monkeypatch.setattr(shards, "SHARD_ROWS", 20_000)
     monkeypatch.setattr(shards, "MAX_SHARD_ROWS", 40_000)
     monkeypatch.setattr(disk, "HELD_BYTES", 1000)
@@ -154,6 +155,7 @@ def test_memory_does_not_grow_with_rows(tmp_path, monkeypatch, action, method):
         finally:
             tracemalloc.stop()
 
+    peak(10)  # whatever loads on first use
     assert peak(400_000) < 1.5 * peak(80_000)
 
 

@@ -112,7 +112,7 @@ def test_backtest_equals_the_local_engine(spread, votes, posts, monkeypatch):
         ({"time": ["01/02/2024", "02/02/2024", "03/02/2024", "13/02/2024"]}, "read day first"),
         ({"time": ["13/02/2024", "14/02/2024", "02/15/2024", "02/16/2024"]}, "row 3, column"),
         ({"ups": [5, 2, 3, 1], "downs": [0, 1, 1, 2]}, "as a counts table"),
-        ({"item": ["a", None, "b", None], "user.id": ["ann", None, "ａnn", None]}, "look alike"),
+        ({"user.id": ["ann", None, "ａnn", None]}, "look alike"),
     ],
 )
 def test_checks_and_notes_are_the_local_ones(spread, outcome, columns, words):
@@ -159,7 +159,7 @@ def test_what_spark_does_not_do_is_refused(spread, votes):
         hotrank.rank(log, "logged")
     with pytest.raises(InputError, match="Only rank, compare and backtest"):
         hotrank.explain(log, "1")
-    with pytest.raises(InputError, match="--split rows"):
+    with pytest.raises(InputError, match='split="rows"'):
         hotrank.compare(log, "wilson", split="rows")
     for source in ("-", "postgresql://ann:secret@127.0.0.1/site"):
         with pytest.raises(InputError, match="every worker") as caught:
@@ -178,6 +178,6 @@ def test_a_failure_of_spark_is_one_message(spark, write, monkeypatch):
     def lost(*_, **__):
         raise ModuleNotFoundError("No module named 'hotrank'")
 
-    monkeypatch.setattr("hotrank.engines.spark.judge", lost)
+    monkeypatch.setattr("hotrank.engines.spark.layout_of_head", lost)
     with pytest.raises(InputError, match=r"^Spark failed \(No module named 'hotrank'\)"):
         hotrank.rank(OnSpark(str(write("votes.csv", "item,action\na,up\n"))))

@@ -8,7 +8,7 @@ from sklearn.metrics import ndcg_score
 
 import hotrank
 from hotrank import Formula, InputError
-from hotrank.api import compare as evaluate
+from hotrank.api import backtest as evaluate
 from tests.logs import DAY, HOUR, START, events, standing, vote_rows
 
 
@@ -119,7 +119,7 @@ def test_cuts_within_a_day_of_day_dated_votes_are_called_out():
 def test_attributes_are_seen_only_when_named():
     rows = [(item, "click", START + hour * HOUR, hour) for hour in range(200) for item in "ab"]
     log = hotrank.read(events(*rows, columns="item action time Score"))
-    with pytest.raises(InputError, match="--features"):
+    with pytest.raises(InputError, match="`features`"):
         hotrank.backtest(log, "column:Score")
     assert hotrank.backtest(log, "column:Score", features="score").leader.ndcg[10] == 1
 
@@ -138,7 +138,7 @@ def test_a_target_chooses_what_counts_as_gain():
     ("options", "message"),
     [
         ({"start": "2030-01-01"}, "No whole horizon"),
-        ({"every": "1s"}, "longer --every"),
+        ({"every": "1s"}, "longer `every`"),
         ({"horizon": "24"}, "not a duration"),
         ({"target": "clack"}, "not an action"),
     ],

@@ -208,7 +208,7 @@ def test_a_members_reaction_to_a_viewer_does_not_raise_that_pairs_score(dates):
 
 
 def test_returned_needs_people():
-    with pytest.raises(hotrank.InputError, match="--people"):
+    with pytest.raises(hotrank.InputError, match="people=True"):
         hotrank.rank(site().log, "adjusted:returned=1")
 
 

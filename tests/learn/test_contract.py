@@ -16,7 +16,7 @@ from hotrank.evaluate.splits import viewer_folds
 from hotrank.learn.out_of_fold import out_of_fold_lists
 from hotrank.log.events import Pairs
 from hotrank.methods.base import Task
-from hotrank.ranker_file import from_document, save_ranker, to_document
+from hotrank.methods.ranker_file import from_document, save_ranker, to_document
 from hotrank.tally.tallies import Tallies
 from tests.learn.sites import LEARNERS, site
 
@@ -131,7 +131,7 @@ def test_a_visitor_is_scored_as_a_listed_viewer_is(fitted, tallies, rich):
 
 
 def test_forgetting_the_item_table_is_an_error(fitted, rich):
-    with pytest.raises(InputError, match=r"lack: .*stars.* --items"):
+    with pytest.raises(InputError, match=r"lack: .*stars.* `items`"):
         hotrank.rank(rich.log, fitted)
 
 

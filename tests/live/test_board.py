@@ -298,7 +298,7 @@ def test_a_bad_event_fails_its_whole_batch(make, event, complaint):
     ("items", "complaint"),
     [
         ([{"title": "no id"}], "its item"),
-        ([{"item": "a", "hidden": "yes"}], "true or false"),
+        ([{"item": "a", "hidden": "maybe"}], "index 1, column 'hidden'"),
         ([{"item": "a", "price": "cheap"}], "numbers, not text"),
         ([{"item": "a", "parent": "nobody"}], "not an item"),
         ([{"item": "a", "parent": "b"}, {"item": "b", "parent": "a"}], "circle"),

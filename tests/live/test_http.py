@@ -12,7 +12,7 @@ from hotrank import catalog
 from hotrank.errors import InputError
 from hotrank.live.database import Database
 from hotrank.live.messages import MAX_BATCH, Event, Receipt, Setup
-from hotrank.ranker_file import to_document
+from hotrank.methods.ranker_file import to_document
 from hotrank.service import writer
 from hotrank.service.access import AccessControl
 from hotrank.service.replies import as_problem
@@ -222,7 +222,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         ({"method": "net", "scale": "1..5", "like": 9}, "set `scale`"),
         ({"method": "net", "actions": "met"}, 'as in "actions": "met=0'),
         ({"method": "net", "once": "met"}, "`once`"),
-        ({"method": "logged"}, "send events"),
+        ({"method": "logged"}, "the field `position`"),
         ({"formula": "net / g"}, '"params": {"g"'),
         ({"formula": "net / g", "params": {"g": "1:3..2"}}, "`params`"),
     ],

@@ -21,7 +21,7 @@ def test_a_stray_rating_is_refused_until_the_scale_is_given(clock):
         assert board.summary().scale is None
         board.add_events(ratings([5, 4, 2] * 10))
         before = board.top()
-        with pytest.raises(InputError, match=r'outside 1\.\.5.*"scale": "1\.\.10"'):
+        with pytest.raises(InputError, match=r'outside 1\.\.5.*scale="1\.\.10"'):
             board.add_events(ratings([10]))
         assert (board.top(), board.summary().scale, board.summary().like) == (before, "1..5", 4)
         board.configure(scale="1..10")

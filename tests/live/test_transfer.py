@@ -72,7 +72,7 @@ def test_a_log_is_not_imported_twice_by_accident_nor_a_table_of_counts_at_all(wr
         with pytest.raises(InputError, match="table of counts"):
             board.import_log(write("counts.csv", "item,ups,downs\na,3,1\n"))
         assert any("dated 1970" in note for note in board.import_log(log))
-        with pytest.raises(InputError, match="--append"):
+        with pytest.raises(InputError, match="append=True"):
             board.import_log(log)
         board.import_log(log, append=True)
         assert board.top().items[0].score == 2

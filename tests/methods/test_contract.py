@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import hotrank
 from hotrank import Formula, InputError
-from hotrank.ranker_file import save_ranker
+from hotrank.methods.ranker_file import save_ranker
 from tests.logs import HOUR, START, events, scores, vote_rows
 
 FORMULAS = [

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from difflib import get_close_matches
-from functools import partial
+from functools import cache, partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,21 +11,18 @@ import polars as pl
 
 from hotrank import catalog
 from hotrank.api import inputs
-from hotrank.api.inputs import Data
-from hotrank.api.rank import fit_if_needed, newer_first, titles_of
+from hotrank.api.inputs import Data, fit_if_needed
+from hotrank.api.ranking import titles_of
 from hotrank.arrays import Ints
-from hotrank.errors import InputError
-from hotrank.formula.tree import Tally
+from hotrank.errors import InputError, Option
 from hotrank.log.events import Events, Pairs
 from hotrank.log.feedback import RATING
 from hotrank.log.log import Catalog
 from hotrank.methods.base import Method, Reason, Scores
-from hotrank.methods.formula import Formula
-from hotrank.metrics.lists import Lists
-from hotrank.reading.options import Instant, ReadOptions
+from hotrank.options import Instant, ReadOptions
 from hotrank.reading.reader import read
-from hotrank.table import figure, printable, text_table
-from hotrank.tally.running import Running
+from hotrank.results import Result, View
+from hotrank.table import figure
 from hotrank.tally.tallies import Tallies, WhatIfTallies
 from hotrank.wording import counted
 
@@ -35,7 +32,7 @@ _IDS_TO_SUGGEST_FROM = 20_000
 
 
 @dataclass(frozen=True, repr=False)
-class Explanation:
+class Explanation(Result):
     """An item's counts and the terms of its score, beside those of the item it is compared to."""
 
     item: str
@@ -60,7 +57,12 @@ class Explanation:
             "other": self.other and self.other.to_dict(),
         }
 
-    def __repr__(self) -> str:
+    def to_polars(self) -> pl.DataFrame:
+        """A row for each term."""
+        kinds = {"name": pl.String, "value": pl.Float64, "formula": pl.String, "meaning": pl.String}
+        return pl.DataFrame([asdict(term) for term in self.terms], kinds)
+
+    def view(self) -> View:
         sides = [self] if self.other is None else [self, self.other]
         actions = dict.fromkeys(name for side in sides for name in side.counts)
         values = [{term.name: term.value for term in side.terms} for side in sides]
@@ -73,9 +75,8 @@ class Explanation:
         title = f" ({self.title})" if self.title else ""
         settings = ", ".join(f"{name} = {value}" for name, value in self.params.items())
         heading = f"{self.item}{title} ranks {self.rank:,} of {self.of:,} under {self.method}"
-        table = text_table(["", *(side.item for side in sides), ""], rows)
         heading += f", with {settings}." if settings else "."
-        return f"{printable(heading)}\n\n{table}\n\n{printable(self.advice)}".rstrip()
+        return View([heading], ["", *(side.item for side in sides), ""], rows, [self.advice])
 
 
 def _gloss(term: Reason) -> str:
@@ -118,10 +119,9 @@ class Explainer:
         self._tallies, self._method, self._viewer = tallies, method, viewer
         self._label = label or str(method)
         self._scores = self._score_all()
-        self._ties = newer_first(method, tallies, np.arange(len(tallies)))
-        everything = Lists.single(len(tallies))
-        self.order: Ints = everything.top(self._scores.key, len(tallies), self._ties)
-        self._kept: dict[Tally, Running] = {}
+        visible = np.flatnonzero(tallies.log.is_visible(tallies.items))
+        self.order: Ints = visible[self._scores[visible].top()]
+        self._running = cache(tallies.running)
 
     def explain(self, item: str, other: str | None = None) -> Explanation:
         index = self._index(item)
@@ -143,14 +143,12 @@ class Explainer:
         titles = titles_of(tallies.log, tallies.items[[index]])
         terms = tuple(method.reasons(tallies, index, self._viewer))
         params = {param.name: param for param in method.params}
-        formula = ""
-        if isinstance(method, Formula):
-            formula = method.program.text(method.program.terms["score"])
+        program = method.formula and method.formula.program
         return Explanation(
             item=self._id(index),
             title=None if titles is None else titles.cast(pl.String)[0],
             rank=int(np.flatnonzero(self.order == index)[0]) + 1,
-            of=len(tallies),
+            of=len(self.order),
             score=float(self._scores.score[index]),
             method=self._label,
             counts=self._counts(index),
@@ -159,15 +157,15 @@ class Explainer:
                 for name, value in method.values.items()
             },
             terms=terms,
-            formula=formula,
+            formula=program.text(program.terms["score"]) if program else "",
         )
 
     def _score_all(self) -> Scores:
         tallies = self._tallies
         if self._viewer is None:
-            return self._method.scores(tallies)
+            return self._method.ranked(tallies)
         pairs = Pairs(np.full(len(tallies), self._viewer), tallies.items)
-        return self._method.pair_scores(Tallies(tallies.log, tallies.now), pairs)
+        return self._method.ranked(Tallies(tallies.log, tallies.now), pairs)
 
     def _id(self, index: int) -> str:
         return str(self._tallies.log.items.ids[int(self._tallies.items[index])])
@@ -176,7 +174,11 @@ class Explainer:
         log, items = self._tallies.log, self._tallies.items
         places = np.flatnonzero(items == _code(log.items, item, "item", log.source))
         if not len(places):
-            raise InputError(f"The item {item!r} had not been created yet. Give a later --now.")
+            raise InputError(
+                f"The item {item!r} had not been created yet. Give a later {Option('now')}."
+            )
+        if not log.is_visible(items[places]).all():
+            raise InputError(f"The item {item!r} is hidden, so it has no rank. Unhide it first.")
         return int(places[0])
 
     def _counts(self, index: int) -> dict[str, float]:
@@ -199,9 +201,9 @@ class Explainer:
         lower, higher = self._id(behind), self._id(ahead)
         tie = ""
         if self._scores.key[ahead] == self._scores.key[behind]:
-            rule = "to the newer item, then by id" if self._method.hot else "by id"
+            rule = "to the newer item, then by id" if self._method.tie_break else "by id"
             tie = f"They are tied, and ties go {rule}. "
-        if not isinstance(self._method, Formula):
+        if self._method.formula is None:
             gap = float(self._scores.score[ahead] - self._scores.score[behind])
             return tie.strip() or f"To pass {higher}, {lower} needs {figure(gap)} more in score."
         if ways := list(self._ways(behind, ahead)):
@@ -226,9 +228,9 @@ class Explainer:
 
     def _passes(self, one: Events, behind: int, ahead: int, count: int) -> bool:
         extra = replace(one, count=np.array([float(count)]))
-        keys = self._method.scores(WhatIfTallies(self._tallies, extra, self._kept)).key
-        ties = np.zeros(len(keys)) if self._ties is None else self._ties
-        return (keys[behind], ties[behind], -behind) > (keys[ahead], ties[ahead], -ahead)
+        scores = self._method.ranked(WhatIfTallies(self._tallies, self._running, extra))
+        pair = np.sort([behind, ahead])
+        return bool(pair[scores[pair].top()[0]] == behind)
 
 
 def _fewest(enough: Callable[[int], bool]) -> int | None:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Unpack
 
+import polars as pl
+
 from hotrank import catalog
 from hotrank.api import inputs
-from hotrank.api.compare import hot_task
-from hotrank.api.inputs import Data, Duration, Names
+from hotrank.api.inputs import Data, Duration, NameList
 from hotrank.clock import HOUR, just_before
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.evaluate.backtest import backtest_methods, replay_cuts
 from hotrank.evaluate.compare import compare_methods
 from hotrank.evaluate.comparison import HEADLINE, Comparison
@@ -19,23 +20,22 @@ from hotrank.evaluate.cuts import schedule, without_hindsight
 from hotrank.evaluate.splits import split_log
 from hotrank.files import FilePath
 from hotrank.log.log import Log
-from hotrank.log.meaning import meaning_of
+from hotrank.log.meaning import Meaning
 from hotrank.methods.base import Goal, Method, Ship, Task
 from hotrank.methods.formula import Formula
+from hotrank.methods.ranker_file import save_ranker
 from hotrank.metrics.uncertainty import Estimate
-from hotrank.ranker_file import save_ranker
-from hotrank.reading.options import Instant, ReadOptions
+from hotrank.options import Instant, ReadOptions
 from hotrank.reading.reader import read
-from hotrank.table import printable
+from hotrank.results import Result, View
 from hotrank.tally.tallies import Tallies
-from hotrank.tune.auto import Auto, natural_goal
 from hotrank.tune.search import search
 from hotrank.tune.stock import best_stock, refuse_unshippable
 from hotrank.tune.validation import validation_for
 
 
 @dataclass(frozen=True, repr=False)
-class Fit:
+class Fit(Result):
     """`ranker` is the method to use. `check` sets what was found against what it had to beat."""
 
     ranker: Method
@@ -47,7 +47,7 @@ class Fit:
     notes: tuple[str, ...] = ()
 
     def save(self, path: FilePath) -> None:
-        """Write the ranker file that every `-m` accepts."""
+        """Write the ranker file that is accepted wherever a method is."""
         save_ranker(self.ranker, path, {"verdict": self.verdict, "checked": self.check.protocol})
 
     def to_dict(self) -> dict[str, Any]:
@@ -63,9 +63,14 @@ class Fit:
             "verdict": self.verdict,
         }
 
-    def __repr__(self) -> str:
-        table = repr(self.check).partition("\n\n")[2]
-        return f"{printable(self.verdict)}\n\n{table}\n\nRanker: {printable(self.ranker.spec)}"
+    def to_polars(self) -> pl.DataFrame:
+        return self.check.to_polars()
+
+    def view(self) -> View:
+        view = self.check.view()
+        return view._replace(
+            above=[self.verdict], below=[*view.below, "", f"Ranker: {self.ranker.spec}"]
+        )
 
 
 @dataclass(frozen=True)
@@ -86,8 +91,8 @@ def fit(
     start: Instant | None = None,
     every: Duration | None = None,
     horizon: Duration | None = None,
-    target: Names = (),
-    features: Names | None = None,
+    target: NameList = (),
+    features: NameList | None = None,
     budget: Duration = "2m",
     now: Instant | None = None,
     seed: int = 0,
@@ -100,17 +105,20 @@ def fit(
     table can compute, and a search stops early once it has used its `budget`.
     """
     asked = catalog.method(method)
-    seconds = (inputs.hours(budget, "--budget") or 0) * HOUR
-    task = hot_task(every, horizon, target, features, seed)
-    task = replace(task, ship=inputs.choice(ship, Ship, "--ship"), budget=seconds)
+    seconds = (inputs.hours(budget, "budget") or 0) * HOUR
+    task = inputs.task(every, horizon, target, features=features, seed=seed)
+    task = replace(task, ship=inputs.choice(ship, Ship, "ship"), budget=seconds)
     log = read(data, **inputs.reading_for(data, [asked], reading))
     existing, notes = inputs.tallies_at(log, now)
     timed = bool(every or horizon or target)
-    goal = inputs.choice(goal, Goal, "--goal") or ("hot" if timed else natural_goal(asked, log))
+    goal = inputs.choice(goal, Goal, "goal") or ("hot" if timed else asked.goal_for(log))
     if timed and goal != "hot":
-        raise InputError("--every, --horizon and --target are for --goal hot. Leave them out.")
+        raise InputError(
+            f"{Option('every')}, {Option('horizon')} and {Option('target')} are for "
+            f"{Option('goal', 'hot')}. Leave them out."
+        )
     hold_out = _later_cuts if goal == "hot" else _new_viewers
-    holdout = hold_out(log, replace(task, goal=goal), inputs.instant(start, "--from"), existing.now)
+    holdout = hold_out(log, replace(task, goal=goal), inputs.instant(start, "start"), existing.now)
     asked.check(holdout.train.schema)
 
     found, reference = _find(asked, holdout.train, holdout.task)
@@ -118,7 +126,7 @@ def fit(
     gain = check[_label(asked, found)].lift or Estimate(0.0, 0.0, 0)
     improved = _keeps(asked, gain)
     frozen = (found if improved else reference).freeze(existing)
-    ranker = replace(frozen, label="", meaning=meaning_of(log.feedback))
+    ranker = replace(frozen, label="", meaning=Meaning.of(log.feedback))
     verdict = _verdict(check, _label(asked, found), str(reference), gain, improved)
     return Fit(ranker, improved, gain, check, verdict, (*log.notes, *notes))
 
@@ -157,26 +165,27 @@ def _find(asked: Method, train: Tallies, task: Task) -> tuple[Method, Method]:
     found = asked.fit(train, task)
     refuse_unshippable(found, train.schema, task)
     validation = validation_for(train, task)
-    if not isinstance(asked, Formula):
+    if asked.formula is None:
         return found, best_stock(validation, train.schema, task)
 
     def objective(trial: Formula) -> float:
         return float(validation.ndcg(trial).mean())
 
-    return search(asked, train, objective, seed=task.seed, deadline=deadline), asked
+    return search(asked.formula, train, objective, seed=task.seed, deadline=deadline), asked
 
 
 def _keeps(asked: Method, gain: Estimate) -> bool:
-    """Tuning must gain clearly. `auto` has checked itself once already, and a learner was named."""
-    if isinstance(asked, Formula):
-        return gain.mean > gain.margin
-    return gain.mean >= 0 or not isinstance(asked, Auto)
+    """Whether to keep what was found.
+
+    A tuned formula must gain clearly. `auto` has passed a test of its own, so it need only not
+    lose. A learner is kept because the user asked for it by name.
+    """
+    return gain.mean > gain.margin if asked.formula else gain.mean >= 0 or not asked.chooses
 
 
 def _label(asked: Method, found: Method) -> str:
-    if isinstance(asked, Auto):
-        return f"auto ({found.name})"
-    return f"{asked.name} ({'tuned' if isinstance(asked, Formula) else 'fitted'})"
+    how = found.name if asked.chooses else "tuned" if asked.formula else "fitted"
+    return f"{asked.name} ({how})"
 
 
 def _verdict(check: Comparison, found: str, reference: str, gain: Estimate, improved: bool) -> str:

@@ -10,55 +10,75 @@ from hotrank import catalog
 from hotrank.clock import format_instant, parse_duration
 from hotrank.engines.shards import ShardedLog
 from hotrank.engines.tallies import ShardedTallies
-from hotrank.errors import InputError
-from hotrank.evaluate.splits import times_of
+from hotrank.errors import InputError, Message, Option
 from hotrank.log.log import Log
-from hotrank.methods.base import Method
+from hotrank.methods.base import Method, Task
+from hotrank.options import Instant, ReadOptions, Source
 from hotrank.reading.cells.times import parse_instant
-from hotrank.reading.options import Instant, ReadOptions, Source
 from hotrank.tally.tallies import Tallies
 from hotrank.wording import suggest
 
 Data: TypeAlias = Source | Log
 Duration: TypeAlias = str | timedelta
-Names: TypeAlias = str | Sequence[str]
+NameList: TypeAlias = str | Sequence[str]
 T = TypeVar("T")
 
 
-def instant(value: Instant | None, option: str) -> float | None:
-    return None if value is None else parse_instant(value, option)
+def instant(value: Instant | None, keyword: str) -> float | None:
+    return None if value is None else parse_instant(value, Option(keyword))
 
 
-def hours(value: Duration | None, option: str) -> float | None:
-    return None if value is None else parse_duration(value, option)
+def hours(value: Duration | None, keyword: str) -> float | None:
+    return None if value is None else parse_duration(value, Option(keyword))
 
 
-def names(value: Names | None) -> tuple[str, ...] | None:
-    """Names given as a list, or as text with commas."""
+def names(value: NameList | None) -> tuple[str, ...] | None:
+    """NameList given as a list, or as text with commas."""
     if value is None:
         return None
     listed = value.split(",") if isinstance(value, str) else value
     return tuple(name.strip() for name in listed if name.strip())
 
 
-def choice(value: T, literal: object, option: str) -> T:
+def choice(value: T, literal: object, keyword: str) -> T:
     """`value`, if it is None or one of a Literal type's values."""
     if value is not None and value not in (choices := get_args(literal)):
-        raise InputError(f"{option}: {value!r} is not a choice. {suggest(str(value), choices)}")
+        raise InputError(
+            f"{Option(keyword)}: {value!r} is not a choice. {suggest(str(value), choices)}"
+        )
     return value
 
 
-def at_least(least: int, value: T, option: str) -> T:
+def at_least(least: int, value: T, keyword: str) -> T:
     if value is not None and not (isinstance(value, int | np.integer) and value >= least):
-        raise InputError(f"{option}: {value!r} will not do. Give a whole number from {least} up.")
+        raise InputError(
+            f"{Option(keyword)}: {value!r} will not do. Give a whole number from {least} up."
+        )
     return value
 
 
-def header(log: Log, name: str, option: str) -> str:
+def task(
+    every: Duration | None = None,
+    horizon: Duration | None = None,
+    target: NameList = (),
+    *,
+    features: NameList | None,
+    seed: int,
+) -> Task:
+    return Task(
+        every=hours(every, "every"),
+        horizon=hours(horizon, "horizon"),
+        target=tuple(name.lower() for name in names(target) or ()),
+        features=names(features),
+        seed=at_least(0, seed, "seed"),
+    )
+
+
+def header(log: Log, name: str, keyword: str) -> str:
     """The header of an item attribute."""
     if (found := log.items.header(name)) is None:
         raise InputError(
-            f"{option}: the items of {log.source} have no attribute {name!r}. "
+            f"{Option(keyword)}: the items of {log.source} have no attribute {name!r}. "
             f"{suggest(name, log.items.attributes.columns)}"
         )
     return found
@@ -68,28 +88,28 @@ def reading_for(data: object, methods: Iterable[Method | None], given: ReadOptio
     """Reading options, completed by what any fitted ranker remembers. A Log is read already."""
     options = given.copy()
     for method in () if isinstance(data, Log) else filter(None, methods):
-        options.update(cast("ReadOptions", method.meaning_under(options)))
+        options.update(cast("ReadOptions", method.meaning.revised(options).as_options()))
     return options
 
 
 def tallies_at(log: Log, now: Instant | None) -> tuple[Tallies, list[str]]:
     """The tallies of the items that exist at `now`, and notes on whatever is later."""
-    moment = instant(now, "--now")
+    moment = instant(now, "now")
     moment = log.newest if moment is None else moment
     unborn = log.created > moment
-    late = sum(log.over(lambda part: int(np.count_nonzero(times_of(part.events) > moment))))
+    late = sum(log.over(lambda part: int(np.count_nonzero(part.events.times > moment))))
     notes = []
     if late or unborn.any():
         notes.append(
             f"Left out as later than {format_instant(moment)}: events {late:,}, "
-            f"items {np.count_nonzero(unborn):,}. --now moves that instant."
+            f"items {np.count_nonzero(unborn):,}. {Option('now')} moves that instant."
         )
         if exported := sorted(log.totals.keys() - {"position"}):
             notes.append(f"The items' {', '.join(exported)} are as given, not as they stood then.")
     items = np.flatnonzero(~unborn)
     if isinstance(log, ShardedLog):
-        return ShardedTallies(log, moment, items), notes
-    return Tallies(log, moment, items), notes
+        return ShardedTallies(log, moment, items), list(map(Message, notes))
+    return Tallies(log, moment, items), list(map(Message, notes))
 
 
 def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[str]]:
@@ -98,9 +118,18 @@ def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[st
     resolved.check(log.schema)
     notes = []
     if method is None:
-        notes.append(f"Ranked by {resolved}, which suits this data. -m chooses another method.")
+        notes.append(
+            f"Ranked by {resolved}, which suits this data. {Option('method')} chooses another "
+            "method."
+        )
         if "comment" in log.feedback.present and log.feedback.scale is None:
-            notes.append(f"Comments count as approvals. -m {resolved}:comment=0 leaves them out.")
+            without = Option("method", f"{resolved}:comment=0")
+            notes.append(f"Comments count as approvals. {without} leaves them out.")
     if resolved.hot and log.schema.has_created and (undated := np.isnan(log.created).sum()):
         notes.append(f"Items with no creation time, and taken as oldest: {undated:,}.")
-    return resolved, notes
+    return resolved, list(map(Message, notes))
+
+
+def fit_if_needed(method: Method, tallies: Tallies, seed: int = 0) -> Method:
+    """A method that can score. A learner named without a ranker file learns from the data now."""
+    return method.fit(Tallies(tallies.log, tallies.now), Task(goal=method.goal, seed=seed))

@@ -11,25 +11,15 @@ from hotrank.api import inputs
 from hotrank.api.candidates.rule import Rule
 from hotrank.api.candidates.slots import Slots
 from hotrank.api.candidates.unseen import BLOCK, Unseen
-from hotrank.api.inputs import Data, Names
-from hotrank.api.rank import (
-    Ranking,
-    fit_if_needed,
-    kept_headers,
-    newer_first,
-    ranked_frame,
-    titles_of,
-)
+from hotrank.api.inputs import Data, NameList, fit_if_needed
+from hotrank.api.ranking import Ranking, kept_headers, ranked_frame
 from hotrank.arrays import Floats, Ints, Mask
-from hotrank.errors import InputError
-from hotrank.learn.learner import Learner
+from hotrank.errors import InputError, Option
 from hotrank.log.events import Pairs
-from hotrank.methods.base import Method, Scores, Task
-from hotrank.methods.baselines import Random
-from hotrank.methods.formula import Formula
+from hotrank.methods.base import Method, Task
 from hotrank.metrics.lists import Lists
+from hotrank.options import Instant, ReadOptions, Source
 from hotrank.progress import track
-from hotrank.reading.options import Instant, ReadOptions, Source
 from hotrank.reading.reader import read
 from hotrank.tally.tallies import Tallies
 
@@ -49,9 +39,9 @@ def recommend(
     cap: int | None = None,
     explore: float = 0.0,
     shortlist: int | None = None,
-    features: Names | None = None,
+    features: NameList | None = None,
     now: Instant | None = None,
-    keep: Names = (),
+    keep: NameList = (),
     seed: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> Ranking:
@@ -61,7 +51,7 @@ def recommend(
     that one item may be in, and `explore` the share of slots for items with little evidence.
     Without candidates, a learner reorders each viewer's `shortlist` of generally good items.
     """
-    for option, value in {"--top": top, "--cap": cap, "--shortlist": shortlist}.items():
+    for option, value in {"top": top, "cap": cap, "shortlist": shortlist}.items():
         inputs.at_least(1, value, option)
     named = catalog.method(method) if method else None
     log = read(data, candidates=candidates, **inputs.reading_for(data, [named], reading))
@@ -74,27 +64,26 @@ def recommend(
     chosen = fit_if_needed(chosen if features is None else chosen.fit(tallies, task), tallies, seed)
     notes += method_notes
 
+    items = existing.items[log.is_visible(existing.items)]
     if log.candidates is None:
-        blocks, asked = _unseen(chosen, tallies, existing.items, rule, slots, shortlist, notes)
+        blocks, asked = _unseen(chosen, tallies, items, rule, slots, shortlist, notes)
     else:
-        blocks = [_allowed(log.candidates, existing, rule)]
+        blocks = [_allowed(log.candidates, items, rule)]
         asked = len(Lists.of_runs(log.candidates.viewer))
     viewer, item, score, explored = _fill(blocks, chosen, tallies, slots)
     lists = Lists.of_runs(viewer)
     if left_out := asked - len(lists):
         notes.append(f"Viewers with no item left to recommend: {left_out:,}.")
-    frame = ranked_frame(log, item, lists.places, Scores.plain(score), kept)
+    frame = ranked_frame(log, item, lists.places, score, kept)
     frame.insert_column(0, log.viewers.ids.gather(viewer).alias("viewer"))
     if explore:
         frame = frame.rename({"explored": "original_explored"}, strict=False)
         frame.insert_column(4, pl.Series("explored", explored))
-    return Ranking(frame, chosen, tallies.now, (*log.notes, *notes), titles_of(log, item))
+    return Ranking.of(frame, item, chosen, tallies, notes)
 
 
-def _allowed(candidates: Pairs, existing: Tallies, rule: Rule | None) -> Pairs:
-    exists = np.zeros(len(existing.log.items), bool)
-    exists[existing.items] = True
-    rows = exists[candidates.item]
+def _allowed(candidates: Pairs, items: Ints, rule: Rule | None) -> Pairs:
+    rows = np.isin(candidates.item, items, kind="table")
     if rule is not None:
         rows &= rule.allows(candidates.viewer, candidates.item)
     position = None if candidates.position is None else candidates.position[rows]
@@ -114,25 +103,23 @@ def _unseen(
     log = tallies.log
     if not len(log.viewers):
         raise InputError(
-            f"{log.source} names no viewers. List them with --viewers or --candidates, or use rank."
+            f"{log.source} names no viewers. List them with {Option('viewers')} or "
+            f"{Option('candidates')}, or use rank."
         )
-    everything = Lists.single(len(items))
-    keys, ties = method.scores(tallies).key[items], newer_first(method, tallies, items)
-    unseen = Unseen(tallies, items[everything.top(keys, len(items), ties)], rule, slots)
+    unseen = Unseen(tallies, items[method.ranked(tallies)[items].top()], rule, slots)
     viewers, depth = len(unseen.viewers), slots.top
     if viewers * slots.top > MOST_ROWS:
         raise InputError(
             f"{viewers:,} lists of {slots.top:,} would be over {MOST_ROWS:,} rows. "
-            "Give a lower --top, or --candidates."
+            f"Give a lower {Option('top')}, or {Option('candidates')}."
         )
-    is_personal = isinstance(method, Learner) and (method.is_personal or log.people)
-    if is_personal or isinstance(method, Random):
+    if method.is_personal(log):
         usual = max(_LEAST_SHORTLIST, _PAIRS_IN_FULL // max(viewers, 1))
         depth = max(shortlist or usual, slots.top)
         if depth < len(items):
             notes.append(
                 f"Each list was chosen from the {depth:,} generally best items open to its viewer. "
-                "--shortlist looks deeper."
+                f"{Option('shortlist')} looks deeper."
             )
     return track(unseen.blocks(depth), "Recommending", -(-viewers // BLOCK)), viewers
 
@@ -144,11 +131,10 @@ def _fill(
     parts: list[tuple[Ints, Ints, Floats, Mask]] = [
         (np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0), np.zeros(0, bool))
     ]
-    # A formula scores an item alike for everyone, so once will do.
-    general = method.scores(tallies) if isinstance(method, Formula) else None
+    general = None if method.is_personal(tallies.log) else method.ranked(tallies)
     for pairs in blocks:
-        scores = method.pair_scores(tallies, pairs) if general is None else general[pairs.item]
-        rows, explored = slots.fill(pairs, scores.key, newer_first(method, tallies, pairs.item))
+        scores = method.ranked(tallies, pairs) if general is None else general[pairs.item]
+        rows, explored = slots.fill(pairs, scores)
         parts.append((pairs.viewer[rows], pairs.item[rows], scores.score[rows], explored))
     viewer, item, score, explored = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(viewer, kind="stable")

@@ -23,7 +23,7 @@ from hotrank.cli import (
     simulate,
     sql,
 )
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option, spell
 from hotrank.table import printable
 
 BAD_INPUT = 2
@@ -78,7 +78,7 @@ def main(arguments: list[str] | None = None) -> None:
         error.show(shown := io.StringIO())
         click.echo(_without_urls(shown.getvalue(), typed), err=True, nl=False)
     except InputError as error:
-        lines = _without_urls(str(error), typed).split("\n")
+        lines = _without_urls(spell(error.message, Option.as_flag), typed).split("\n")
         click.echo("Error: " + "\n".join(map(printable, lines)), err=True)
     sys.exit(BAD_INPUT)
 

@@ -1,6 +1,8 @@
 """`contest`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
@@ -8,9 +10,11 @@ import hotrank
 from hotrank.cli import options, output
 from hotrank.cli.options import example, option
 from hotrank.cli.output import Output
-from hotrank.table import text_table
+from hotrank.options import ReadOptions
 
-_to_file = option("-o", "--output", "path", metavar="FILE", help="Write here, not to the screen.")
+if TYPE_CHECKING:
+    from hotrank.catalog import MethodLike
+    from hotrank.contest.workflow import HeldOut
 
 
 @click.group(epilog=example("contest ranks train.txt test.txt -m wilson -o submission.txt"))
@@ -24,16 +28,17 @@ def contest() -> None:
 @option("--split", "by", type=click.Choice(["viewers", "rows"]), default="viewers")
 @option("-o", "--output", "folder", metavar="DIR", required=True, help="The folder to write to.")
 @options.seed
-def split(train: str, **given: Any) -> None:
+def split(train: str, fold: int, by: HeldOut, folder: str, seed: int) -> None:
     """Split a log 4:1 into train.txt, test.txt and labels.txt."""
-    output.note([f"Wrote {', '.join(map(str, hotrank.contest.split(train, **given)))}."])
+    paths = hotrank.contest.split(train, fold, folder, by=by, seed=seed)
+    output.note([f"Wrote {', '.join(map(str, paths))}."])
 
 
 @contest.command(epilog=example("contest labels train.txt -o labels.txt"))
 @click.argument("log")
-@_to_file
+@output.to_file
 @options.reading
-def labels(log: str, path: str | None, **given: Any) -> None:
+def labels(log: str, path: str | None, **given: Unpack[ReadOptions]) -> None:
     """Write each viewer's grades for their candidates."""
     output.refuse_overwriting(path)
     output.write_text(hotrank.contest.labels(log, **given), path)
@@ -43,12 +48,17 @@ def labels(log: str, path: str | None, **given: Any) -> None:
 @click.argument("train")
 @click.argument("candidates")
 @options.one_method
-@_to_file
+@output.to_file
 @options.reading
-def ranks(train: str, candidates: str, path: str | None, **given: Any) -> None:
+def ranks(
+    train: str,
+    candidates: str,
+    method: MethodLike | None,
+    path: str | None,
+    **given: Unpack[ReadOptions],
+) -> None:
     """Write a submission: the rank of each viewer's candidates."""
     output.refuse_overwriting(path)
-    method = options.take_method(given)
     output.write_text(hotrank.contest.ranks(train, candidates, method, **given), path)
 
 
@@ -56,20 +66,17 @@ def ranks(train: str, candidates: str, path: str | None, **given: Any) -> None:
 @click.argument("labels")
 @click.argument("ranks")
 @output.destination
-def evaluate(labels: str, ranks: str, **given: Any) -> None:
+def evaluate(labels: str, ranks: str, out: Output) -> None:
     """Score a submission as the contest did."""
-    import polars as pl
-
-    out, scores = Output.take(given), hotrank.contest.evaluate(labels, ranks)
-    out.show(lambda: text_table([*scores], [[*scores.values()]]), pl.DataFrame([scores]), scores)
+    out.figures(hotrank.contest.evaluate(labels, ranks))
 
 
 @contest.command(epilog=example("contest reproduce contest/"))
 @click.argument("folder", metavar="DIR")
 @options.seed
 @output.destination
-def reproduce(folder: str, seed: int, **given: Any) -> None:
+def reproduce(folder: str, seed: int, out: Output) -> None:
     """Print the published table beside the same runs on these files."""
-    out, table = Output.take(given), hotrank.contest.reproduce(folder, seed=seed)
+    table = hotrank.contest.reproduce(folder, seed=seed)
     output.note(table.notes)
-    out.show(table.__repr__, table.frame)
+    out.result(table)

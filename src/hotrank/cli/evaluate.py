@@ -1,15 +1,23 @@
 """`compare` and `backtest`."""
 
-from collections.abc import Callable
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
 import hotrank
-from hotrank.cli import engine, options, output
+from hotrank.cli import options, output
 from hotrank.cli.options import example, option, together
 from hotrank.cli.output import Output
-from hotrank.cli.report import report, reported
+from hotrank.cli.report import Report, report
+from hotrank.options import ReadOptions
+
+if TYPE_CHECKING:
+    from hotrank.catalog import MethodLike
+    from hotrank.engines.opening import OnSpark
+    from hotrank.evaluate.compare import Empty
+    from hotrank.evaluate.splits import SplitName
 
 _shared = together(
     option("--baseline", metavar="METHOD", help="Also show each method's gain over this."),
@@ -18,7 +26,6 @@ _shared = together(
     options.seed,
     output.destination,
     report,
-    engine.choice,
     options.reading,
 )
 timing = together(
@@ -29,8 +36,27 @@ timing = together(
 )
 
 
+class Testing(ReadOptions):
+    start: str | None
+    features: str | None
+    now: str | None
+    seed: int
+
+
+class Timing(Testing):
+    every: str | None
+    horizon: str | None
+    target: str
+
+
+class _Lists(Testing):
+    split: SplitName | None
+    first: int | None
+    empty: Empty
+
+
 @click.command(epilog=example("compare log.csv -m wilson -m bayes -m average:click=10"))
-@options.data
+@options.data_on_engine
 @options.many_methods
 @option(
     "--split",
@@ -46,28 +72,44 @@ timing = together(
     help="How to score a viewer with no approval.",
 )
 @_shared
-def compare(data: str, **given: Any) -> None:
+def compare(
+    data: str | OnSpark,
+    methods: list[MethodLike],
+    baseline: str | None,
+    out: Output,
+    report: str | None,
+    **given: Unpack[_Lists],
+) -> None:
     """Score methods on viewers they have never met."""
-    _run(hotrank.compare, data, given)
+    page = Report(report, given)
+    log, given = page.read(data, methods, given)
+    _show(hotrank.compare(log, methods, baseline=baseline, **given), out, page, given["now"])
 
 
 @click.command(
     epilog=example("backtest votes.csv --items posts.csv -m hackernews -m auto --horizon 6h")
 )
-@options.data
+@options.data_on_engine
 @options.many_methods
 @timing
 @_shared
-def backtest(data: str, **given: Any) -> None:
+def backtest(
+    data: str | OnSpark,
+    methods: list[MethodLike],
+    baseline: str | None,
+    out: Output,
+    report: str | None,
+    **given: Unpack[Timing],
+) -> None:
     """Score hot lists against the votes that came next."""
-    _run(hotrank.backtest, data, given)
+    page = Report(report, given)
+    log, given = page.read(data, methods, given)
+    _show(hotrank.backtest(log, methods, baseline=baseline, **given), out, page, given["now"])
 
 
-def _run(verb: Callable[..., "hotrank.Comparison"], data: str, given: dict[str, Any]) -> None:
-    out, given["methods"] = Output.take(given), options.take_methods(given)
-    comparison, write_report = reported(verb, engine.take_data(data, given), given)
+def _show(comparison: hotrank.Comparison, out: Output, page: Report, now: str | None) -> None:
     output.note(comparison.notes)
-    out.show(comparison.__repr__, comparison.frame, comparison.to_dict())
+    out.result(comparison, comparison.to_dict())
     if not out.on_screen:
         output.note([comparison.verdict, comparison.protocol, *comparison.caveats])
-    write_report()
+    page.write(comparison, now)

@@ -1,15 +1,27 @@
 """`fit`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
 import hotrank
 from hotrank.cli import options, output
-from hotrank.cli.evaluate import timing
+from hotrank.cli.evaluate import Timing, timing
 from hotrank.cli.options import example, option
 from hotrank.cli.output import Output
-from hotrank.cli.report import report, reported
+from hotrank.cli.report import Report, report
+
+if TYPE_CHECKING:
+    from hotrank.catalog import MethodLike
+    from hotrank.methods.base import Goal, Ship
+
+
+class _Options(Timing):
+    goal: Goal | None
+    ship: Ship | None
+    budget: str
 
 
 @click.command(
@@ -39,17 +51,25 @@ from hotrank.cli.report import report, reported
 @output.format_option
 @report
 @options.reading
-def fit(data: str, path: str | None, **given: Any) -> None:
+def fit(
+    data: str,
+    method: MethodLike | None,
+    path: str | None,
+    out: Output,
+    report: str | None,
+    **given: Unpack[_Options],
+) -> None:
     """Tune or train a method, and save it as a ranker.
 
     The default method is auto. The gain is measured on data that was kept back.
     """
-    out, given["method"] = Output.take(given), options.take_method(given) or "auto"
     output.refuse_overwriting(path)
-    result, write_report = reported(hotrank.fit, data, given, path)
+    page = Report(report, given)
+    log, given = page.read(data, [method or "auto"], given)
+    result = hotrank.fit(log, method or "auto", **given)
     output.note(result.notes)
     if path is not None:
         result.save(path)
-    out.show(result.__repr__, result.check.frame, result.to_dict())
+    out.result(result, result.to_dict())
     output.note([f"Wrote {path}. Use it with -m {path}." if path else "Add -o FILE to save it."])
-    write_report()
+    page.write(result, given["now"], path)

@@ -1,6 +1,6 @@
 """`letor`."""
 
-from typing import Any
+from typing import Unpack
 
 import click
 
@@ -8,7 +8,7 @@ import hotrank
 from hotrank.cli import options, output
 from hotrank.cli.options import example, option
 from hotrank.cli.output import Output
-from hotrank.table import text_table
+from hotrank.options import ReadOptions
 
 
 @click.group(epilog=example("letor learn -c 3 train.dat model.dat"))
@@ -19,14 +19,21 @@ def letor() -> None:
 @letor.command(epilog=example("letor export log.csv --items items.csv -o train.dat"))
 @options.data
 @option("--candidates", metavar="FILE", help="Export these pairs, labelled 0, to be classified.")
-@option("-o", "--output", "path", metavar="FILE", help="Write here, not to the screen.")
+@output.to_file
 @options.features
 @options.seed
 @options.reading
-def export(data: str, path: str | None, **given: Any) -> None:
+def export(
+    data: str,
+    candidates: str | None,
+    path: str | None,
+    features: str | None,
+    seed: int,
+    **given: Unpack[ReadOptions],
+) -> None:
     """Write a log as LETOR lines, a query for each viewer."""
     output.refuse_overwriting(path)
-    lines = hotrank.letor.export(data, **given)
+    lines = hotrank.letor.export(data, candidates=candidates, features=features, seed=seed, **given)
     output.note(lines.notes)
     if path is None or path == "-":
         for piece in lines:
@@ -53,14 +60,10 @@ def learn(train: str, model: str, c: float) -> None:
 @click.argument("model")
 @click.argument("predictions")
 @output.format_option
-def classify(test: str, model: str, predictions: str, **given: Any) -> None:
+def classify(test: str, model: str, predictions: str, out: Output) -> None:
     """Write a score for each line of TEST, and print NDCG."""
-    import polars as pl
-
     output.refuse_overwriting(predictions)
-    out, scores = Output.take(given), hotrank.letor.classify(test, model, predictions)
+    scores = hotrank.letor.classify(test, model, predictions)
     output.note([f"Wrote {predictions}." + ("" if scores else " Its labels give no NDCG.")])
     if scores:
-        out.show(
-            lambda: text_table([*scores], [[*scores.values()]]), pl.DataFrame([scores]), scores
-        )
+        out.figures(scores)

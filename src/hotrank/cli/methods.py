@@ -1,7 +1,7 @@
 """`methods`."""
 
 from textwrap import dedent, fill, indent
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,13 +17,12 @@ if TYPE_CHECKING:
 @click.command(epilog=example("methods", "methods wilson"))
 @click.argument("name", required=False)
 @output.destination
-def methods(name: str | None, **given: Any) -> None:
+def methods(name: str | None, out: Output) -> None:
     """List the methods, or show one in full."""
     import polars as pl
 
     from hotrank import catalog
 
-    out = Output.take(given)
     one = None if name is None else catalog.method(name)
     listed = list(catalog.METHODS.values()) if one is None else [one]
     records = [
@@ -63,8 +62,6 @@ def _overview() -> str:
 
 
 def _in_full(method: "Method") -> str:
-    from hotrank.methods.formula import Formula
-
     parts = [f"{method.name}: {method.summary}\nNeeds {method.needs}."]
     if method.params:
         rows = [
@@ -72,6 +69,6 @@ def _in_full(method: "Method") -> str:
             for p in method.params
         ]
         parts.append(text_table(["parameter", "value", "meaning"], rows))
-    if isinstance(method, Formula):
-        parts.append(indent(dedent(method.text).strip(), "    "))
+    if method.formula:
+        parts.append(indent(dedent(method.formula.text).strip(), "    "))
     return "\n\n".join(parts)

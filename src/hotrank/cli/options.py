@@ -1,8 +1,10 @@
-"""Options that several commands share."""
+"""Options that several commands share. A `bundle` hands a command several of them as one value."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from functools import wraps
+from inspect import signature
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 import click
 
@@ -11,16 +13,35 @@ from hotrank.errors import InputError
 
 if TYPE_CHECKING:
     from hotrank.catalog import MethodLike
+    from hotrank.engines.opening import OnSpark
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-Decorator: TypeAlias = Callable[[Command], Command]
+
+Limit: TypeAlias = int | Literal["all"] | None
 
 
-def together(*decorators: Decorator[Any]) -> Callable[[Command], Command]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
+
+    return apply
+
+
+def bundle(
+    name: str, build: Callable[..., object], *options: Callable[[Any], Any]
+) -> Callable[[Command], Command]:
+    """Add options whose values go to `build`, and whose result is the command's argument `name`."""
+    own = list(signature(build).parameters)
+
+    def apply(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: object) -> object:
+            value = build(**{key: given.pop(key) for key in own if key in given})
+            return command(**given, **{name: value})
+
+        return together(*options)(cast(Command, run))
 
     return apply
 
@@ -63,36 +84,50 @@ seed = option(
 )
 features = option("--features", metavar="COLUMNS", help="The attributes that methods may use.")
 
-_METHOD_HELP = "NAME, NAME:key=value,... or a ranker file. See `hotrank methods`."
-_param = option(
-    "--param", "params", metavar="NAME=VALUE", multiple=True, help="A parameter of --formula."
-)
-_FORMULA_HELP = 'Your own, such as "net / (age + 2) ^ gravity".'
-one_method = together(
-    option("-m", "--method", metavar="METHOD", multiple=True, help=_METHOD_HELP),
-    option("--formula", metavar="TEXT", multiple=True, help=_FORMULA_HELP),
-    _param,
-)
-many_methods = together(
-    option("-m", "--method", metavar="METHOD", multiple=True, help=f"{_METHOD_HELP} Repeatable."),
-    option("--formula", metavar="TEXT", multiple=True, help=f"{_FORMULA_HELP} Repeatable."),
-    _param,
-)
 
-
-def take_methods(options: dict[str, Any]) -> list["MethodLike"]:
-    """Remove -m, --formula and --param from a command's options, and give what they name."""
-    names, texts, pairs = (options.pop(key) for key in ("method", "formula", "params"))
-    if pairs and not texts:
+def _methods(
+    method: Sequence[str], formula: Sequence[str], params: Sequence[str]
+) -> list["MethodLike"]:
+    if params and not formula:
         raise InputError("--param is for --formula. Set a method's own as in -m wilson:z=1.")
-    return [*names, *(_formulas(texts, pairs) if texts else ())]
+    return [*method, *(_formulas(formula, params) if formula else ())]
 
 
-def take_method(options: dict[str, Any]) -> "MethodLike | None":
-    methods = take_methods(options)
-    if len(methods) > 1:
+def _method(
+    method: Sequence[str], formula: Sequence[str], params: Sequence[str]
+) -> "MethodLike | None":
+    if len(methods := _methods(method, formula, params)) > 1:
         raise InputError("This command takes one method. Give one -m, or one --formula.")
     return methods[0] if methods else None
+
+
+def _naming_methods(more: str) -> tuple[Callable[[Any], Any], ...]:
+    return (
+        option(
+            "-m",
+            "--method",
+            metavar="METHOD",
+            multiple=True,
+            help=f"NAME, NAME:key=value,... or a ranker file. See `hotrank methods`.{more}",
+        ),
+        option(
+            "--formula",
+            metavar="TEXT",
+            multiple=True,
+            help=f'Your own, such as "net / (age + 2) ^ gravity".{more}',
+        ),
+        option(
+            "--param",
+            "params",
+            metavar="NAME=VALUE",
+            multiple=True,
+            help="A parameter of --formula.",
+        ),
+    )
+
+
+one_method = bundle("method", _method, *_naming_methods(""))
+many_methods = bundle("methods", _methods, *_naming_methods(" Repeatable."))
 
 
 def _formulas(texts: Sequence[str], pairs: Sequence[str]) -> list["hotrank.Formula"]:
@@ -113,14 +148,43 @@ def _formulas(texts: Sequence[str], pairs: Sequence[str]) -> list["hotrank.Formu
     return formulas
 
 
-limit = together(
+def _limit(top: int | None, everything: bool) -> Limit:
+    if top and everything:
+        raise InputError("--top and --all disagree. Give one of them.")
+    return "all" if everything else top
+
+
+def top_of(limit: Limit, default: int | None) -> int | None:
+    return None if limit == "all" else limit or default
+
+
+limit = bundle(
+    "limit",
+    _limit,
     option("--top", type=click.IntRange(1), metavar="K", help="Only the best K."),
     option("--all", "everything", is_flag=True, help="Every item."),
 )
 
 
-def take_top(options: dict[str, Any], default: int | None) -> int | None:
-    top, everything = options.pop("top"), options.pop("everything")
-    if top and everything:
-        raise InputError("--top and --all disagree. Give one of them.")
-    return None if everything else top or default
+def _on_engine(data: str, engine: str, master: str | None) -> "str | OnSpark":
+    if engine == "spark":
+        from hotrank.engines.opening import OnSpark
+
+        return OnSpark(data, master)
+    if master:
+        raise InputError("--master is for Spark. Add --engine spark, or leave it out.")
+    return data
+
+
+data_on_engine = bundle(
+    "data",
+    _on_engine,
+    data,
+    option(
+        "--engine",
+        type=click.Choice(["local", "spark"], case_sensitive=False),
+        default="local",
+        help="Spark runs formulas on files that every worker can read.",
+    ),
+    option("--master", metavar="URL", help="Spark's master.  [default: this machine]"),
+)

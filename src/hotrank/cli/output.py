@@ -2,30 +2,29 @@
 
 import io
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import click
 
-from hotrank.cli.options import option, together
-from hotrank.errors import InputError
+from hotrank.cli.options import bundle, option
+from hotrank.errors import InputError, Option, spell
 from hotrank.files import replacing
-from hotrank.table import printable
+from hotrank.table import printable, text_table
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from hotrank.api.rank import Ranking
+    from hotrank.api.ranking import Ranking
+    from hotrank.results import Result
 
-format_option = option(
+_format = option(
     "--format", "form", type=click.Choice(["table", "json", "csv"], case_sensitive=False)
 )
-destination = together(
-    format_option,
-    option("-o", "--output", metavar="FILE", help="Write .csv, .json, .xlsx, .parquet and so on."),
-)
+to_file = option("-o", "--output", "path", metavar="FILE", help="Write here, not to the screen.")
 keep = option("--keep", metavar="COLUMNS|all", help="Attributes to carry along.  [xlsx: all]")
 
 _SUFFIXES = {"table": ".txt", "json": ".json", "csv": ".csv"}
@@ -34,7 +33,7 @@ _OTHER_SUFFIXES = (".tsv", ".jsonl", ".parquet", ".xlsx")
 
 def note(notes: Iterable[str]) -> None:
     for line in notes:
-        click.echo(click.style(printable(line), dim=True), err=True)
+        click.echo(click.style(printable(spell(line, Option.as_flag)), dim=True), err=True)
 
 
 def write_text(text: str, path: str | None) -> None:
@@ -71,9 +70,9 @@ class Output:
     path: str | None
 
     @classmethod
-    def take(cls, options: dict[str, Any]) -> Self:
-        """Remove both from a command's options, and check them before any long work."""
-        form, path = options.pop("form"), options.pop("output", None)
+    def of(cls, form: str | None, output: str | None = None) -> Self:
+        """Both are checked now, before any long work."""
+        path = output
         if path in (None, "-"):
             return cls(_SUFFIXES[form or "table"], None)
         refuse_overwriting(path)
@@ -88,12 +87,23 @@ class Output:
     def on_screen(self) -> bool:
         return self.path is None and self.suffix == ".txt"
 
-    def take_keep(self, options: dict[str, Any]) -> str:
-        return str(options.pop("keep") or ("all" if self.suffix == ".xlsx" else ""))
+    def keep(self, asked: str | None) -> str:
+        return asked or ("all" if self.suffix == ".xlsx" else "")
 
     def ranking(self, ranking: "Ranking") -> None:
         note(ranking.notes)
         self.show(ranking.table, ranking.frame)
+
+    def result(self, result: "Result", document: Mapping[str, object] | None = None) -> None:
+        if document and isinstance(caveats := document.get("caveats"), list):
+            document = {**document, "caveats": [spell(each, Option.as_flag) for each in caveats]}
+        self.show(lambda: result.view().text(Option.as_flag), result.to_polars(), document)
+
+    def figures(self, figures: Mapping[str, float]) -> None:
+        import polars as pl
+
+        text = partial(text_table, [*figures], [[*figures.values()]])
+        self.show(text, pl.DataFrame([figures]), figures)
 
     def show(self, text: Callable[[], str], frame: "pl.DataFrame", document: object = None) -> None:
         """Write a result as `text`, as the JSON `document` if it has one, or as `frame`."""
@@ -111,3 +121,12 @@ class Output:
             click.echo(buffer.getvalue(), nl=False)
         if self.path is not None:
             note([f"Wrote {self.path}."])
+
+
+format_option = bundle("out", Output.of, _format)
+destination = bundle(
+    "out",
+    Output.of,
+    _format,
+    option("-o", "--output", metavar="FILE", help="Write .csv, .json, .xlsx, .parquet and so on."),
+)

@@ -1,14 +1,20 @@
 """`rank` and `explain`."""
 
-from dataclasses import asdict
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
 import hotrank
-from hotrank.cli import engine, options, output
-from hotrank.cli.options import example, option
+from hotrank.cli import options, output
+from hotrank.cli.options import Limit, example, option
 from hotrank.cli.output import Output
+from hotrank.options import ReadOptions
+
+if TYPE_CHECKING:
+    from hotrank.catalog import MethodLike
+    from hotrank.engines.opening import OnSpark
 
 SCREENFUL = 25
 
@@ -18,7 +24,7 @@ SCREENFUL = 25
         "rank votes.csv -m hackernews:gravity=1.5 --top 10", "rank products.xlsx -o sorted.xlsx"
     )
 )
-@options.data
+@options.data_on_engine
 @options.one_method
 @options.limit
 @options.now
@@ -29,21 +35,37 @@ SCREENFUL = 25
 @options.seed
 @output.destination
 @output.keep
-@engine.choice
 @options.reading
-def rank(data: str, **given: Any) -> None:
+def rank(
+    data: str | OnSpark,
+    method: MethodLike | None,
+    limit: Limit,
+    now: str | None,
+    by: str | None,
+    min_votes: int,
+    seed: int,
+    out: Output,
+    keep: str | None,
+    **reading: Unpack[ReadOptions],
+) -> None:
     """Rank the items of a log or a table of counts.
 
     The screen shows the best 25; files, JSON and CSV get every item.
     """
-    out = Output.take(given)
-    asked = given["top"] or given["everything"]
-    top = options.take_top(given, SCREENFUL if out.on_screen else None)
-    method, keep = options.take_method(given), out.take_keep(given)
-    source = engine.take_data(data, given)
-    ranking = hotrank.rank(source, method, top=top, keep=keep, **given)
+    top = options.top_of(limit, SCREENFUL if out.on_screen else None)
+    ranking = hotrank.rank(
+        data,
+        method,
+        top=top,
+        now=now,
+        by=by,
+        min_votes=min_votes,
+        keep=out.keep(keep),
+        seed=seed,
+        **reading,
+    )
     out.ranking(ranking)
-    if not asked and top and len(ranking) >= top:
+    if not limit and top and len(ranking) >= top:
         output.note([f"These are the best {top}. --top K or --all shows more."])
 
 
@@ -57,15 +79,23 @@ def rank(data: str, **given: Any) -> None:
 @options.seed
 @output.destination
 @options.reading
-def explain(data: str, item: str, other: str | None, **given: Any) -> None:
+def explain(
+    data: str,
+    item: str,
+    other: str | None,
+    method: MethodLike | None,
+    viewer: str | None,
+    now: str | None,
+    seed: int,
+    out: Output,
+    **reading: Unpack[ReadOptions],
+) -> None:
     """Say why ITEM ranks where it does, and how it could rise.
 
     It is set beside OTHER, or else beside the item just above it.
     """
-    import polars as pl
-
-    out, method = Output.take(given), options.take_method(given)
-    explanation = hotrank.explain(data, item, other, method=method, **given)
-    output.note(explanation.notes)
-    terms = pl.DataFrame([asdict(term) for term in explanation.terms])
-    out.show(explanation.__repr__, terms, explanation.to_dict())
+    found = hotrank.explain(
+        data, item, other, method=method, viewer=viewer, now=now, seed=seed, **reading
+    )
+    output.note(found.notes)
+    out.result(found, found.to_dict())

@@ -1,15 +1,32 @@
 """`recommend`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
 import hotrank
 from hotrank.cli import options, output
-from hotrank.cli.options import example, option
+from hotrank.cli.options import Limit, example, option
 from hotrank.cli.output import Output
+from hotrank.options import ReadOptions
+
+if TYPE_CHECKING:
+    from hotrank.catalog import MethodLike
 
 _COUNT = click.IntRange(1)
+
+
+class _Options(ReadOptions):
+    candidates: str | None
+    where: str | None
+    cap: int | None
+    explore: float
+    shortlist: int | None
+    features: str | None
+    now: str | None
+    seed: int
 
 
 @click.command(
@@ -38,8 +55,14 @@ _COUNT = click.IntRange(1)
 @output.destination
 @output.keep
 @options.reading
-def recommend(data: str, **given: Any) -> None:
+def recommend(
+    data: str,
+    method: MethodLike | None,
+    limit: Limit,
+    out: Output,
+    keep: str | None,
+    **given: Unpack[_Options],
+) -> None:
     """Rank items for each viewer: the best 10 that they have not seen, by default."""
-    out, method = Output.take(given), options.take_method(given)
-    top, keep = options.take_top(given, 10), out.take_keep(given)
-    out.ranking(hotrank.recommend(data, method, top=top, keep=keep, **given))
+    top = options.top_of(limit, 10)
+    out.ranking(hotrank.recommend(data, method, top=top, keep=out.keep(keep), **given))

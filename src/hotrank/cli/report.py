@@ -1,59 +1,67 @@
 """`--report`, for the commands that compare methods."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import hotrank
 from hotrank.cli import output
 from hotrank.cli.options import option
-from hotrank.errors import InputError
-from hotrank.reading.options import ReadOptions
+from hotrank.errors import InputError, Option
+from hotrank.options import ReadOptions
 
-Result = TypeVar("Result", "hotrank.Comparison", "hotrank.Fit")
+if TYPE_CHECKING:
+    from hotrank.catalog import MethodLike
+    from hotrank.log.log import Log
 
 report = option("--report", metavar="FILE", help="Also write an HTML report to send to others.")
+Input = TypeVar("Input")
+Options = TypeVar("Options", bound=Mapping[str, object])
 
 
-def reported(
-    verb: Callable[..., Result], data: object, given: dict[str, Any], ranker: str | None = None
-) -> tuple[Result, Callable[[], None]]:
-    """Run a verb, and give a step that writes the report if one was asked for.
+class Report:
+    """A report needs the log as well as the result, so the data is read here, once for both."""
 
-    That step is separate so that a report that cannot be written costs no result.
-    """
-    path = given.pop("report")
-    if path is None:
-        return verb(data, **given), lambda: None
-    if not isinstance(data, str):
-        raise InputError("--report needs the events on this machine. Leave out --engine spark.")
-    from hotrank.api.inputs import reading_for
+    def __init__(self, path: str | None, reading: Mapping[str, object]) -> None:
+        self._path = path
+        self._reading = {
+            name: reading[name] for name in ReadOptions.__annotations__ if name in reading
+        }
+        self._log: Log | None = None
+        output.refuse_overwriting(path)
 
-    output.refuse_overwriting(path)
-    reading = {name: given.pop(name) for name in ReadOptions.__annotations__ if name in given}
-    named = [hotrank.method(each) for each in given.get("methods", [given.get("method")])]
-    log = hotrank.read(data, **reading_for(data, named, cast("ReadOptions", reading)))
-    result = verb(log, **given)
+    def read(
+        self, data: Input, methods: Sequence[MethodLike], given: Options
+    ) -> tuple[Input | Log, Options]:
+        """The data for a verb, and those of its options that are still to be used."""
+        if self._path is None:
+            return data, given
+        if not isinstance(data, str):
+            raise InputError("--report needs the events on this machine. Leave out --engine spark.")
+        from hotrank.api.inputs import reading_for
 
-    def write() -> None:
-        hotrank.write_report(
-            result,
-            log,
-            path,
-            now=given["now"],
-            reading=_words(reading),
-            ranker=ranker or "ranker.json",
-        )
-        output.note([f"Wrote {path}."])
+        reading = cast("ReadOptions", self._reading)
+        self._log = hotrank.read(data, **reading_for(data, map(hotrank.method, methods), reading))
+        return self._log, cast("Options", {k: v for k, v in given.items() if k not in reading})
 
-    return result, write
+    def write(
+        self, result: hotrank.Comparison | hotrank.Fit, now: str | None, ranker: str | None = None
+    ) -> None:
+        """Call it last, so that a report that cannot be written costs no result."""
+        if self._path and self._log:
+            words, ranker = list(self._words()), ranker or "ranker.json"
+            hotrank.write_report(
+                result, self._log, self._path, now=now, reading=words, ranker=ranker
+            )
+            output.note([f"Wrote {self._path}."])
 
-
-def _words(reading: dict[str, Any]) -> list[str]:
-    """Reading options as they were typed, less any database's address."""
-    words = []
-    for name, given in reading.items():
-        for value in given if isinstance(given, tuple) else [given]:
-            if value is not None and value is not False:
-                words.append(f"--{name.replace('_', '-')}")
-                words += [] if value is True else ["URL" if "://" in str(value) else str(value)]
-    return words
+    def _words(self) -> Iterator[str]:
+        """Reading options as they were typed, less any database's address."""
+        for name, given in self._reading.items():
+            for value in given if isinstance(given, tuple) else [given]:
+                if value is not None and value is not False:
+                    yield Option(name).as_flag()
+                    yield from (
+                        [] if value is True else ["URL" if "://" in str(value) else str(value)]
+                    )

@@ -1,17 +1,21 @@
 """`serve`, `import` and `export`."""
 
+from __future__ import annotations
+
 import shlex
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
 from hotrank.cli import options, output
 from hotrank.cli.options import example, option
 from hotrank.errors import InputError
+from hotrank.options import ReadOptions
 
 if TYPE_CHECKING:
+    from hotrank.catalog import MethodLike
     from hotrank.live.database import Database
 
 _db = option(
@@ -48,7 +52,14 @@ def serve(db: str, host: str, port: int) -> None:
 @options.one_method
 @option("--append", is_flag=True, help="Add to a board that has events already.")
 @options.reading
-def import_(board: str, data: str, db: str, append: bool, **given: Any) -> None:
+def import_(
+    board: str,
+    data: str,
+    db: str,
+    method: MethodLike | None,
+    append: bool,
+    **given: Unpack[ReadOptions],
+) -> None:
     """Load a log, or a folder that `export` wrote, into a live board.
 
     With SQLite, stop the service first.
@@ -56,10 +67,9 @@ def import_(board: str, data: str, db: str, append: bool, **given: Any) -> None:
     from hotrank import catalog
     from hotrank.live.transfer import import_log
 
-    named = options.take_method(given)
-    method = None if named is None else catalog.method(named)
+    named = None if method is None else catalog.method(method)
     with _opened(db, read_only=False) as database:
-        output.note(import_log(database, board, data, method, append, **given))
+        output.note(import_log(database, board, data, named, append, **given))
         output.note([f"{_described(database, board)}."])
 
 
@@ -82,7 +92,7 @@ def export(board: str, folder: str, db: str) -> None:
 
 
 @contextmanager
-def _opened(db: str, *, read_only: bool) -> Iterator["Database"]:
+def _opened(db: str, *, read_only: bool) -> Iterator[Database]:
     from hotrank.live.database import Database
     from hotrank.live.errors import StorageError
 
@@ -93,7 +103,7 @@ def _opened(db: str, *, read_only: bool) -> Iterator["Database"]:
         raise InputError(str(error)) from None
 
 
-def _described(database: "Database", board: str) -> str:
+def _described(database: Database, board: str) -> str:
     summary = database.board(board).summary()
     return (
         f"{board} ranks {summary.items:,} items by {summary.method}, on {summary.events:,} events"

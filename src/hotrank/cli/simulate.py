@@ -7,10 +7,11 @@ import click
 import hotrank
 from hotrank.cli import options, output
 from hotrank.cli.options import example, option
+from hotrank.contest import jiayuan
 from hotrank.errors import InputError
 
 _FILES = {
-    "contest": ("train.txt", "test.txt", "profile_m.txt", "profile_f.txt"),
+    "contest": jiayuan.FILES,
     "forum": ("events.csv", "posts.csv"),
 }
 

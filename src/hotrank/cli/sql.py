@@ -1,6 +1,8 @@
 """`sql`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
@@ -8,6 +10,29 @@ import hotrank
 from hotrank.cli import options, output
 from hotrank.cli.options import example, option
 from hotrank.errors import InputError
+from hotrank.options import MeaningOptions
+
+if TYPE_CHECKING:
+    from hotrank.catalog import MethodLike
+    from hotrank.methods.base import Ship
+    from hotrank.sql.dialects import Times
+
+
+class _Options(MeaningOptions):
+    dialect: str
+    table: str
+    source: Ship
+    columns: str | None
+    items_table: str | None
+    item_columns: str | None
+    times: Times
+    only: str | None
+    now: str | None
+    max_age: str | None
+    top: int | None
+    by: str | None
+    min_votes: int
+    index: bool
 
 
 @click.command(
@@ -53,9 +78,9 @@ from hotrank.errors import InputError
 )
 @option("--index", is_flag=True, help="Print an index, and then the query that uses it.")
 @option("-o", "--output", "path", metavar="FILE", help="Write the SQL to a file.")
-def sql(path: str | None, **given: Any) -> None:
+def sql(method: MethodLike | None, path: str | None, **given: Unpack[_Options]) -> None:
     """Print a query that ranks in your own database: item and score, best first."""
-    if (method := options.take_method(given)) is None:
+    if method is None:
         raise InputError("Say what to rank by: -m with a method or a ranker file, or --formula.")
     output.refuse_overwriting(path)
     output.write_text(f"{hotrank.to_sql(method, **given)}\n", path)

@@ -11,7 +11,7 @@ from hotrank.contest import jiayuan
 from hotrank.evaluate.splits import SplitName
 from hotrank.files import FilePath
 from hotrank.reading.reader import read
-from hotrank.table import text_table
+from hotrank.results import Result, View
 
 # Zhou Weiran and Yan Cheng (2012), on the real data: NDCG@10 and @20.
 PUBLISHED: dict[SplitName, dict[str, tuple[float, float]]] = {
@@ -38,13 +38,16 @@ _PROTOCOLS = {"none": "training set", "rows": "held-out rows", "viewers": "new v
 
 
 @dataclass(frozen=True, repr=False)
-class Reproduction:
+class Reproduction(Result):
     """A row for each protocol and method: NDCG on these files, and as published."""
 
     frame: pl.DataFrame
     notes: tuple[str, ...] = ()
 
-    def __repr__(self) -> str:
+    def to_polars(self) -> pl.DataFrame:
+        return self.frame
+
+    def view(self) -> View:
         methods = self.frame["method"].unique(maintain_order=True).to_list()
         rows = []
         for (name,), part in self.frame.group_by("split", maintain_order=True):
@@ -54,11 +57,11 @@ class Reproduction:
                     if values.count():
                         cells = (None if value is None else f"{value:.4f}" for value in values)
                         rows.append([f"{_PROTOCOLS[name]} @{depth}", source, *cells])
-        table = text_table(["", "", *methods], rows, right="ll" + "r" * len(methods))
-        return (
-            f"{table}\n\nPublished: Zhou Weiran and Yan Cheng (2012), on the real data. Their two "
+        source = (
+            "Published: Zhou Weiran and Yan Cheng (2012), on the real data. Their two "
             "protocols score a viewer with no click as 1, and both flatter; new viewers does not."
         )
+        return View((), ["", "", *methods], rows, [source], "ll" + "r" * len(methods))
 
 
 def reproduce(folder: FilePath, *, seed: int = 0) -> Reproduction:

@@ -12,19 +12,19 @@ import polars as pl
 
 from hotrank import catalog
 from hotrank.api import inputs
-from hotrank.api.inputs import Data
-from hotrank.api.rank import fit_if_needed
+from hotrank.api.inputs import Data, fit_if_needed
 from hotrank.arrays import Ints
 from hotrank.contest import jiayuan
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.evaluate.showings import showings
 from hotrank.evaluate.splits import FOLDS, assign_folds, row_folds
 from hotrank.files import FilePath, replacing
 from hotrank.log.events import Events, Pairs
 from hotrank.log.log import Catalog, Log
+from hotrank.log.meaning import MAX_GRADE
 from hotrank.metrics.lists import Lists
-from hotrank.metrics.ndcg import MAX_GRADE, NdcgScorer, gain_of
-from hotrank.reading.options import ReadOptions, Source
+from hotrank.metrics.ndcg import NdcgScorer, gain_of
+from hotrank.options import ReadOptions, Source
 from hotrank.reading.reader import read
 from hotrank.tally.tallies import Tallies
 
@@ -35,12 +35,12 @@ def split(
     train: Data, fold: int, folder: FilePath, *, by: HeldOut = "viewers", seed: int = 0
 ) -> list[Path]:
     """Hold out one fold of five, and write train.txt, test.txt and the test's labels.txt."""
-    inputs.choice(by, HeldOut, "--split")
+    inputs.choice(by, HeldOut, "by")
     if not 0 <= fold <= FOLDS:
-        raise InputError(f"--fold: {fold} is not a fold. Give 1 to {FOLDS}.")
+        raise InputError(f"{Option('fold')}: {fold} is not a fold. Give 1 to {FOLDS}.")
     paths = [Path(folder) / name for name in ("train.txt", "test.txt", "labels.txt")]
     if isinstance(train, str | os.PathLike) and Path(train).resolve() in map(Path.resolve, paths):
-        raise InputError(f"The split would overwrite {train}. Give another folder with -o.")
+        raise InputError(f"The split would overwrite {train}. Give another {Option('folder')}.")
     log = read(train)
     events, viewers = log.events, _viewers(log)
     folds = (
@@ -83,10 +83,10 @@ def ranks(
     pairs, tallies = log.candidates, Tallies(log, log.newest)
     if pairs is None:
         raise InputError("Give the candidates to rank: a table of viewers and items.")
-    keys = fit_if_needed(inputs.chosen(named, log)[0], tallies).pair_scores(tallies, pairs).key
+    scores = fit_if_needed(inputs.chosen(named, log)[0], tallies).ranked(tallies, pairs)
     lists = Lists.of_runs(pairs.viewer)
     places = np.empty(len(pairs), np.int64)
-    places[lists.top(keys, len(pairs))] = lists.places
+    places[scores.top(lists=lists)] = lists.places
     return _lines(log, pairs, places + 1)
 
 

@@ -1,4 +1,4 @@
-"""`compare` on a sharded log. Lists are scored where they are, and only their marks come back."""
+"""`compare` on a sharded log. Lists are scored where they are, and only their NDCG comes back."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from hotrank.arrays import Floats, Ints, Mask
+from hotrank.arrays import Ints, Mask
 from hotrank.clock import just_before
 from hotrank.engines.shards import Bag, Shard, ShardedLog
 from hotrank.engines.tallies import ShardedTallies
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.evaluate.compare import FoldResults
 from hotrank.evaluate.showings import Showings
 from hotrank.evaluate.splits import (
@@ -23,8 +23,7 @@ from hotrank.evaluate.splits import (
 )
 from hotrank.log.events import ANONYMOUS, Events, Pairs
 from hotrank.log.log import Catalog, Log
-from hotrank.methods.base import Method
-from hotrank.methods.baselines import Logged, Random
+from hotrank.methods.base import Method, Scores
 from hotrank.progress import track
 from hotrank.tally.tallies import HeldOutTallies, Tallies
 
@@ -35,11 +34,11 @@ _Fold = tuple[Tallies, Callable[[Tallies], Showings]]
 def sharded_results(
     methods: Sequence[Method], log: ShardedLog, now: float, split: Split, first: int | None
 ) -> FoldResults:
-    """The marks that `compare_methods` would give."""
+    """The results that `compare_methods` would give."""
     if split.name == "rows":
         raise InputError(
-            "--split rows shuffles the whole log, which Spark's engine does not do. "
-            "Use --split viewers, which is also the fairer test."
+            f"{Option('split', 'rows')} shuffles the whole log, which Spark's engine does not do. "
+            f"Use {Option('split', 'viewers')}, which is also the fairer test."
         )
     lists = log.sharding.by_owner(log.chunks, partial(_owners, split.divide))
     results = FoldResults(len(methods), len(log.items))
@@ -85,21 +84,19 @@ def _lists_of(viewers: Mask, first: int | None, tallies: Tallies) -> Showings:
     return viewer_lists(tallies, _rows_of(viewers, tallies), first)
 
 
-def _scorer(method: Method, train: Tallies) -> Callable[[Pairs], Floats]:
-    """A method's keys for any pairs, in a form that can be sent to a shard."""
-    if not isinstance(method, Random | Logged):
-        key = method.scores(train).key
-        return lambda pairs: key[pairs.item]
-    # These two go by the pair itself, and need no tallies.
+def _scorer(method: Method, train: Tallies) -> Callable[[Pairs], Scores]:
+    """A method's scores for any pairs, in a form that can be sent to a shard."""
+    if not method.scores_showings:
+        scores = method.ranked(train)
+        return lambda pairs: scores[pairs.item]
     log = train.log
     ids = Catalog(log.items.ids)
     bare = Log(log.events, log.feedback, ids, replace(ids, ids=ids.ids.clear()), log.created)
-    tallies = Tallies(replace(bare, totals=log.totals), train.now)
-    return lambda pairs: method.pair_scores(tallies, pairs).key
+    return partial(method.ranked, Tallies(replace(bare, totals=log.totals), train.now))
 
 
 def _scored(
-    scorers: Sequence[Callable[[Pairs], Floats]],
+    scorers: Sequence[Callable[[Pairs], Scores]],
     test: Callable[[Tallies], Showings],
     now: float,
     shard: Shard,

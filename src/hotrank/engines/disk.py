@@ -14,18 +14,20 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
 from hotrank.engines import shards
-from hotrank.engines.shards import Bag, Chunk, joined
+from hotrank.engines.shards import Bag, Chunk, ShardedLog, joined
 from hotrank.errors import InputError
 from hotrank.log.events import ANONYMOUS, Events
 from hotrank.log.feedback import Feedback
 from hotrank.log.ids import grown
+from hotrank.log.log import Log
 from hotrank.log.settling import ruled
-from hotrank.reading.columns.layout import EventLayout
+from hotrank.options import ReadOptions, Source
+from hotrank.reading.assemble import MainTable
 from hotrank.reading.columns.roles import Naming
-from hotrank.reading.event_log import EventLog, LookAlikeViewersError
-from hotrank.reading.options import ReadOptions
+from hotrank.reading.columns.shape import EventLayout
+from hotrank.reading.event_log import EventLog, LookAlikeViewersError, event_table
+from hotrank.reading.reader import read_raw
 from hotrank.reading.rows import RowSource
-from hotrank.reading.shapes import MainTable, from_counts, from_events
 from hotrank.reading.stats import occurring
 
 # A spill this small never reaches the disk.
@@ -127,39 +129,36 @@ class StreamedCounts:
 
 
 def stream(
-    table: RowSource,
-    naming: Naming,
-    options: ReadOptions,
-    needs_viewers: bool,
-    *,
-    needs_times: bool,
-    now: float | None,
-    cleanup: ExitStack,
-) -> MainTable:
-    """Read a table, holding no more than a shard's worth of its events at once."""
-    if (layout := EventLayout.of(table, naming, options)) is None:
-        return from_counts(table, naming, options)
+    data: Source, options: ReadOptions, cleanup: ExitStack, *, needs_times: bool, now: float | None
+) -> Log:
+    """Read a log, holding no more than a shard's worth of its events at once."""
     # The default instant is the newest event, so all that precede the clock will count.
     upto = time.time() if now is None else now
-    taken = layout.roles.taken
-    countable = "rating" not in taken and not (needs_times and "time" in taken)
+    rest: Spill[Chunk] | None = None
 
-    def read(*, lean: bool) -> MainTable:
-        log, counts = (
-            EventLog(table, layout, options, lean=lean),
-            StreamedCounts(layout.feedback, upto),
-        )
+    def read(table: RowSource, layout: EventLayout, *, lean: bool) -> MainTable:
+        nonlocal rest
+        taken, rest = layout.roles.taken, Spill(cleanup)
+        countable = "rating" not in taken and not (needs_times and "time" in taken)
+        log = EventLog(table, layout, options, lean=lean)
+        counts = StreamedCounts(layout.meaning.feedback, upto)
         needed = (replace(events, position=None, round=None) for events in log)
-        rest: Spill[Chunk] = Spill(cleanup)
         for events in _in_bulk(map(counts.absorb, needed) if countable else needed):
             rest.append(Chunk(events))
-        main = from_events(table, layout, log.stats(), counts.events(layout), options)
-        return replace(main, rest=rest)
+        return event_table(table, layout, log.stats(), counts.events(layout))
 
-    try:
-        return read(lean=not needs_viewers)
-    except LookAlikeViewersError:
-        return read(lean=False)
+    def reader(
+        table: RowSource, naming: Naming, _: ReadOptions, needs_viewers: bool
+    ) -> MainTable | None:
+        if (layout := EventLayout.of(table, naming, options)) is None:
+            return None
+        try:
+            return read(table, layout, lean=not needs_viewers)
+        except LookAlikeViewersError:
+            return read(table, layout, lean=False)
+
+    raw, main = read_raw(data, options, reader)
+    return ShardedLog.of(raw, main, rest)
 
 
 def _in_bulk(chunks: Iterable[Events]) -> Iterator[Events]:

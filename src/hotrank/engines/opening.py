@@ -3,20 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 
 from hotrank.engines.disk import stream
 from hotrank.errors import InputError, missing_extra
 from hotrank.log.log import Log
 from hotrank.methods.base import Method
-from hotrank.methods.baselines import Logged, Random
-from hotrank.methods.formula import Formula
-from hotrank.methods.thompson import Thompson
-from hotrank.reading.formats.sources import is_spark_frame
-from hotrank.reading.options import ReadOptions, Source
-from hotrank.reading.reader import read, read_by
-
-_TIMED_FUNCTIONS = frozenset({"within", "decayed", "latest"})
+from hotrank.options import ReadOptions, Source
+from hotrank.reading.formats.frames import is_spark_frame
+from hotrank.reading.reader import read
 
 
 @dataclass(frozen=True)
@@ -35,13 +29,12 @@ def for_ranking(
     if isinstance(data, OnSpark) or is_spark_frame(data):
         with _on_spark(data, [method] if method else [], options, needs_viewers=False) as log:
             yield log
-    elif isinstance(data, Log) or not _needs_only_tallies(method):
+    elif isinstance(data, Log) or (method and method.needs_events):
         yield read(data, **options)
     else:
-        timed = isinstance(method, Formula) and bool(method.program.names & _TIMED_FUNCTIONS)
+        timed = method is not None and method.needs_times
         with ExitStack() as cleanup:
-            gather = partial(stream, needs_times=timed, now=now, cleanup=cleanup)
-            yield read_by(gather, data, options)
+            yield stream(data, options, cleanup, needs_times=timed, now=now)
 
 
 @contextmanager
@@ -55,24 +48,18 @@ def for_testing(
     """The data as a log for `compare` (`on_lists`) or `backtest`. Only Spark's is sharded."""
     if isinstance(data, OnSpark) or is_spark_frame(data):
         # A list carries the positions at which it was shown.
-        tallied = [each for each in methods if not (on_lists and isinstance(each, Logged))]
+        tallied = [each for each in methods if not (on_lists and each.scores_showings)]
         with _on_spark(data, tallied, options, needs_viewers=on_lists) as log:
             yield log
     else:
         yield read(data, **options)
 
 
-def _needs_only_tallies(method: Method | None) -> bool:
-    if method is None:  # every default is a formula
-        return True
-    return isinstance(method, Formula | Thompson | Random) and type(method).fit is Method.fit
-
-
 def _on_spark(
     data: object, methods: Sequence[Method], options: ReadOptions, *, needs_viewers: bool
 ) -> AbstractContextManager[Log]:
     for method in methods:
-        if not _needs_only_tallies(method):
+        if method.needs_events:
             raise InputError(
                 f"{method} needs the events themselves, and on Spark only formulas are run. "
                 "Use a formula or a ranker file that holds one, or run it on one machine."

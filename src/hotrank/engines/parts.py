@@ -11,10 +11,10 @@ from hotrank.arrays import Ints
 from hotrank.engines.shards import Chunk
 from hotrank.errors import InputError
 from hotrank.log.events import ANONYMOUS, Events
-from hotrank.reading.columns.layout import EventLayout
+from hotrank.options import ReadOptions
 from hotrank.reading.columns.roles import Naming
+from hotrank.reading.columns.shape import EventLayout
 from hotrank.reading.event_log import EventLog, LookAlikeViewersError
-from hotrank.reading.options import ReadOptions
 from hotrank.reading.rows import RowSource
 from hotrank.reading.stats import LogStats
 

@@ -9,7 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Generic, Literal, Self, TypeVar
+from operator import attrgetter
+from typing import Generic, Literal, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,9 +20,10 @@ from hotrank.engines.quantiles import quantile_of_parts
 from hotrank.log.events import ANONYMOUS, Events
 from hotrank.log.feedback import Feedback
 from hotrank.log.ids import translation
-from hotrank.log.log import Catalog, Log
+from hotrank.log.log import Catalog, Log, RawLog
 from hotrank.log.settling import settle, settled_rows
 from hotrank.log.threads import Threads
+from hotrank.reading.assemble import MainTable, assemble, settling_note
 
 # Settling a shard of this size takes about 150 MB.
 SHARD_ROWS = 1_000_000
@@ -65,7 +67,6 @@ class Shard:
     items: slice
     log: Log
     settled: int
-    shared: bool  # whether other shards have more events of these items
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +123,7 @@ class Sharding:
 
         def gather(number: int, pieces: Sequence[Events]) -> Shard:
             home = int(home_of[number])
-            return self._shard(pieces, slice(home, None, self.count), bool(shares[home] > 1))
+            return self._shard(pieces, slice(home, None, self.count))
 
         return chunks.regrouped(scatter, gather, len(home_of))
 
@@ -136,7 +137,7 @@ class Sharding:
             return _pieces(events[owned], owners[owned] % self.count)
 
         def gather(_: int, pieces: Sequence[Events]) -> Shard:
-            return self._shard(pieces, slice(0, None, 1), shared=True)
+            return self._shard(pieces, slice(0, None, 1))
 
         return chunks.regrouped(scatter, gather, self.count)
 
@@ -148,7 +149,7 @@ class Sharding:
             rating=events.rating if self.feedback.scale else None,
         )
 
-    def _shard(self, pieces: Sequence[Events], items: slice, shared: bool) -> Shard:
+    def _shard(self, pieces: Sequence[Events], items: slice) -> Shard:
         named = len(self.codes.viewer_ids) > 0
         rows = joined(pieces) if named else _with_viewer_codes(joined(pieces))
         events, answer_votes = settle(rows, self.feedback), None
@@ -167,7 +168,7 @@ class Sharding:
             created,
             answer_votes=answer_votes,
         )
-        return Shard(items, log, settled, shared)
+        return Shard(items, log, settled)
 
 
 def _unnamed(size: int) -> Catalog:
@@ -230,13 +231,24 @@ class ShardedLog(Log):
     shards: Bag[Shard]
 
     @classmethod
-    def of(
-        cls, log: Log, chunks: Bag[Chunk], rows: int, codes: Codes, threads: Threads | None
-    ) -> Self:
-        count, timed = math.ceil(rows / SHARD_ROWS), log.events.time is not None
-        sharding = Sharding(count, log.feedback, timed, codes, log.created, threads)
+    def of(cls, raw: RawLog, main: MainTable, chunks: Bag[Chunk] | None) -> Log:
+        """The log whose other events are in `chunks`. A table of counts has no others."""
+        log = assemble(raw)
+        if main.stats is None or chunks is None:
+            return log
+        item_ids, viewer_ids = raw.items.ids, raw.viewers.ids
+        translations = (
+            translation(main.profiles.ids, item_ids),
+            translation(main.viewer_ids, viewer_ids),
+        )
+        codes, timed = Codes(item_ids, viewer_ids, *translations), log.events.time is not None
+        count = math.ceil(main.stats.rows / SHARD_ROWS)
+        sharding = Sharding(count, log.feedback, timed, codes, log.created, Threads.of(raw))
+        shards = sharding.by_item(chunks)
+        notes = (*log.notes, *settling_note(sum(shards.results(attrgetter("settled")))))
         held = {field.name: getattr(log, field.name) for field in fields(log)}
-        return cls(**held, chunks=chunks, sharding=sharding, shards=sharding.by_item(chunks))
+        held["notes"] = notes
+        return cls(**held, chunks=chunks, sharding=sharding, shards=shards)
 
     @property
     def is_counts(self) -> bool:

@@ -1,11 +1,11 @@
-"""The Spark engine. Executors read, check and shard the events; the driver sees only a survey."""
+"""The Spark engine. Executors read, check and shard the events; the driver sees only totals."""
 
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from typing import TypeVar, cast
@@ -18,17 +18,18 @@ from pyspark.sql import DataFrame, SparkSession
 
 from hotrank.engines.opening import OnSpark
 from hotrank.engines.parts import Assumptions, PartReport, layout_of_head, read_part
-from hotrank.engines.shards import Bag, Chunk, with_columns_of
+from hotrank.engines.shards import Bag, Chunk, ShardedLog, with_columns_of
 from hotrank.engines.spark_sources import FileParts, FrameParts, Parts
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.log.events import Events
 from hotrank.log.log import Log
-from hotrank.reading.columns.layout import EventLayout
+from hotrank.options import ReadOptions
+from hotrank.reading.assemble import MainTable
 from hotrank.reading.columns.roles import Naming
-from hotrank.reading.options import ReadOptions
-from hotrank.reading.reader import read_by
+from hotrank.reading.columns.shape import EventLayout
+from hotrank.reading.event_log import event_table
+from hotrank.reading.reader import read_raw
 from hotrank.reading.rows import RowSource
-from hotrank.reading.shapes import MainTable, from_counts, from_events
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -84,8 +85,8 @@ def on_spark(data: object, options: ReadOptions, *, needs_viewers: bool) -> Iter
         causes = re.findall(r"^\W*[\w.]+(?:Error|Exception): (.+)", str(error), re.MULTILINE)
         cause = (causes or [str(error).partition("\n")[0]])[-1][:200]
         raise InputError(
-            f"Spark failed ({cause}). Check --master, that Java 17 or later is installed, and "
-            "that every worker has hotrank."
+            f"Spark failed ({cause}). Check {Option('master')}, that Java 17 or later is "
+            "installed, and that every worker has hotrank."
         ) from error
 
 
@@ -97,9 +98,12 @@ def _log(data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewer
     else:
         parts = FrameParts(cast(DataFrame, data), keep)
 
-    def gather(
-        table: RowSource, naming: Naming, options: ReadOptions, has_profiles: bool
-    ) -> MainTable:
+    rest: SparkBag[Chunk] | None = None
+
+    def reader(
+        table: RowSource, naming: Naming, _: ReadOptions, has_profiles: bool
+    ) -> MainTable | None:
+        nonlocal rest
         # Item and viewer tables stay on the driver.
         sent = cast(ReadOptions, {**options, "items": None, "viewers": None})
         head, tables = parts.open(table, naming, sent)
@@ -107,16 +111,17 @@ def _log(data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewer
         if isinstance(layout, InputError):
             raise layout
         if layout is None:
-            return from_counts(table, naming, options)
+            return None
         start = Assumptions(lean=not (needs_viewers or has_profiles))
         report, chunks = _read(tables, layout, sent, start, keep)
         table.remarks.update(report.remarks)
         nothing = Events(np.empty(0, np.int32), np.empty(0, np.uint8))
         events = with_columns_of(nothing, layout.roles.taken)
-        main = from_events(table, layout, report.stats, events, options)
-        return replace(main, rest=SparkBag(chunks, cleanup))
+        rest = SparkBag(chunks, cleanup)
+        return event_table(table, layout, report.stats, events)
 
-    return read_by(gather, parts.source, options)
+    raw, main = read_raw(parts.source, options, reader)
+    return ShardedLog.of(raw, main, rest)
 
 
 def _read(

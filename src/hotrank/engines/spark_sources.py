@@ -2,7 +2,6 @@
 
 import io
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -14,12 +13,11 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
+from hotrank.options import ReadOptions, Source
 from hotrank.reading.columns.roles import Naming
-from hotrank.reading.formats import tidy
 from hotrank.reading.formats.frames import FRAME, Frames, frames_table
 from hotrank.reading.formats.sources import files_of, open_file
-from hotrank.reading.options import ReadOptions, Source
 from hotrank.reading.rows import BATCH_ROWS, Batch, RowSource
 
 PART_ROWS = 250_000
@@ -44,8 +42,9 @@ class FileParts:
     def __init__(self, path: str, session: Callable[[], SparkSession]) -> None:
         if path == "-" or "://" in path or (os.path.lexists(path) and not os.path.isfile(path)):  # noqa: PTH113
             raise InputError(
-                "--engine spark reads files that every worker has at the same path, such as "
-                "'logs/*.csv'. For any other source, give hotrank a Spark DataFrame in Python."
+                f"{Option('engine', 'spark')} reads files that every worker has at the same path, "
+                "such as 'logs/*.csv'. For any other source, give hotrank a Spark DataFrame in "
+                "Python."
             )
         self.source, self._session = path, session
 
@@ -88,9 +87,8 @@ class FrameParts:
         plain = self._frame.toDF(*(f"c{index}" for index in range(len(headers))))
         rows = plain.mapInArrow(_packed, "height long, content binary").rdd
         packed = self._keep(rows.map(lambda row: (row.height, bytes(row.content))))
-        sizes = packed.mapPartitions(lambda parts: [_sizes(parts, headers)]).collect()
-        starts = [*accumulate((height for height, _ in sizes), initial=1)]
-        tidy.remark_on(sum((filler for _, filler in sizes), Counter()), whole)
+        sizes = packed.mapPartitions(lambda parts: [sum(height for height, _ in parts)]).collect()
+        starts = [*accumulate(sizes, initial=1)]
 
         def numbered(index: int, parts: Iterable[_Packed]) -> Iterator[_Packed]:
             start = starts[index]
@@ -98,7 +96,7 @@ class FrameParts:
                 yield start, content
                 start += height
 
-        table = partial(_table, headers=headers, end=starts[-1])
+        table = partial(_table, headers=headers)
         parts = packed.mapPartitionsWithIndex(numbered)
         early = parts.filter(lambda part: part[0] <= BATCH_ROWS).repartition(1).glom()
         return early.map(lambda run: table(sorted(run))), parts.map(lambda part: table([part]))
@@ -120,28 +118,11 @@ def _packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pack(run)
 
 
-def _batch(parts: list[_Packed], headers: list[str]) -> Batch:
+def _table(parts: list[_Packed], headers: list[str]) -> RowSource:
     frames = [pl.read_ipc(content) for _, content in parts]
     frame = pl.concat(frames) if frames else pl.DataFrame(schema=headers)
     frame.columns = headers
     (batch,) = frames_table(FRAME, headers, lambda: [frame], Naming("", ())).batches()
     start = parts[0][0] if parts else 1
-    return replace(batch, lines=range(start, start + len(batch)))
-
-
-def _sizes(parts: Iterable[_Packed], headers: list[str]) -> tuple[int, Counter[str]]:
-    """A partition's rows, and how many of them are not data."""
-    rows, filler = 0, Counter[str]()
-    for height, content in parts:
-        rows += height
-        tidy.without_filler(_batch([(1, content)], headers), filler)
-    return rows, filler
-
-
-def _table(parts: list[_Packed], headers: list[str], end: int) -> RowSource:
-    whole = _batch(parts, headers)
-    batch = tidy.without_filler(whole, Counter())
-    table = RowSource(FRAME, headers, lambda: iter([batch] if len(batch) else []))
-    if len(batch) and whole.lines[-1] + 1 == end:
-        batch = tidy.without_summary(batch, table, alone=whole.lines[0] == 1)
-    return table
+    batch = replace(batch, lines=range(start, start + len(batch)))
+    return RowSource(FRAME, headers, lambda: iter([batch] if len(batch) else []))

@@ -8,7 +8,7 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import HOUR, format_duration, format_instant, just_before
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Message, Option
 from hotrank.evaluate.comparison import DEPTHS, HEADLINE, Comparison, Outcome, rank_methods
 from hotrank.evaluate.cuts import Future, Schedule
 from hotrank.log.log import Log
@@ -27,9 +27,9 @@ _SHAPED = (
     "The log was shaped by the ranking that the site ran at the time: what it showed got the "
     "votes, which favours methods that resemble it."
 )
-_SPLITS_DAYS = (
+_SPLITS_DAYS = Message(
     "This flatters: votes are dated by the day, so a cut within a day sees the rest of its votes. "
-    "Give --from and --every in whole days."
+    f"Give {Option('start')} and {Option('every')} in whole days."
 )
 
 
@@ -81,17 +81,15 @@ def backtest_methods(
             continue
         times.append(cut.time)
         foreseeable += float(gains.sum())
-        lists = Lists.single(len(cut.tallies))
-        scorer = NdcgScorer(lists, places, gains, DEPTHS)
+        scorer = NdcgScorer(Lists.single(len(cut.tallies)), places, gains, DEPTHS)
         for index, method in enumerate(fitted):
-            key = method.scores(cut.tallies).key
-            by_cut[index].append(scorer(key))
-            best = lists.top(key, HEADLINE, cut.tallies.created if method.hot else None)
-            tops[index].append(cut.tallies.items[best])
+            scores = method.ranked(cut.tallies)
+            by_cut[index].append(scorer(scores.key))
+            tops[index].append(cut.tallies.items[scores.top(HEADLINE)])
     if not times:
         raise InputError(
-            "At no cut did an item that already existed go on to gain votes. "
-            "Give a longer --horizon, or another --from or --target."
+            "At no cut did an item that already existed go on to gain votes. Give a longer "
+            f"{Option('horizon')}, or another {Option('start')} or {Option('target')}."
         )
     hits = _hits(gained, created, times[0])
     outcomes = [

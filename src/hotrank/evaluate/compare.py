@@ -8,11 +8,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.evaluate.comparison import DEPTHS, HEADLINE, Comparison, Outcome, rank_methods
 from hotrank.evaluate.showings import Showings
 from hotrank.evaluate.splits import Split
-from hotrank.methods.base import Method, Task
+from hotrank.methods.base import Method, Scores, Task
 from hotrank.metrics.uncertainty import clustered
 from hotrank.progress import track
 
@@ -27,7 +27,7 @@ _NOTHING_TO_ORDER = (
 
 @dataclass
 class FoldResults:
-    """The marks of some methods, gathered from one batch of lists after another."""
+    """Each method's NDCG on every list, gathered from one fold after another."""
 
     methods: int
     items: int
@@ -38,17 +38,17 @@ class FoldResults:
         self.shown: Mask = np.zeros(self.items, bool)
         self.topped: Mask = np.zeros((self.methods, self.items), bool)
 
-    def record(self, test: Showings, keys: Iterable[Floats]) -> None:
-        """Record each method's keys for the same lists."""
+    def record(self, test: Showings, by_method: Iterable[Scores]) -> None:
+        """Record each method's scores for the same lists."""
         scorer = test.scorer(DEPTHS)
         self.owners.append(test.owner[test.lists.starts])
         self.shown[test.pairs.item] = True
-        for index, key in enumerate(keys):
-            self.ndcg[index].append(scorer(key))
-            self.topped[index, test.pairs.item[test.lists.top(key, HEADLINE)]] = True
+        for index, scores in enumerate(by_method):
+            self.ndcg[index].append(scorer(scores.key))
+            self.topped[index, test.pairs.item[scores.top(HEADLINE, test.lists)]] = True
 
     def extend(self, parts: Sequence["FoldResults"]) -> None:
-        """Record the marks of one batch of lists that was scored in parts."""
+        """Record one fold that was scored in parts."""
         if not (owners := [each for part in parts for each in part.owners]):
             return
         order = np.argsort(np.concatenate(owners))
@@ -74,7 +74,7 @@ def compare_methods(
         results = results or FoldResults(len(methods), len(fold.train.log.items))
         fitted = [method.fit(fold.train, task) for method in methods]
         test = fold.test
-        results.record(test, (method.pair_scores(fold.train, test.pairs).key for method in fitted))
+        results.record(test, (method.ranked(fold.train, test.pairs) for method in fitted))
     return conclude(results or FoldResults(0, 0), methods, fitted, split, task, empty, baseline)
 
 
@@ -88,14 +88,16 @@ def conclude(
     baseline: Method | None,
 ) -> Comparison:
     if not results.shown.any():
-        raise InputError("No viewer is left to test on. Give more data, or another --split.")
+        raise InputError(
+            f"No viewer is left to test on. Give more data, or another {Option('split')}."
+        )
     by_fold = [np.concatenate(parts) for parts in results.ndcg]
     without_approval = np.isnan(by_fold[0][:, 0])
     counted = ~without_approval if empty == "skip" else np.ones_like(without_approval)
     if not counted.any():
         raise InputError(
             "None of the lists to be tested has an approval, so every order is as good as any "
-            "other. Check --actions and --like, or give more data."
+            f"other. Check {Option('actions')} and {Option('like')}, or give more data."
         )
     outcomes = [
         Outcome(

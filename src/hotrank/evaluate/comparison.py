@@ -1,8 +1,8 @@
 """From each method's NDCG on the same lists to a table, intervals, tests and a verdict."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from hotrank.arrays import Floats
 from hotrank.clock import format_duration
 from hotrank.methods.base import Method, Task
 from hotrank.metrics.uncertainty import CONFIDENCE, Estimate, holm
-from hotrank.table import printable, text_table
+from hotrank.results import Result, View
 
 DEPTHS = (1, 2, 3, 5, 10, 15, 20)
 HEADLINE = 10
@@ -67,8 +67,8 @@ class MethodResult:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
-    """Methods, best first. Index it by a method's label, or read `frame`."""
+class Comparison(Result):
+    """A `MethodResult` for each method, best first. Index it by a method's label or its place."""
 
     results: tuple[MethodResult, ...]
     # How the methods were tested, and what that cannot show.
@@ -81,8 +81,17 @@ class Comparison:
     cuts: Sequence[float] = ()
     notes: tuple[str, ...] = ()
 
-    def __getitem__(self, method: str) -> MethodResult:
-        return {result.method: result for result in self.results}[method]
+    def __iter__(self) -> Iterator[MethodResult]:
+        return iter(self.results)
+
+    @overload
+    def __getitem__(self, index: str | int) -> MethodResult: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[MethodResult, ...]: ...
+    def __getitem__(self, index: str | int | slice) -> MethodResult | tuple[MethodResult, ...]:
+        if isinstance(index, str):
+            return {result.method: result for result in self.results}[index]
+        return self.results[index]
 
     @property
     def leader(self) -> MethodResult:
@@ -99,7 +108,7 @@ class Comparison:
         leader = self.leader
         scored = f"NDCG@10 {leader.ndcg[HEADLINE]:.3f}"
         if len(self.results) == 1:
-            return f"{leader.method} scores {scored}; add a method with -m to compare it."
+            return f"{leader.method} scores {scored}; add another method to compare it with."
         if self.winner:
             second = self.results[1]
             return (
@@ -110,9 +119,10 @@ class Comparison:
         level = f"{', '.join(others)} and {last} are" if others else f"{last} is"
         return f"No clear winner: {leader.method} leads with {scored}, but {level} within noise."
 
-    @property
-    def frame(self) -> pl.DataFrame:
+    def to_polars(self) -> pl.DataFrame:
         return pl.DataFrame([each.to_dict() for each in self.results], infer_schema_length=None)
+
+    frame = property(to_polars)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -129,11 +139,10 @@ class Comparison:
         rows = [_cells(result) for result in self.results]
         return list(rows[0]), [list(row.values()) for row in rows]
 
-    def __repr__(self) -> str:
+    def view(self) -> View:
         headers, rows = self.table()
-        table = text_table(headers, rows, right="l" + "r" * len(headers))
-        small_print = "\n".join(map(printable, (self.protocol, *self.caveats)))
-        return f"{printable(self.verdict)}\n\n{table}\n\n{small_print}"
+        small_print = (self.protocol, *self.caveats)
+        return View([self.verdict], headers, rows, small_print, "l" + "r" * len(headers))
 
 
 _MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {

@@ -8,8 +8,8 @@ import polars as pl
 
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import DAY, HOUR, format_duration, format_instant, just_before
-from hotrank.errors import InputError
-from hotrank.evaluate.splits import TRAINING_SHARE, extremes, times_of
+from hotrank.errors import InputError, Option
+from hotrank.evaluate.splits import TRAINING_SHARE, extremes
 from hotrank.log.events import Events
 from hotrank.log.log import Catalog, Log
 from hotrank.methods.base import Task
@@ -42,19 +42,20 @@ class Schedule:
 
 def vote_times(log: Log) -> Floats:
     _first_vote(log)
-    return times_of(log.events)
+    return log.events.times
 
 
 def _first_vote(log: Log) -> float:
-    ends = [end for part in log.over(lambda part: extremes(times_of(part.events))) for end in part]
+    ends = [end for part in log.over(lambda part: extremes(part.events.times)) for end in part]
     if not ends and not log.schema.untimed:
         raise InputError(
-            f"{log.source} has no events early enough to learn from. Give a later --from or --now."
+            f"{log.source} has no events early enough to learn from. Give a later "
+            f"{Option('start')} or {Option('now')}."
         )
     if not ends:
         raise InputError(
             f"{log.source} cannot be replayed: {log.untimed}. Give a log with the time of each "
-            "vote; --columns time=NAME names the column."
+            f"vote; {Option('columns', 'time=NAME')} names the column."
         )
     return min(ends)
 
@@ -68,7 +69,7 @@ def schedule(
     if first > end:
         raise InputError(
             f"{log.source} begins at {format_instant(first)}, after {format_instant(end)}. "
-            "Check its times, or give a later --now."
+            f"Check its times, or give a later {Option('now')}."
         )
     if start is None:
         start = default_start(log, end)
@@ -79,10 +80,13 @@ def schedule(
         raise InputError(
             f"No whole horizon of {format_duration(horizon)} fits between {format_instant(start)} "
             f"and the end of {log.source}, which runs from {format_instant(first)} to "
-            f"{format_instant(end)}. Give an earlier --from, or a shorter --horizon."
+            f"{format_instant(end)}. Give an earlier {Option('start')}, or a shorter "
+            f"{Option('horizon')}."
         )
     if count > MAX_CUTS:
-        raise InputError(f"That makes {count:,} cuts, over {MAX_CUTS:,}. Give a longer --every.")
+        raise InputError(
+            f"That makes {count:,} cuts, over {MAX_CUTS:,}. Give a longer {Option('every')}."
+        )
     cuts = start + every * HOUR * np.arange(count)
     return Schedule(cuts, every, horizon, not has_whole_days(cuts) and _is_dated(log, end))
 
@@ -100,10 +104,10 @@ def _pace(log: Log, start: float, end: float) -> float:
     upto = just_before(start) if _first_vote(log) < start else end
 
     def delays(part: Log, *, votes_only: bool) -> Floats:
-        events, rows = part.events, times_of(part.events) <= upto
+        events, rows = part.events, part.events.times <= upto
         if votes_only:
             rows &= part.feedback.grades(events.action, events.rating) != 0
-        return (times_of(events)[rows] - part.created[events.item[rows]]) / HOUR
+        return (events.times[rows] - part.created[events.item[rows]]) / HOUR
 
     medians = (
         log.quantile(partial(delays, votes_only=only), 0.5, "midpoint") for only in (True, False)
@@ -120,7 +124,7 @@ def _is_dated(log: Log, upto: float) -> bool:
 
 
 def _times_upto(part: Log, upto: float) -> Floats:
-    times = times_of(part.events)
+    times = part.events.times
     return times[times <= upto]
 
 
@@ -139,7 +143,8 @@ def without_hindsight(log: Log, features: tuple[str, ...] | None, start: float) 
     for name in features or ():
         if (header := log.items.header(name)) is None:
             raise InputError(
-                f"--features: {name!r} is not an attribute. {suggest(name, attributes.columns)}"
+                f"{Option('features')}: {name!r} is not an attribute. "
+                f"{suggest(name, attributes.columns)}"
             )
         kept.append(header)
     items = Catalog(log.items.ids, pl.DataFrame([attributes[name] for name in dict.fromkeys(kept)]))
@@ -147,8 +152,8 @@ def without_hindsight(log: Log, features: tuple[str, ...] | None, start: float) 
     totals = {name: values for name, values in log.totals.items() if name in named}
     source = log.source
     if attributes.width > len(kept):
-        source += " (a backtest sees only the attributes named in --features)"
-    codes = log.over(lambda part: np.bincount(part.events.action[times_of(part.events) < start]))
+        source += f" (a backtest sees only the attributes named in {Option('features')})"
+    codes = log.over(lambda part: np.bincount(part.events.action[part.events.times < start]))
     early = {log.feedback.actions[code].name for each in codes for code in np.flatnonzero(each)}
     feedback = replace(log.feedback, later=log.feedback.present - early)
     return replace(log, items=items, totals=totals, source=source, feedback=feedback)
@@ -158,7 +163,7 @@ def check_target(log: Log, target: tuple[str, ...]) -> None:
     for name in target:
         if name not in log.feedback.present:
             raise InputError(
-                f"--target: {name!r} is not an action in the log. "
+                f"{Option('target')}: {name!r} is not an action in the log. "
                 f"{suggest(name, sorted(log.feedback.present))}"
             )
 

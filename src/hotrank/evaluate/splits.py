@@ -10,11 +10,11 @@ import polars as pl
 
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import DAY, HOUR, format_instant, just_before
-from hotrank.draws import fingerprints
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.evaluate.showings import Showings, showings
 from hotrank.log.events import ANONYMOUS, Events
 from hotrank.log.log import Log
+from hotrank.methods.draws import fingerprints
 from hotrank.tally.tallies import HeldOutTallies, Tallies
 
 SplitName: TypeAlias = Literal["viewers", "time", "rows", "none"]
@@ -47,12 +47,12 @@ class TimeSplit:
 
     def test(self, tallies: Tallies, first: int | None) -> Showings:
         log, events = tallies.log, tallies.events
-        later = times_of(events) >= self.start
+        later = events.times >= self.start
         if self.period is not None:
             events = events[later]
             return showings(events, log.feedback, owner=self.periods(events), first=first)
         # A viewer whose early vote was later replaced has still been seen.
-        seen = np.unique(viewers_of(log.events)[times_of(log.events) < self.start])
+        seen = np.unique(viewers_of(log.events)[log.events.times < self.start])
         unseen = ~np.isin(viewers_of(events), np.append(seen, ANONYMOUS))
         return viewer_lists(tallies, np.flatnonzero(later & unseen), first)
 
@@ -88,14 +88,16 @@ def split_log(
         )
     has_viewers = len(log.viewers) > 0 and tallies.events.viewer is not None
     if start is not None and name not in (None, "time"):
-        raise InputError("--from is for --split time. Leave out one of them.")
+        raise InputError(
+            f"{Option('start')} is for {Option('split', 'time')}. Leave out one of them."
+        )
     by_time = start is not None or (not has_viewers and not log.schema.untimed)
     if name == "time" or (name is None and by_time):
         return _by_time(tallies, start, first, has_viewers=has_viewers)
     if not has_viewers:
         raise InputError(
             f"{log.source} names no viewers, so it has no viewers' lists to score. Name the "
-            "column with --columns viewer=NAME, or the times with time=NAME."
+            f"column with {Option('columns', 'viewer=NAME')}, or the times with time=NAME."
         )
     if name == "none":
         return Split(
@@ -167,10 +169,6 @@ def viewers_of(events: Events) -> Ints:
     return events.viewer
 
 
-def times_of(events: Events) -> Floats:
-    return np.empty(0) if events.time is None else events.time
-
-
 def viewer_lists(tallies: Tallies, rows: Ints | slice, first: int | None) -> Showings:
     """The viewers' lists that some of the standing events make."""
     events = tallies.events
@@ -198,20 +196,20 @@ def _by_time(
     log, now = tallies.log, tallies.now
 
     def times(part: Log) -> Floats:
-        return times_of(part.events.standing(now))
+        return part.events.standing(now).times
 
     ends = [end for part in log.over(lambda part: extremes(times(part))) for end in part]
     if not ends:
         raise InputError(
-            f"--split time cannot divide {log.source}: {log.untimed}. "
-            "Name the column with --columns time=NAME, or use --split viewers."
+            f"{Option('split', 'time')} cannot divide {log.source}: {log.untimed}. Name the column "
+            f"with {Option('columns', 'time=NAME')}, or use {Option('split', 'viewers')}."
         )
     if start is None:
         start = log.quantile(times, TRAINING_SHARE, "higher")
     if not min(ends) < start <= max(ends):
         raise InputError(
             f"{log.source} has no events {'before' if start <= max(ends) else 'from'} "
-            f"{format_instant(start)}. Choose another instant with --from."
+            f"{format_instant(start)}. Choose another instant with {Option('start')}."
         )
     if has_viewers:
         divide, unit, tested = TimeSplit(start), "viewer", "viewers first seen since"

@@ -8,10 +8,11 @@ from functools import partial
 from itertools import pairwise
 
 from hotrank.clock import HOUR
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.formula.evaluate import apply, fold
 from hotrank.formula.parse import MAX_DEPTH, OPERATORS, Program
 from hotrank.formula.tree import (
+    CREATED,
     Apply,
     Bound,
     Expression,
@@ -53,7 +54,7 @@ class _Scope:
 _ITEM = _Scope()
 
 
-def bind(program: Program, schema: Schema, settings: Mapping[str, float]) -> Bound:
+def bind(program: Program, schema: Schema, settings: Mapping[str, float | Expression]) -> Bound:
     """Fix a formula to a data set.
 
     `settings` holds parameters by name, which take the place of terms of that name, and weights
@@ -63,11 +64,15 @@ def bind(program: Program, schema: Schema, settings: Mapping[str, float]) -> Bou
 
 
 class Binder:
-    def __init__(self, program: Program, schema: Schema, settings: Mapping[str, float]) -> None:
+    def __init__(
+        self, program: Program, schema: Schema, settings: Mapping[str, float | Expression]
+    ) -> None:
         self._program = program
         self._schema = schema
         self._feedback = schema.feedback
-        self._settings = settings
+        self._settings = {
+            k: Number(v) if isinstance(v, int | float) else v for k, v in settings.items()
+        }
         self._bound: dict[tuple[str, _Scope], Expression] = {}
         self._open: list[ast.expr] = []
         self._steps = 0
@@ -130,13 +135,13 @@ class Binder:
         if scope.action is not None:
             return self._event_name(name, scope)
         if name in self._settings and name not in self._feedback.codes:
-            return Number(self._settings[name])
+            return self._settings[name]
         if name in self._schema.totals and name not in self._program.terms and scope == _ITEM:
             counted = name in STOCK_TERMS.terms and name != "views" and self._schema.has_answers
             if not counted:
                 given = Given("total", name)
                 dated = name == "updated"
-                value = apply("max", Given("created", "created"), given) if dated else given
+                value = apply("max", CREATED, given) if dated else given
                 return Term(name, value, meaning="as given")
         return self._defined(name, scope)
 
@@ -167,7 +172,7 @@ class Binder:
             "has_ratings": Number(float(scale is not None)),
         }
         if scope.action is None:
-            return facts | {"now": Now(), "created": Given("created", "created")}
+            return facts | {"now": Now(), "created": CREATED}
         grade: Expression = Number(scope.action.grade)
         if scope.action == RATING and scale is not None:
             grade = apply("if", apply("<", scope.rating, scale.like), -1.0, 1.0)
@@ -191,7 +196,7 @@ class Binder:
         raise self._error(
             f"{name!r} is not a tally, a parameter or a numeric attribute of "
             f"{self._schema.source}. {suggest(name, known)} A parameter is declared with "
-            f"--param {name}=1."
+            f"{Option('params', f'{name}=1')}."
         )
 
     def _event_name(self, name: str, scope: _Scope) -> Expression:
@@ -200,9 +205,8 @@ class Binder:
         if scope.action and scope.action != RATING:
             own = self._settings.get(prefix + scope.action.name)
             if own is not None:
-                return Number(own)
-        value = Number(self._settings[name]) if name in self._settings else None
-        bound = value or self._defined(name, scope)
+                return own
+        bound = self._settings.get(name) or self._defined(name, scope)
         if scope.action == RATING and self._feedback.scale is not None:
             for level in self._feedback.scale.levels:
                 if (own := self._settings.get(f"{prefix}{level:g}")) is not None:

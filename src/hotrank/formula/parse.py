@@ -33,6 +33,12 @@ class Program:
         """Every name and function that the formula mentions."""
         return {node.id for node in self._nodes if isinstance(node, ast.Name)}
 
+    @property
+    def quoted(self) -> set[str]:
+        """The headers that it names in quotes, as in attribute("unit price")."""
+        constants = (node.value for node in self._nodes if isinstance(node, ast.Constant))
+        return {value for value in constants if isinstance(value, str) and value}
+
     @cached_property
     def _nodes(self) -> set[ast.AST]:
         return {node for term in self.terms.values() for node in ast.walk(term)}

@@ -88,6 +88,8 @@ class Latest:
     stream: Stream = "events"
 
 
+NOW, CREATED = Now(), Given("created", "created")
+
 Tally: TypeAlias = Sum | Latest
 Input: TypeAlias = Now | Given | Rating | Sum | Latest
 Expression: TypeAlias = Number | Apply | Term | Overall | Input

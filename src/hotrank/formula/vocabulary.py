@@ -22,7 +22,8 @@ STOCK_TERMS = parse("""
     updated = max(created, of_answers(latest(count)))  # the time of its newest answer
 """)
 
-CLOCK_NAMES = frozenset({"age", "now", "created", "updated", "within", "decayed", "latest"})
+TIMED_FUNCTIONS = frozenset({"within", "decayed", "latest"})
+CLOCK_NAMES = TIMED_FUNCTIONS | {"age", "now", "created", "updated"}
 
 
 def _round(value: Expression, places: Expression | float = 0.0) -> Expression:

@@ -14,7 +14,7 @@ from hotrank.contest.jiayuan import (
     WISH_OR_ABOVE,
     WISH_SUBJECTS,
 )
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.learn.features import (
     TAG_SEPARATOR,
     Attribute,
@@ -71,11 +71,13 @@ def _check(profiles: Profiles, asked: Sequence[str]) -> None:
         headers = [(each, each.header(name)) for each in catalogs]
         if not any(header for _, header in headers):
             known = dict.fromkeys(name for each in catalogs for name in each.attributes.columns)
-            raise InputError(f"--features: {name!r} is not an attribute. {suggest(name, known)}")
+            raise InputError(
+                f"{Option('features')}: {name!r} is not an attribute. {suggest(name, known)}"
+            )
         if all(header is None or header in each.from_rows for each, header in headers):
             raise InputError(
-                f"--features: {name!r} comes from the log's own rows, where it may record the "
-                "outcome. Give it in a table of items, with --items."
+                f"{Option('features')}: {name!r} comes from the log's own rows, where it may "
+                f"record the outcome. Give it in a table of items, with {Option('items')}."
             )
 
 

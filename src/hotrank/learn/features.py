@@ -47,6 +47,10 @@ class Attribute(Struct, frozen=True, omit_defaults=True):
         if self.reading == "tag" and len(self.levels) != 1:
             raise ValueError(f"the tag of {self.name} needs one level")
 
+    @property
+    def is_numeric(self) -> bool:
+        return self.reading in ("number", "age", "idle")
+
     def read(self, cells: pl.Series, clock: float) -> pl.Series:
         if self.reading == "category":
             codes = range(len(self.levels))
@@ -58,7 +62,7 @@ class Attribute(Struct, frozen=True, omit_defaults=True):
             return (text.hash() // 2**12).set(text.is_null(), None)
         if self.reading == "tag":
             return tags_of(cells).list.contains(self.levels[0])
-        numbers = _as_numbers(cells)
+        numbers = as_numbers(cells)
         if self.reading == "age":
             return 1970 + clock // (365.25 * DAY) - numbers.set(numbers <= 0, None)
         return (clock - numbers) / DAY if self.reading == "idle" else numbers
@@ -77,7 +81,7 @@ def tags_of(cells: pl.Series) -> pl.Series:
     return as_text(cells).str.split(TAG_SEPARATOR).list.eval(pl.element().str.strip_chars())
 
 
-def _as_numbers(cells: pl.Series) -> pl.Series:
+def as_numbers(cells: pl.Series) -> pl.Series:
     if cells.dtype in (pl.Date, pl.Datetime):
         cells = cells.dt.epoch("s")
     elif not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
@@ -141,7 +145,7 @@ _ARITIES: dict[Kind, tuple[int, ...]] = {
     "wish": (2, 3),
 }
 
-Result = TypeVar("Result", bound=np.generic)
+Number = TypeVar("Number", bound=np.generic)
 
 
 class Profiles:
@@ -168,7 +172,7 @@ class Profiles:
     def clock(self) -> float:
         """When the profiles were taken: at the newest login, if they record logins."""
         logins = self.cells("item", LAST_LOGIN)
-        newest = None if logins is None else _as_numbers(logins).max()
+        newest = None if logins is None else as_numbers(logins).max()
         return newest if isinstance(newest, float) else self._now
 
     def __getitem__(self, column: Attribute) -> Floats:
@@ -204,9 +208,9 @@ class Profiles:
     def lookup(
         self,
         feature: Feature,
-        then: Callable[[Floats, Ints], NDArray[Result]],
+        then: Callable[[Floats, Ints], NDArray[Number]],
         divide: Attribute | None = None,
-    ) -> Callable[[Ints, Ints], NDArray[Result]]:
+    ) -> Callable[[Ints, Ints], NDArray[Number]]:
         """A function from viewers and items to `then(feature, the item's group)`.
 
         Few profiles differ in the columns that one feature reads. So the work is done once for
@@ -214,7 +218,7 @@ class Profiles:
         """
         groups = self.groups(divide)
 
-        def compute(viewer: Ints, item: Ints) -> NDArray[Result]:
+        def compute(viewer: Ints, item: Ints) -> NDArray[Number]:
             values = [self[c][viewer if c.side == "viewer" else item] for c in feature.columns]
             return then(*np.broadcast_arrays(feature.compute(values), groups[item]))
 

@@ -8,6 +8,7 @@ ordinary `Formula`, so it is explained term by term, exported as SQL and served 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -99,7 +100,7 @@ def fit_forecast(stacked: StackedCuts, task: Task, cuts: int | None = None) -> F
     adding = list(sources(stacked.schema, horizon, half_lives))
     scaling = list(modifiers(stacked.schema, horizon, half_lives))
     texts = [part.text for part in adding] + [f"ln{part.text}" for part in scaling]
-    values = np.array([Formula.parse(text).scores(stacked).score for text in texts])
+    values = np.array([stacked.evaluate(text) for text in texts])
     bounds = np.array([part.bounds for part in adding + scaling])
     everything = PoissonFit(stacked.lists, stacked.gains, values, len(adding), bounds)
     coefficients = _coefficients(everything.only(np.arange(stacked.lists.bounds[cuts or -1])))
@@ -153,6 +154,8 @@ def _written(weights: dict[Part, float], powers: dict[Part, float], horizon: flo
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Forecast(Method):
+    learns: ClassVar[bool] = True
+
     def check(self, schema: Schema) -> None:
         if schema.untimed:
             raise InputError(

@@ -11,13 +11,14 @@ import numpy as np
 import polars as pl
 
 from hotrank.arrays import Floats
-from hotrank.errors import InputError
-from hotrank.learn.features import Feature, Profiles
+from hotrank.errors import InputError, Option
+from hotrank.learn.features import Attribute, Feature, Profiles, as_numbers, as_text
 from hotrank.log.events import ANONYMOUS, Pairs
-from hotrank.log.log import Catalog
+from hotrank.log.log import Catalog, Log
 from hotrank.log.schema import Schema
 from hotrank.methods.base import Method, Reason, Scores, Task
 from hotrank.tally.tallies import Tallies
+from hotrank.wording import quoted
 
 Model = TypeVar("Model", bound=msgspec.Struct)
 
@@ -40,16 +41,22 @@ class Scorer(ABC):
         """The same evidence, for the viewers in other profiles."""
 
 
+class _Scorers(WeakKeyDictionary[Tallies, Scorer]):
+    """A cache, which a pickle leaves behind."""
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Learner(Method, Generic[Model]):
     """A method whose model says how to score. What is known of each item comes from the tallies."""
 
     learned: Model | None = None
-    _scorers: WeakKeyDictionary[Tallies, Scorer] = field(
-        default_factory=WeakKeyDictionary, init=False, compare=False
-    )
+    _scorers: _Scorers = field(default_factory=_Scorers, init=False, compare=False)
 
     model_type: ClassVar[type[Any]]
+    learns: ClassVar[bool] = True
 
     @abstractmethod
     def learn(self, tallies: Tallies, task: Task) -> Model: ...
@@ -66,10 +73,15 @@ class Learner(Method, Generic[Model]):
         """The features that the fitted model reads."""
         return () if self.learned is None else self.features_of(self.learned)
 
+    def is_personal(self, log: Log) -> bool:
+        return log.people or any("viewer" in feature.sides for feature in self.features)
+
+    def attributes(self, schema: Schema) -> set[str]:
+        return {column.name.lower() for column in self._columns}
+
     @property
-    def is_personal(self) -> bool:
-        """Whether viewers' attributes change the order."""
-        return any("viewer" in feature.sides for feature in self.features)
+    def _columns(self) -> list[Attribute]:
+        return [column for feature in self.features for column in feature.columns]
 
     def check(self, schema: Schema) -> None:
         feedback = schema.feedback
@@ -85,12 +97,12 @@ class Learner(Method, Generic[Model]):
         if self.learned is None:
             self.check(tallies.schema)
             return replace(self, learned=self.learn(tallies, task), fitted=True)
-        columns = (column for feature in self.features for column in feature.columns)
-        needed = dict.fromkeys(column.name for column in columns if column.side == "item")
+        needed = dict.fromkeys(column.name for column in self._columns if column.side == "item")
         if lacking := [name for name in needed if tallies.log.items.header(name) is None]:
             raise InputError(
                 f"{self} was fitted with attributes that the items of {tallies.log.source} lack: "
-                f"{', '.join(lacking)}. Give their table with --items, or fit a ranker without it."
+                f"{', '.join(lacking)}. Give their table with {Option('items')}, or fit a ranker "
+                "without it."
             )
         return self
 
@@ -101,8 +113,15 @@ class Learner(Method, Generic[Model]):
         return Scores.plain(_in_runs(self._scorer(tallies), pairs))
 
     def visitor_scores(self, tallies: Tallies, attributes: Mapping[str, object]) -> Scores:
-        """A score for each of `tallies.items`, for a viewer known only by these attributes."""
         row = pl.DataFrame({name: [value] for name, value in attributes.items()})
+        numeric = {c.name.lower() for c in self._columns if c.side == "viewer" and c.is_numeric}
+        for cell in row:
+            # Text where the model reads a number would pass for a missing value.
+            if cell.name.lower() in numeric and as_numbers(cell).count() < as_text(cell).count():
+                raise InputError(
+                    f"The viewer's {quoted(cell.name)} is {quoted(cell[0])}. Give a number, or "
+                    "null."
+                )
         profiles = Profiles(tallies.log.items, Catalog(pl.Series([""]), row), tallies.now)
         pairs = Pairs(np.zeros(len(tallies), np.intp), tallies.items)
         return Scores.plain(_in_runs(self._scorer(tallies).meeting(profiles), pairs))

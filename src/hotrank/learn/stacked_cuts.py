@@ -4,7 +4,7 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import DAY, HOUR, format_duration, format_instant, just_before
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.evaluate.backtest import Cut
 from hotrank.evaluate.comparison import HEADLINE
 from hotrank.evaluate.cuts import (
@@ -18,7 +18,6 @@ from hotrank.evaluate.cuts import (
 from hotrank.formula.evaluate import Value
 from hotrank.formula.tree import Input, Latest, Now, Sum
 from hotrank.methods.base import Task
-from hotrank.methods.formula import Formula
 from hotrank.metrics.lists import Lists
 from hotrank.metrics.ndcg import NdcgScorer
 from hotrank.tally.replay import Replay
@@ -51,7 +50,8 @@ def past_cuts(tallies: Tallies, task: Task) -> Schedule:
     if count < FEWEST_CUTS:
         raise InputError(
             f"There is too little of {log.source} before {format_instant(end)} to learn from, at a "
-            f"horizon of {format_duration(horizon)}. Give a later --from or a shorter --horizon."
+            f"horizon of {format_duration(horizon)}. Give a later {Option('start')} or a shorter "
+            f"{Option('horizon')}."
         )
     most = min(MOST_CUTS, max(_MOST_WORK // len(log.items), _CUTS_WHATEVER_THE_WORK))
     # On a quiet site most cuts gain nothing, so the cuts are spread like the votes themselves.
@@ -76,7 +76,6 @@ class StackedCuts(Tallies):
         future, rng = Future(self._replay, task.target), np.random.default_rng(task.seed)
         horizon = self.plan.horizon
         orders = ["created", "ups", *(f"decayed(ups, {horizon * times})" for times in (0.5, 8))]
-        screens = [Formula.parse(text) for text in orders]
 
         self._cuts: list[Cut] = []
         gains, missed = [], []
@@ -85,7 +84,7 @@ class StackedCuts(Tallies):
             places, gained = cut.candidates_gains()
             if not len(places):
                 continue
-            rows = _shortlist(cut.tallies, screens, rng)
+            rows = _shortlist(cut.tallies, orders, rng)
             every_gain = np.zeros(len(cut.tallies))
             every_gain[places] = gained
             gains.append(every_gain[rows])
@@ -94,8 +93,9 @@ class StackedCuts(Tallies):
             self._cuts.append(Cut(time, shortlisted, cut.gainers, cut.gains))
         if len(self._cuts) < FEWEST_CUTS:
             raise InputError(
-                f"Before {format_instant(tallies.now)}, too few items of {log.source} gained "
-                "votes after a cut to learn from. Give a later --from or a longer --horizon."
+                f"Before {format_instant(tallies.now)}, too few items of {log.source} gained votes "
+                f"after a cut to learn from. Give a later {Option('start')} or a longer "
+                f"{Option('horizon')}."
             )
         self._replay.forget()
         super().__init__(log, tallies.now, np.concatenate([c.tallies.items for c in self._cuts]))
@@ -124,16 +124,16 @@ class StackedCuts(Tallies):
         return self._scorer(np.append(keys, -np.inf)[self._judged_rows])[:, 0]
 
 
-def _shortlist(tallies: Tallies, screens: list[Formula], rng: np.random.Generator) -> Ints:
+def _shortlist(tallies: Tallies, orders: list[str], rng: np.random.Generator) -> Ints:
     if len(tallies) <= SHORTLIST:
         return np.arange(len(tallies))
-    keys = (scout.scores(tallies).key for scout in screens)
+    keys = map(tallies.evaluate, orders)
     leaders = [np.argpartition(key, -SHORTLIST)[-SHORTLIST:] for key in keys]
     return np.unique(np.concatenate([*leaders, rng.integers(len(tallies), size=SHORTLIST)]))
 
 
 def _scorer(gains: list[Floats], missed: list[Floats]) -> tuple[NdcgScorer, Ints]:
-    """A judge of each shortlist followed by its missed gainers, and each entry's row, or -1."""
+    """A scorer of each shortlist followed by its missed gainers, and each entry's row, or -1."""
     runs = [run for pair in zip(gains, missed, strict=True) for run in pair]
     listed = np.repeat(np.arange(len(runs)) % 2 == 0, [len(run) for run in runs])
     entries = np.concatenate(runs)

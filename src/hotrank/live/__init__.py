@@ -1,5 +1,5 @@
-"""Live ranking: boards that take events as they happen, and the service around them.
+"""Live ranking: boards that take events as they happen.
 
-A write is checked (`draft`), stored as a `change` in the `journal`, and then added to the board's
-`ledger` and `scoreboard`. A read scores a `shortlist` of the items that could be leading.
+`write` checks a request and makes it a change, `store` puts the change on disk, and `state` adds it
+to the board in memory. `read` then scores only the few items that could be leading.
 """

@@ -1,7 +1,7 @@
 """The live ranking without a server."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Self, Unpack
 
 from hotrank import catalog
@@ -26,7 +26,8 @@ from hotrank.live.messages import (
 from hotrank.live.read import lists as reads
 from hotrank.live.read.explain import explain
 from hotrank.live.state.engine import Engine
-from hotrank.reading.options import ReadOptions
+from hotrank.live.write.frames import events_of, items_of
+from hotrank.options import ArrowTable, MeaningOptions, ReadOptions, refuse_unknown
 
 Id = str | int
 
@@ -51,18 +52,13 @@ class Board:
         *,
         db: Location = None,
         name: str = "default",
-        actions: str | Mapping[str, float | str] | None = None,
-        once: str | Sequence[str] | None = None,
-        like: float | None = None,
-        scale: str | tuple[float, float] | None = None,
         people: bool | None = None,
         clock: Callable[[], float] = time.time,
+        **meaning: Unpack[MeaningOptions],
     ) -> None:
         self.name, self._database = name, Database(db, clock)
         try:
-            self.configure(
-                method, actions=actions, once=once, like=like, scale=scale, people=people
-            )
+            self.configure(method, people=people, **meaning)
         except BaseException:
             self.close()
             raise
@@ -92,37 +88,41 @@ class Board:
         self,
         method: catalog.MethodLike | None = None,
         *,
-        actions: str | Mapping[str, float | str] | None = None,
-        once: str | Sequence[str] | None = None,
-        like: float | None = None,
-        scale: str | tuple[float, float] | None = None,
         people: bool | None = None,
+        **meaning: Unpack[MeaningOptions],
     ) -> None:
         """Change the method, or what actions mean. The events stay, as does whatever is None.
 
         A fitted ranker brings the meaning that it was fitted with, unless another is given here.
         """
-        meaning = {"actions": actions, "once": once, "like": like, "scale": scale}
-        setup = convert(meaning | {"people": people}, Setup)
+        refuse_unknown(meaning, MeaningOptions.__annotations__)
+        setup = convert({**meaning, "people": people}, Setup)
         self._database.configure(
             self.name, None if method is None else catalog.method(method), setup
         )
 
-    def add_events(self, events: Iterable[Mapping[str, object]]) -> Receipt:
+    def add_events(self, events: Iterable[Mapping[str, object]] | ArrowTable) -> Receipt:
         """Add all of these events or none.
 
         Each has `item`, and `action` or `rating`. It may have `viewer`, `time`, `position`, and an
-        `id`, with which it counts once however often it is sent.
+        `id`, with which it counts once however often it is sent. A data frame is read as by `rank`.
         """
-        (outcome,) = self._database.add_events(self.name, [convert(list(events), list[Event])])
+        if isinstance(events, ArrowTable):
+            batch = events_of(events, self._engine.state.meaning)
+        else:
+            batch = convert(list(events), list[Event])
+        (outcome,) = self._database.add_events(self.name, [batch])
         if isinstance(outcome, InputError):
             raise outcome
         return outcome
 
-    def add_items(self, items: Iterable[Mapping[str, object]]) -> None:
+    def add_items(self, items: Iterable[Mapping[str, object]] | ArrowTable) -> None:
         """Add or update items: `item`, and any of `created`, `group`, `hidden`, `parent` and
         attributes. A field that is left out stays as it is, and None clears it."""
-        self._database.add_items(self.name, convert(list(items), list[Item]))
+        batch = (
+            items_of(items) if isinstance(items, ArrowTable) else convert(list(items), list[Item])
+        )
+        self._database.add_items(self.name, batch)
 
     def erase(self, viewer: Id) -> int:
         """Remove a viewer and their events, from storage too. Returns the number of events."""

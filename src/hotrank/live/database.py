@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from hotrank.errors import InputError, missing_extra
+from hotrank.errors import InputError, Option, missing_extra
 from hotrank.files import FilePath
 from hotrank.live.errors import NotFoundError, StorageError
 from hotrank.live.messages import BOARD_NAME, Event, Item, Receipt, Setup, Summary
@@ -35,7 +35,9 @@ def open_journal(location: Location, *, read_only: bool) -> Journal:
     text = "" if location is None else os.fspath(location)
     if not text.startswith(("postgresql://", "postgres://")):
         if "://" in text:
-            raise InputError("--db: give the path of an SQLite file, or a postgresql:// URL.")
+            raise InputError(
+                f"{Option('db')}: give the path of an SQLite file, or a postgresql:// URL."
+            )
         return SqliteJournal(None if location is None else Path(text), read_only=read_only)
     try:
         from hotrank.live.store.postgres import PostgresJournal
@@ -140,7 +142,7 @@ class Database:
     def writing(
         self, name: str, *, create: bool = False, slow: bool = False
     ) -> Iterator[PendingWrite]:
-        """A draft that is on disk, and seen by reads, once the block is left without an error."""
+        """A write that is on disk, and seen by reads, once the block is left without an error."""
         if create and not BOARD_NAME.fullmatch(name):
             raise InputError(
                 f"{quoted(name)} cannot name a board. Use up to 64 letters, digits, _, - and dots."
@@ -172,7 +174,9 @@ class Database:
 
     def configure(self, name: str, method: Method | None, setup: Setup) -> Summary:
         with self.writing(name, create=True) as pending:
-            pending.configure(method, setup)
+            pending.configure(
+                pending.state.settings.revised(method, setup.meaning, setup.people), method
+            )
         return self.board(name).summary()
 
     def add_events(
@@ -203,7 +207,7 @@ class Database:
             with self.writing(name) as pending:
                 if (code := pending.state.names["viewer"].codes.get(viewer.strip())) is None:
                     return 0
-                rows = np.flatnonzero(pending.state.columns["viewer"].values == code)
+                rows = np.flatnonzero(pending.state.events.columns["viewer"].values == code)
                 self._journal.scrub(name, code, rows)
                 pending.erase(code)
             self._journal.purge()

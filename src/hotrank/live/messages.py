@@ -1,15 +1,18 @@
 """What callers send and get back, and the limits on it. The OpenAPI document is made from these."""
 
 import re
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections.abc import Iterator
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import msgspec
+import polars as pl
 from msgspec import Meta, Struct
 
 from hotrank.errors import InputError
 from hotrank.live.errors import TooLargeError
+from hotrank.options import MeaningOptions
+from hotrank.reading.cells.values import MAX_EXACT
+from hotrank.results import Result
 from hotrank.wording import quoted
 
 MAX_BATCH = 10_000
@@ -20,8 +23,6 @@ MAX_TEXT = 4096
 MAX_ATTRIBUTES = 100
 DEFAULT_K = 25
 BOARD_NAME = re.compile(r"\w[\w.-]{0,63}")
-# As in a log, a larger number is in milliseconds or finer.
-_MAX_SECONDS = 1e11
 
 T = TypeVar("T")
 Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_ID)] | int
@@ -59,6 +60,10 @@ class Setup(Struct, forbid_unknown_fields=True):
     scale: str | tuple[float, float] | None = None
     people: bool | None = None
 
+    @property
+    def meaning(self) -> MeaningOptions:
+        return {"actions": self.actions, "once": self.once, "like": self.like, "scale": self.scale}
+
 
 class TopQuery(Struct, frozen=True, forbid_unknown_fields=True):
     k: PageSize = DEFAULT_K
@@ -93,12 +98,20 @@ class Entry(Struct, gc=False, omit_defaults=True, repr_omit_defaults=True):
     title: str | None = None
 
 
-class Page(Struct):
+class Page(Struct, Result):
     """Items, best first, as of `now`. `next` is the cursor of the following page, if any."""
 
     now: float
     items: list[Entry]
     next: str | None
+
+    def to_polars(self) -> pl.DataFrame:
+        kinds = {"rank": pl.Int64, "item": pl.String, "score": pl.Float64, "title": pl.String}
+        frame = pl.DataFrame(list(map(msgspec.structs.astuple, self.items)), kinds, orient="row")
+        return frame if frame["title"].count() else frame.drop("title")
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.items)
 
 
 class Receipt(Struct):
@@ -158,22 +171,9 @@ def _plain(value: object) -> object:
 
 def id_text(value: object, field: str) -> str:
     """An id as a log's reader would have it: text, without padding."""
-    text = str(value).strip()
-    if not (0 < len(text) <= MAX_ID and type(value) in (str, int)):
+    # pandas turns whole numbers into floats once one of them is missing.
+    is_whole = type(value) is float and value.is_integer() and abs(value) <= MAX_EXACT
+    text = f"{value:.0f}" if is_whole else str(value).strip()
+    if not (0 < len(text) <= MAX_ID and (is_whole or type(value) in (str, int))):
         raise InputError(f"its {field} is {quoted(value)}. Give 1 to {MAX_ID} characters of text.")
     return text
-
-
-def seconds(value: object, field: str) -> float:
-    """A time given as ISO 8601, in UTC unless it says otherwise, or as Unix time."""
-    with suppress(ValueError, OverflowError):
-        if isinstance(value, str) and ("-" in value[1:] or "T" in value or len(value) == 8):
-            moment = datetime.fromisoformat(value.strip())
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        if isinstance(value, float | int | str) and not isinstance(value, bool):
-            number = float(value)
-            for _ in ("seconds", "milliseconds", "microseconds", "nanoseconds"):
-                if -_MAX_SECONDS / 4 < number < _MAX_SECONDS:
-                    return number
-                number /= 1000
-    raise InputError(f"its {field} is {quoted(value)}. Give 2024-01-31T09:30:00Z or Unix seconds.")

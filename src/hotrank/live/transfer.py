@@ -1,9 +1,9 @@
 """A log into a board, and a board out as a log. Both go by way of two tables: events and items."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple, Unpack
+from typing import NamedTuple, Unpack, cast
 
 import msgspec
 import numpy as np
@@ -12,25 +12,22 @@ import polars as pl
 from hotrank.api.inputs import Data
 from hotrank.arrays import Ints
 from hotrank.clock import CLOCK_SKEW
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Message, Option
 from hotrank.export import save_table
 from hotrank.files import FilePath, replacing
 from hotrank.live.database import Database
-from hotrank.live.messages import Setup
 from hotrank.live.state.engine import Engine
-from hotrank.live.state.items import OWN_FACTS
-from hotrank.live.state.settings import Settings, declarations, revised
+from hotrank.live.state.settings import Settings
 from hotrank.live.state.snapshot import BoardSnapshot
+from hotrank.live.write.frames import event_frame, plain
 from hotrank.live.write.items import add_items
 from hotrank.live.write.pending import PendingWrite
 from hotrank.live.write.rescaling import refuse_rescaling
-from hotrank.log.feedback import UNVOTE, Repeat
-from hotrank.log.log import Log
-from hotrank.log.meaning import parse_scale
+from hotrank.log.log import Log, RawLog
+from hotrank.log.meaning import Meaning
 from hotrank.methods.base import Method
-from hotrank.reading.columns.roles import key
-from hotrank.reading.options import ReadOptions
-from hotrank.reading.profiles import TOTALS
+from hotrank.options import ReadOptions
+from hotrank.reading.columns.layout import ITEM_FACTS
 from hotrank.reading.reader import read
 from hotrank.wording import counted
 
@@ -48,16 +45,8 @@ def export(engine: Engine, folder: FilePath) -> None:
         replacing(Path(folder, EVENTS)) as events_path,
     ):
         save_table(snapshot.event_table(), events_path)
-        save_table(_one_column_each(snapshot.item_table()), items_path)
+        save_table(snapshot.item_table(), items_path)
         settings_path.write_bytes(msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
-
-
-def _one_column_each(items: pl.DataFrame) -> pl.DataFrame:
-    """A reader could not choose between `views` and the `view_count` that it came from."""
-    for total in set(TOTALS).intersection(items.columns) - {"position"}:
-        if twins := [name for name in items.columns if name != total and key(name) == key(total)]:
-            items = items.drop(twins).rename({total: twins[0]})
-    return items
 
 
 def import_log(
@@ -70,81 +59,86 @@ def import_log(
 ) -> list[str]:
     """Add a log or an export to a board, which `method` or the export may create. Returns notes."""
     engine = database.boards.get(name)
-    if engine and len(engine.state) and not append:
+    if engine and len(engine.state.events) and not append:
         raise InputError(
             f"The board {name!r} has events already, and any that are imported again would count "
-            "twice. If these are new, add --append."
+            f"twice. If these are new, add {Option('append', True)}."
         )
     old = engine.state.settings if engine else Settings()
-    if method:
-        old = revised(old, method, Setup(scale=reading.get("scale")))
     if isinstance(data, str | os.PathLike) and os.path.isfile(Path(data, SETTINGS)):  # noqa: PTH113
-        cargo = _open_export(Path(data))
+        tables = _open_export(Path(data))
+        method = method or (None if engine else tables.method)
     else:
-        cargo = _read_log(data, reading, old)
-    new = cargo.settings
-    if not (method or engine or new.ranker):
-        raise InputError(f"There is no board {name!r} yet. Give its method, as in -m hackernews.")
-    setup = Setup(
-        actions=old.actions | new.actions,
-        once=old.once + new.once,
-        like=new.like,
-        scale=new.scale,
-        people=old.people or new.people,
-    )
+        tables = _read_log(data, reading, old.revised(method, {}) if method else old)
+    if not (method or engine):
+        raise InputError(
+            f"There is no board {name!r} yet. Give its method, as in "
+            f"{Option('method', 'hackernews')}."
+        )
+    meaning = tables.meaning.over(old.revised(method, {}).meaning)
+    settings = old.revised(method, meaning.as_options(), old.people or tables.people)
     with database.writing(name, create=True, slow=True) as pending:
-        if "rating" in cargo.events.columns and not (new.scale or old.scale):
-            refuse_rescaling(pending, cargo.events["rating"].to_numpy(), dated=True)
+        if "rating" in tables.events.columns and not meaning.scale:
+            refuse_rescaling(pending, tables.events["rating"].to_numpy(), dated=True)
         # The method is checked last, since it may read attributes that the items bring.
-        add_items(pending, cargo.items.iter_rows(named=True), imported=True)
-        late = _put_events(pending, cargo.events)
-        pending.configure(method or (None if engine else new.method()), setup)
+        add_items(pending, tables.items.iter_rows(named=True), imported=True)
+        late = _put_events(pending, tables.events)
+        pending.configure(settings, method)
     left_out = [f"Left out as dated in the future: {counted(late, 'event')}."] if late else []
-    return [*cargo.notes, *left_out]
+    return [*map(Message, tables.notes), *left_out]
 
 
-class _Cargo(NamedTuple):
+class _Tables(NamedTuple):
     events: pl.DataFrame
     items: pl.DataFrame
-    settings: Settings
-    notes: tuple[str, ...] = ()
+    meaning: Meaning
+    people: bool
+    notes: Sequence[str] = ()
+    method: Method | None = None
 
 
-def _open_export(folder: Path) -> _Cargo:
+def _open_export(folder: Path) -> _Tables:
     try:
         settings = msgspec.json.decode((folder / SETTINGS).read_bytes(), type=Settings)
         events, items = (pl.read_parquet(folder / name, glob=False) for name in (EVENTS, ITEMS))
     except (OSError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{folder}: the export is damaged ({error}). Make it again.") from None
-    return _Cargo(events, items, settings)
+    return _Tables(events, items, settings.meaning, settings.people, method=settings.method())
 
 
-def _read_log(data: Data, given: ReadOptions, board: Settings) -> _Cargo:
+def _read_log(data: Data, given: ReadOptions, board: Settings) -> _Tables:
     """Read a log as the board would take its actions, unless the options say otherwise."""
-    options = given.copy()
-    if not isinstance(data, Log):
-        for name in ("actions", "once", "like", "scale"):
-            if given.get(name) is None and not (name == "once" and given.get("actions")):
-                options[name] = getattr(board, name)
-        options["people"] = given.get("people") or board.people
-    log = read(data, **options)
-    if log.is_counts:
+    if isinstance(data, Log):
+        log, meaning = read(data, **given), Meaning.of(data.feedback)
+    else:
+        meaning, people = board.meaning.revised(given), given.get("people") or board.people
+        log = read(data, **cast("ReadOptions", {**given, **meaning.as_options(), "people": people}))
+    if log.is_counts or (raw := log.raw) is None:
         raise InputError(f"{log.source} is a table of counts. A board needs a log of events.")
-    notes, people = log.notes, log.people
-    if log.events.time is None:
-        notes += (f"Events are dated 1970, before any to come, since {log.untimed}.",)
-    if log.viewers.attributes.width and not log.people:
-        notes += (
+    notes, events = (
+        list(log.notes),
+        event_frame(raw.events, raw.feedback, raw.items.ids, raw.viewers.ids),
+    )
+    if raw.events.time is None:
+        notes.append(f"Events are dated 1970, before any to come, since {raw.untimed}.")
+        events = events.with_columns(time=pl.lit(0.0))
+    if raw.viewers.attributes.width and not raw.people:
+        notes.append(
             "Left out: the viewers' attributes, which a board does not keep. A ranker that learned "
-            "from them may order items otherwise than `hotrank rank` does with --viewers.",
+            f"from them may order items otherwise than `rank` does with {Option('viewers')}."
         )
-    log, parents = log.unfolded or (log, None)
-    like, ends = options.get("like"), parse_scale(options.get("scale"))
-    if isinstance(data, Log) and (scale := log.feedback.scale):
-        like, ends = scale.like, (scale.low, scale.high)
-    actions, once = declarations(log.feedback)
-    settings = Settings(actions=actions, once=once, like=like, scale=ends, people=people)
-    return _Cargo(_event_table(log), _item_table(log, parents), settings, notes)
+    return _Tables(events, _item_table(raw), meaning, raw.people, notes)
+
+
+def _item_table(raw: RawLog) -> pl.DataFrame:
+    """An attribute that shares a fact's name gives way to it."""
+    table = {"item": raw.items.ids, **{fact.name: fact for fact in raw.facts}}
+    for column in raw.items.attributes:
+        if column.name.lower() == "group":
+            table["group"] = column.cast(pl.String)
+        elif column.name.lower() not in ("item", *ITEM_FACTS):
+            table[column.name] = plain(column)
+    return pl.DataFrame(table)
 
 
 def _put_events(pending: PendingWrite, table: pl.DataFrame) -> int:
@@ -154,7 +148,10 @@ def _put_events(pending: PendingWrite, table: pl.DataFrame) -> int:
         name: events[name].to_numpy() for name in _OPTIONAL if name in events.columns
     }
     columns["time"] = np.minimum(events["time"].to_numpy(), pending.now)
-    columns |= {kind: _codes(pending, kind, events[kind]) for kind in ("item", "viewer", "action")}
+    for kind in ("item", "viewer", "action"):
+        columns[kind] = (
+            _codes(pending, kind, events[kind]) if kind in events.columns else [0] * len(events)
+        )
     if len(events):
         pending.put_events(columns)
     return len(table) - len(events)
@@ -165,54 +162,3 @@ def _codes(pending: PendingWrite, kind: str, texts: pl.Series) -> Ints:
     each = texts.unique(maintain_order=True)
     codes = pl.Series(pending.codes(kind, each.to_list()), dtype=pl.Int32)
     return texts.replace_strict(each, codes, return_dtype=pl.Int32).to_numpy()
-
-
-def _event_table(log: Log) -> pl.DataFrame:
-    """A log's rows, with the unvotes that reading it had taken out."""
-    columns, actions = log.events.columns(), log.feedback.actions
-    viewer = columns.get("viewer", np.full(len(log.events), -1))
-    optional = (*_OPTIONAL, "until")
-    table = pl.DataFrame(
-        {
-            "item": log.items.ids.gather(columns["item"]),
-            "viewer": log.viewers.ids.cast(pl.String).extend_constant(None, 1).gather(viewer),
-            "action": pl.Series([action.name for action in actions]).gather(columns["action"]),
-            "time": columns.get("time", np.zeros(len(log.events))),
-        }
-    ).with_columns(pl.Series(name, columns[name]) for name in optional if name in columns)
-    if "until" not in columns:
-        return table
-    votes = [action.name for action in actions if action.repeat == Repeat.LATEST]
-    lasting = table.filter(pl.col("action").is_in(votes), pl.col("until") > pl.col("time"))
-    ended = table.filter(pl.col("until").is_finite()).select("item", "viewer", time="until")
-    unvotes = ended.unique(maintain_order=True).join(lasting, on=ended.columns, how="anti")
-    unvotes = unvotes.with_columns(action=pl.lit(UNVOTE.name))
-    return pl.concat([table.drop("until"), unvotes], how="diagonal")
-
-
-def _item_table(log: Log, parents: pl.Series | None) -> pl.DataFrame:
-    first = np.full(len(log.items), np.nan)
-    np.fmin.at(first, log.events.item, log.events.columns().get("time", np.nan))
-    table = {
-        column.name.lower() if column.name.lower() in OWN_FACTS else column.name: _plain(column)
-        for column in log.items.attributes
-        if column.name.lower() not in ("item", "created", "parent", *TOTALS)
-    }
-    table["item"] = log.items.ids
-    # A date that only came from the first event is left to follow the events.
-    dates = np.where(log.created == first, np.nan, log.created)
-    for name, values in {"created": dates, **log.totals}.items():
-        table[name] = pl.Series(values, nan_to_null=True)
-    if parents is not None:
-        table["parent"] = parents.set(~parents.is_in(log.items.ids.implode()), None)
-    return pl.DataFrame(table)
-
-
-def _plain(column: pl.Series) -> pl.Series:
-    """Numbers, truths or text."""
-    if column.dtype.is_nested():
-        return pl.Series([None if cell is None else str(cell) for cell in column.to_list()])
-    if column.dtype.is_numeric() and column.name.lower() != "group":
-        numbers = column.cast(pl.Float64)
-        return numbers.set(~numbers.is_finite().fill_null(False), None)
-    return column if column.dtype == pl.Boolean else column.cast(pl.String)

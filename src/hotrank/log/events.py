@@ -55,6 +55,18 @@ class Events:
         viewer = None if self.viewer is None else viewers[self.viewer]
         return replace(self, item=items[self.item], viewer=viewer)
 
+    @property
+    def times(self) -> Floats:
+        """The events' times, or none at all in a log without them."""
+        return np.empty(0) if self.time is None else self.time
+
+    def first_times(self, items: int) -> Floats:
+        """The time of the first event on each item, or NaN."""
+        first = np.full(items, np.nan)
+        if self.time is not None:
+            np.fmin.at(first, self.item, self.time)
+        return first
+
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         """Join one or more runs of events that have the same columns."""
@@ -72,3 +84,6 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.item)
+
+
+NO_EVENTS = Events(np.empty(0, np.int32), np.empty(0, np.uint8), time=np.empty(0))

@@ -48,6 +48,8 @@ STOCK_ACTIONS = (
     UNVOTE,
 )
 
+STOCK_NAMES = frozenset(action.name for action in STOCK_ACTIONS)
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -82,6 +84,15 @@ class Feedback:
     @cached_property
     def codes(self) -> Mapping[str, int]:
         return {action.name: code for code, action in enumerate(self.actions)}
+
+    def __getitem__(self, name: str) -> Action:
+        return self.actions[self.codes[name]]
+
+    @property
+    def countable(self) -> list[str]:
+        """The actions that can have a column of their own."""
+        special = {RATING.name, UNVOTE.name, *self.ignored}
+        return [name for name in self.codes if name not in special]
 
     @property
     def used(self) -> list[Action]:

@@ -4,18 +4,21 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Floats
+from hotrank.arrays import Floats, Ints, Mask
 from hotrank.clock import CLOCK_SKEW
 from hotrank.log.events import Events, Pairs
 from hotrank.log.feedback import Feedback
 from hotrank.log.schema import Schema
 
 T = TypeVar("T")
+
+FrameLibrary: TypeAlias = Literal["polars", "pandas", "pyarrow"]
+TOTALS = ("views", "answers", "answer_score", "updated", "position")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,8 @@ class Catalog:
     attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
     # Attributes lifted from the log's own rows. They may record outcomes, so nothing learns them.
     from_rows: frozenset[str] = frozenset()
+    # The type that the ids had in the user's own table, in which results give them back.
+    id_type: pl.DataType = field(default_factory=pl.String)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,6 +56,26 @@ class Catalog:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class RawLog:
+    """A site's data before it is assembled: every vote as it was cast, and answers as items."""
+
+    events: Events
+    feedback: Feedback
+    items: Catalog
+    viewers: Catalog
+    # A row for each item, with any of `created`, `parent`, `hidden` and TOTALS that were given.
+    facts: pl.DataFrame
+    # Per item, or NaN. A streamed log knows this without holding the events.
+    first_event: Floats
+    people: bool = False
+    means_only: bool = False
+    untimed: str = "it has no time column"
+    source: str = "the data"
+    notes: tuple[str, ...] = ()
+    library: FrameLibrary = "polars"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Log:
     """A site's events, with repeated and withdrawn votes settled, and its items and viewers."""
 
@@ -60,11 +85,13 @@ class Log:
     viewers: Catalog
     # Per item: as given, else its first event, else NaN.
     created: Floats
+    # Per item, if any is hidden. Such an item counts towards a site's means, and is in no list.
+    hidden: Mask | None = None
     # Items with a parent are not in `items`. Each is an event on its parent in `answers`, at its
     # creation, and the events on it are its parent's `answer_votes`.
     answers: Events | None = None
     answer_votes: Events | None = None
-    # Per item, as of the export: any of views, answers, answer_score, updated and position.
+    # Per item, as of the export: any of TOTALS.
     totals: Mapping[str, Floats] = field(default_factory=dict)
     candidates: Pairs | None = None
     people: bool = False
@@ -74,12 +101,17 @@ class Log:
     untimed: str = "it has no time column"
     source: str = "the data"
     notes: tuple[str, ...] = ()
-    # With answers: the log in which they were still items, and each item's parent.
-    unfolded: "tuple[Log, pl.Series] | None" = None
+    # The kind of frame that it was read from, if any.
+    library: FrameLibrary = "polars"
+    # What it was assembled from, which is what a live board stores.
+    raw: RawLog | None = None
 
     @property
     def is_counts(self) -> bool:
         return self.events.count is not None
+
+    def is_visible(self, items: Ints) -> Mask:
+        return np.ones(len(items), bool) if self.hidden is None else ~self.hidden[items]
 
     @cached_property
     def schema(self) -> Schema:

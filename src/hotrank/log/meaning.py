@@ -1,97 +1,158 @@
-"""A site's own actions and rating scale, as declared or as its data shows them."""
+"""What a site's actions and ratings mean: `actions`, `once`, `scale` and `like`.
+
+A command, a ranker file, a query and a live board each hold one `Meaning`.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hotrank.arrays import Floats, Mask
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.log.feedback import RATING, STOCK_ACTIONS, UNVOTE, Action, Feedback, Repeat, Scale
-from hotrank.reading.options import Meaning
+from hotrank.options import MeaningOptions
 from hotrank.wording import suggest
 
 MAX_ACTIONS = 200  # a code is one byte
 MAX_GRADE = 100  # methods raise 10 to this power
 MAX_LEVELS = 1000
+IGNORE = "ignore"
 _USUAL_SCALES = ((1, 5), (0, 1), (-1, 1), (0.5, 5), (0, 5), (1, 10), (0, 10), (0, 100))
+_STOCK = {action.name: action for action in STOCK_ACTIONS}
 
 
-def declare(
-    actions: str | Mapping[str, float | str] | None = None, once: str | Sequence[str] | None = None
-) -> Feedback:
-    """The stock actions and a site's own, such as `met=0,yes=1,share=ignore`.
+@dataclass(frozen=True)
+class Meaning:
+    """Whatever it leaves unsaid is as for the stock actions, or is inferred from the ratings."""
 
-    A stock name takes the declared grade, and keeps its code and its rule for repeats.
-    """
-    known = {action.name: action for action in STOCK_ACTIONS}
-    ignored = set()
-    for name, grade in _declarations(actions):
-        if not name or name in (RATING.name, UNVOTE.name):
-            raise InputError(f"--actions: {name!r} cannot be declared. Choose another name.")
-        action = known.get(name, Action(name, 0))
-        if grade == "ignore":
-            ignored.add(name)
-        known[name] = action if grade == "ignore" else replace(action, grade=_grade(name, grade))
-    for typed in once.split(",") if isinstance(once, str) else once or ():
-        name = typed.strip().lower()
-        if name not in known:
-            raise InputError(f"--once: {typed!r} is not an action. {suggest(name, known)}")
-        if known[name].repeat == Repeat.ALL:
-            known[name] = replace(known[name], repeat=Repeat.ONCE)
-    if len(known) > MAX_ACTIONS:
-        raise InputError(f"--actions: there can be at most {MAX_ACTIONS} actions. Merge some.")
-    return Feedback(tuple(known.values()), ignored=frozenset(ignored))
+    # A grade, or IGNORE, for each of the site's own actions and any stock one that it regrades.
+    actions: Mapping[str, float | str] = field(default_factory=dict)
+    # The actions that count once per viewer and item.
+    once: tuple[str, ...] = ()
+    scale: tuple[float, float] | None = None
+    # The lowest rating that is an approval.
+    like: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.scale:
+            self.scale_for()  # `like` must lie on it
 
-def meaning_of(feedback: Feedback) -> Meaning:
-    """The options that would give this feedback its meaning again."""
-    stock = {action.name: action for action in STOCK_ACTIONS}
-    grades: dict[str, float | Literal["ignore"]] = {}
-    once = []
-    for action in feedback.actions:
-        usual = stock.get(action.name)
-        if action.name in feedback.ignored:
-            grades[action.name] = "ignore"
-        elif usual is None or usual.grade != action.grade:
-            grades[action.name] = action.grade
-        if action.repeat != (Repeat.ALL if usual is None else usual.repeat):
-            once.append(action.name)
-    scale = feedback.scale
-    return Meaning(
-        actions=grades or None,
-        once=once or None,
-        scale=None if scale is None else (scale.low, scale.high),
-        like=None if scale is None else scale.like,
-    )
+    @classmethod
+    def parse(cls, options: MeaningOptions) -> Self:
+        return cls().revised(options)
 
-
-def _declarations(actions: str | Mapping[str, float | str] | None) -> list[tuple[str, str]]:
-    if isinstance(actions, str):
-        actions = dict(part.partition("=")[::2] for part in actions.split(",") if part.strip())
-    return [
-        (str(name).strip().lower(), str(grade).strip().lower())
-        for name, grade in (actions or {}).items()
-    ]
-
-
-def _grade(name: str, text: str) -> float:
-    grade = _number(text)
-    if not abs(grade) <= MAX_GRADE:
-        raise InputError(
-            f"--actions: {name!r} needs a grade from -{MAX_GRADE} to {MAX_GRADE}, or ignore, and "
-            f"has {text!r}. Write it as in --actions met=0,yes=1,share=ignore."
+    @classmethod
+    def of(cls, feedback: Feedback) -> Self:
+        """The meaning under which a log was read, with what was inferred made explicit."""
+        grades = {
+            action.name: IGNORE if action.name in feedback.ignored else action.grade
+            for action in feedback.actions
+        }
+        once = (a for a in feedback.actions if a.repeat == Repeat.ONCE and a not in STOCK_ACTIONS)
+        scale = feedback.scale
+        return cls(
+            {k: v for k, v in grades.items() if k not in _STOCK or _STOCK[k].grade != v},
+            tuple(action.name for action in once),
+            (scale.low, scale.high) if scale else None,
+            scale.like if scale else None,
         )
-    return grade
+
+    def revised(self, options: MeaningOptions) -> Self:
+        """This meaning, with each part that the options give in place of its own."""
+        given, typed = options.get("actions"), options.get("once")
+        actions = self.actions if given is None else _grades(given)
+        known = [*_STOCK, *actions]
+        # A rule for repeats goes with its action.
+        once = [name for name in self.once if name in known] if typed is None else _names(typed)
+        if unknown := [name for name in once if name not in known]:
+            raise InputError(
+                f"{Option('once')}: {unknown[0]!r} is not an action. {suggest(unknown[0], known)}"
+            )
+        rating = type(self)(scale=parse_scale(options.get("scale")), like=options.get("like"))
+        return rating.over(replace(self, actions=actions, once=tuple(once)))
+
+    def over(self, older: "Meaning") -> Self:
+        """Both meanings together. Where they differ, this one holds."""
+        # A threshold means nothing on another scale.
+        is_rescaled = self.scale and older.scale and self.scale != older.scale
+        return type(self)(
+            {**older.actions, **self.actions},
+            tuple(dict.fromkeys([*older.once, *self.once])),
+            self.scale or older.scale,
+            self.like if self.like is not None or is_rescaled else older.like,
+        )
+
+    def as_options(self) -> MeaningOptions:
+        actions, once = dict(self.actions) or None, list(self.once) or None
+        return MeaningOptions(actions=actions, once=once, scale=self.scale, like=self.like)
+
+    @cached_property
+    def feedback(self) -> Feedback:
+        """Every action that could occur. A stock one keeps its code and its rule for repeats."""
+        known = dict(_STOCK)
+        for name, grade in self.actions.items():
+            action = known.get(name, Action(name, 0))
+            known[name] = action if grade == IGNORE else replace(action, grade=float(grade))
+        for name in self.once:
+            if known[name].repeat == Repeat.ALL:
+                known[name] = replace(known[name], repeat=Repeat.ONCE)
+        if len(known) > MAX_ACTIONS:
+            raise InputError(
+                f"{Option('actions')}: there can be at most {MAX_ACTIONS} actions. Merge some."
+            )
+        ignored = frozenset(name for name, grade in self.actions.items() if grade == IGNORE)
+        return Feedback(tuple(known.values()), ignored=ignored)
+
+    def observed(
+        self, actions: Iterable[str], ratings: ArrayLike, *, means: bool = False
+    ) -> Feedback:
+        """The feedback of data that holds these actions and ratings."""
+        present = frozenset(actions) - self.feedback.ignored - {UNVOTE.name}
+        scale = self.scale_for(ratings, means=means) if RATING.name in present else None
+        return replace(self.feedback, present=present, scale=scale)
+
+    def outside_scale(self, ratings: Floats) -> tuple[Mask, str]:
+        """Which ratings no scale can hold, and what to say of them."""
+        low, high = self.scale or (-1, 100)
+        scale = f"the scale {low:g}..{high:g}" if self.scale else "every usual scale"
+        complaint = f"is outside {scale}. Correct it, or set {Option('scale')}."
+        return (ratings < low) | (ratings > high), complaint
+
+    def scale_for(self, ratings: ArrayLike = (), *, means: bool = False) -> Scale:
+        """The given scale, or else the smallest usual one that holds the ratings."""
+        seen = np.unique(np.asarray(ratings, float))
+        seen = seen[~np.isnan(seen)]
+        outside, complaint = self.outside_scale(seen)
+        if outside.any():
+            raise InputError(f"The rating {seen[outside][0]:g} {complaint}")
+        fitting = (ends for ends in _USUAL_SCALES if ((ends[0] <= seen) & (seen <= ends[1])).all())
+        if not (ends := self.scale or next(fitting, None)):
+            raise InputError(
+                f"Ratings from {seen[0]:g} to {seen[-1]:g} fit no usual scale. "
+                f"Give it with {Option('scale')}."
+            )
+        low, high = map(float, ends)
+        like = low + 0.75 * (high - low) if self.like is None else self.like
+        if not low <= like <= high:
+            raise InputError(
+                f"{Option('like')}: {like:g} is outside the scale {low:g}..{high:g}. "
+                f"Change it, or set {Option('scale')}."
+            )
+        offsets = np.append([] if means else seen, high) - low
+        steps = (step for step in (1.0, 0.5) if not (offsets % step).any())
+        return Scale(low, high, float(like), next(steps, 0.1))
 
 
-def _number(text: object) -> float:
-    try:
-        return float(str(text))
-    except ValueError:
-        return math.nan
+def scale_sample(ratings: Floats) -> Floats:
+    """A few of the ratings that imply the same scale as all: the ends, and three kinds of step."""
+    seen = np.unique(ratings[~np.isnan(ratings)])
+    steps = np.unique(seen % 1, return_index=True)[1][:3]
+    return np.unique(np.concatenate([seen[:1], seen[steps], seen[-1:]]))
 
 
 def parse_scale(scale: str | tuple[float, float] | None) -> tuple[float, float] | None:
@@ -101,39 +162,40 @@ def parse_scale(scale: str | tuple[float, float] | None) -> tuple[float, float] 
     ends = [_number(end) for end in (scale.split("..") if isinstance(scale, str) else scale)]
     if len(ends) != 2 or not 0 < ends[1] - ends[0] <= MAX_LEVELS:
         raise InputError(
-            f"--scale: {scale!r} is not a scale. Give its lowest and highest rating, at most "
-            f"{MAX_LEVELS} apart, as in --scale 1..5."
+            f"{Option('scale')}: {scale!r} is not a scale. Give its lowest and highest rating, at "
+            f"most {MAX_LEVELS} apart, as in {Option('scale', '1..5')}."
         )
     return ends[0], ends[1]
 
 
-def outside_scale(ratings: Floats, ends: tuple[float, float] | None) -> tuple[Mask, str]:
-    """Which ratings no scale can hold, and what to say of them."""
-    low, high = ends or (-1, 100)
-    scale = f"the scale {low:g}..{high:g}" if ends else "every usual scale"
-    return (ratings < low) | (ratings > high), f"is outside {scale}. Correct it, or set --scale."
+def _names(names: str | Iterable[str]) -> list[str]:
+    listed = names.split(",") if isinstance(names, str) else names
+    return [name.strip().lower() for name in listed if name.strip()]
 
 
-def infer_scale(
-    ratings: Floats,
-    ends: tuple[float, float] | None = None,
-    like: float | None = None,
-    *,
-    means: bool = False,
-) -> Scale:
-    """The scale with the given ends, or else the smallest usual one that holds the ratings."""
-    seen = np.unique(ratings[~np.isnan(ratings)])
-    fitting = (pair for pair in _USUAL_SCALES if ((pair[0] <= seen) & (seen <= pair[1])).all())
-    if not (ends := ends or next(fitting, None)):
-        raise InputError(
-            f"Ratings from {seen[0]:g} to {seen[-1]:g} fit no usual scale. Give it with --scale."
-        )
-    low, high = map(float, ends)
-    like = low + 0.75 * (high - low) if like is None else like
-    if not low <= like <= high:
-        raise InputError(
-            f"--like {like:g} is outside the scale {low:g}..{high:g}. Change it, or set --scale."
-        )
-    offsets = np.append([] if means else seen, high) - low
-    steps = (step for step in (1.0, 0.5) if not (offsets % step).any())
-    return Scale(low, high, float(like), next(steps, 0.1))
+def _grades(actions: str | Mapping[str, float | str]) -> dict[str, float | str]:
+    """Declarations such as `met=0,yes=1,share=ignore`, checked."""
+    if isinstance(actions, str):
+        actions = dict(part.partition("=")[::2] for part in _names(actions))
+    grades: dict[str, float | str] = {}
+    for pair in actions.items():
+        name, grade = (str(side).strip().lower() for side in pair)
+        if not name or name in (RATING.name, UNVOTE.name):
+            raise InputError(
+                f"{Option('actions')}: {name!r} cannot be declared. Choose another name."
+            )
+        if grade != IGNORE and not abs(_number(grade)) <= MAX_GRADE:
+            raise InputError(
+                f"{Option('actions')}: {name!r} needs a grade from -{MAX_GRADE} to {MAX_GRADE}, or "
+                f"ignore, and has {grade!r}. Write it as in "
+                f"{Option('actions', 'met=0,yes=1,share=ignore')}."
+            )
+        grades[name] = grade if grade == IGNORE else float(grade)
+    return grades
+
+
+def _number(text: object) -> float:
+    try:
+        return float(str(text))
+    except ValueError:
+        return math.nan

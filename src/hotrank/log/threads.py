@@ -6,16 +6,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Ints, Mask
-from hotrank.errors import InputError
+from hotrank.arrays import Floats, Ints, Mask
+from hotrank.errors import InputError, Option
 from hotrank.log.events import Events
-from hotrank.log.feedback import BARE_ROW
+from hotrank.log.feedback import BARE_ROW, Feedback
 from hotrank.log.ids import positions
-from hotrank.log.log import Log
+from hotrank.log.log import Log, RawLog
 from hotrank.wording import counted, quoted
-
-# What databases write for "no parent".
-_NO_PARENT = ["0", "-1", "NULL", "null", "\\N", "NA"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +23,11 @@ class Threads:
     thread: Ints
 
     @classmethod
-    def of(cls, log: Log, parents: pl.Series) -> Self:
-        root = _roots(log, parents)
+    def of(cls, raw: RawLog) -> Self | None:
+        """None if no item has a parent."""
+        if "parent" not in raw.facts.columns or not raw.facts["parent"].count():
+            return None
+        root = _roots(raw.items.ids, raw.facts["parent"])
         is_top = root == np.arange(len(root))
         return cls(is_top, (np.cumsum(is_top, dtype=np.int32) - 1)[root])
 
@@ -37,16 +37,17 @@ class Threads:
         return credited[on_top], credited[~on_top]
 
 
+def answer_events(thread: Ints, created: Floats, feedback: Feedback) -> Events:
+    """Each answer as one event on its thread. An undated one is older than anything."""
+    action = np.full(len(thread), feedback.codes[BARE_ROW.name], np.uint8)
+    return Events(thread, action, time=np.nan_to_num(created))
+
+
 def fold_answers(log: Log, threads: Threads) -> Log:
     """Take the items that have a parent out of the catalog, and credit them to their thread."""
     is_top = threads.is_top
     events, answer_votes = threads.divide(log.events)
-    posted = log.created[~is_top]
-    answers = Events(
-        item=threads.thread[~is_top],
-        action=np.full(len(posted), log.feedback.codes[BARE_ROW.name], np.uint8),
-        time=None if np.isnan(posted).any() else posted,
-    )
+    answers = answer_events(threads.thread[~is_top], log.created[~is_top], log.feedback)
     items = replace(
         log.items, ids=log.items.ids.filter(is_top), attributes=log.items.attributes.filter(is_top)
     )
@@ -56,6 +57,7 @@ def fold_answers(log: Log, threads: Threads) -> Log:
         events=events,
         items=items,
         created=log.created[is_top],
+        hidden=None if log.hidden is None else log.hidden[is_top],
         answers=answers,
         answer_votes=answer_votes,
         totals={name: total[is_top] for name, total in log.totals.items()},
@@ -63,16 +65,16 @@ def fold_answers(log: Log, threads: Threads) -> Log:
     )
 
 
-def _roots(log: Log, parents: pl.Series) -> Ints:
+def _roots(ids: pl.Series, parents: pl.Series) -> Ints:
     """The code of the item at the top of each item's thread."""
-    ids = log.items.ids
     parent = positions(parents, ids)
-    orphans = (parent < 0) & ~parents.is_in(_NO_PARENT).fill_null(True).to_numpy()
+    orphans = (parent < 0) & parents.is_not_null().to_numpy()
     if orphans.any():
         orphan = int(orphans.argmax())
         raise InputError(
             f"Item {quoted(ids[orphan])} has the parent {quoted(parents[orphan])}, which is not an "
-            "item. Add it, or skip the column with _=HEADER in --item-columns or --columns."
+            f"item. Add it, or skip the column with {Option('item_columns', '_=HEADER')} or "
+            f"{Option('columns', '_=HEADER')}."
         )
     own = np.arange(len(ids))
     parent = root = np.where(parent < 0, own, parent)

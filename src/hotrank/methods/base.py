@@ -1,21 +1,29 @@
 """What every method offers: fit, score and explain."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
-from hotrank.arrays import Floats, Ints
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hotrank.arrays import Floats, Ints, Mask
 from hotrank.errors import InputError
+from hotrank.formula.tree import CREATED, Given
 from hotrank.log.events import Pairs
+from hotrank.log.log import Log
+from hotrank.log.meaning import Meaning
 from hotrank.log.schema import Schema
 from hotrank.methods.params import Param, Setting
-from hotrank.reading.options import Meaning
+from hotrank.metrics.lists import Lists
 from hotrank.tally.tallies import Tallies
 from hotrank.wording import suggest
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from hotrank.methods.formula import Formula
+
 Goal: TypeAlias = Literal["best", "hot"]
 Ship: TypeAlias = Literal["counts", "events"]
 
@@ -38,18 +46,33 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Scores to show, and keys to order by: they differ where scores would underflow to a tie."""
+    """Scores to show, and what orders them: the higher `key`, the higher `tie`, then the id.
+
+    A key differs from its score only where scores would underflow to a tie.
+    """
 
     score: Floats
     key: Floats
+    tie: Floats | None = None
 
     @classmethod
-    def plain(cls, score: Floats) -> Self:
-        return cls(score, score)
+    def plain(cls, score: ArrayLike) -> Self:
+        numbers = np.asarray(score, float)
+        return cls(numbers, numbers)
 
-    def __getitem__(self, rows: Ints) -> Self:
-        score = self.score[rows]
-        return type(self)(score, score if self.key is self.score else self.key[rows])
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def __getitem__(self, rows: Ints | Mask | slice) -> Self:
+        score, tie = self.score[rows], None if self.tie is None else self.tie[rows]
+        return type(self)(score, score if self.key is self.score else self.key[rows], tie)
+
+    def top(self, depth: int | None = None, lists: Lists | None = None) -> Ints:
+        """The best rows in order, of all or of each list. Rows are taken to be in order of id."""
+        if lists is None and depth is None:
+            return np.lexsort([-each for each in (self.tie, self.key) if each is not None])
+        lists = Lists.single(len(self)) if lists is None else lists
+        return lists.top(self.key, depth or len(self), self.tie)
 
 
 @dataclass(frozen=True)
@@ -64,9 +87,14 @@ class Reason:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Method(ABC):
-    """A way to rank, with its settings. It is immutable: `configure` and `fit` return another."""
+    """A way to rank, with its settings. It is immutable: `configure` and `fit` return another.
 
-    name: str
+    A subclass must give `scores`. The class variables and the properties beside them say what it
+    needs and can do, and their defaults are safe for any method.
+    """
+
+    # By default, that of its class.
+    name: str = ""
     summary: str = ""
     needs: str = "votes"
     # Hot methods favour what is recent, and break ties for the newer item.
@@ -82,6 +110,44 @@ class Method(ABC):
 
     # Whether a key that is no parameter is taken for an action, and sets its weight.
     weighs_actions: ClassVar[bool] = False
+    # Whether it must be fitted before it can score, and whether fitting picks another method.
+    learns: ClassVar[bool] = False
+    chooses: ClassVar[bool] = False
+    # Whether it reads single events. If tallies are enough, a log can be streamed or on Spark.
+    needs_events: ClassVar[bool] = True
+    # Whether it can score a showing from the showing alone, with no tallies.
+    scores_showings: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if not self.name:
+            object.__setattr__(self, "name", type(self).__name__.lower())
+
+    @property
+    def formula(self) -> "Formula | None":
+        """The formula that it is, if any. A formula can be tuned, run as SQL and kept up live."""
+        return None
+
+    @property
+    def needs_times(self) -> bool:
+        """Whether it matters when each vote was cast."""
+        return self.needs_events
+
+    @property
+    def tie_break(self) -> Given | None:
+        """What decides between equal keys before the id does, the higher first."""
+        return CREATED if self.hot else None
+
+    def is_personal(self, log: Log) -> bool:
+        """Whether two viewers may get different orders."""
+        return True
+
+    def attributes(self, schema: Schema) -> set[str]:
+        """The attributes that it reads, in lower case."""
+        return set()
+
+    def goal_for(self, log: Log) -> Goal:
+        """What to fit it for, where the user does not say."""
+        return self.goal
 
     def configure(self, given: Mapping[str, Setting | timedelta]) -> Self:
         """This method with some settings changed."""
@@ -111,7 +177,7 @@ class Method(ABC):
 
     @property
     def spec(self) -> str:
-        """The method as `-m` would spell it."""
+        """The method as text that names it."""
         params = {param.name: param for param in self.params}
         pairs = (
             f"{key}={params.get(key, Param(key, None)).show(value)}"
@@ -124,23 +190,6 @@ class Method(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.spec}>"
-
-    def meaning_under(self, given: Meaning) -> Meaning:
-        """The meaning that was given, with this method's wherever that is silent."""
-
-        def either(own: T | None, remembered: T | None) -> T | None:
-            return remembered if own is None else own
-
-        kept = self.meaning
-        # A threshold means nothing on another scale, and a repeat rule nothing without its action.
-        like = None if given.get("scale") else kept.get("like")
-        once = None if given.get("actions") else kept.get("once")
-        return Meaning(
-            actions=either(given.get("actions"), kept.get("actions")),
-            once=either(given.get("once"), once),
-            like=either(given.get("like"), like),
-            scale=either(given.get("scale"), kept.get("scale")),
-        )
 
     def check(self, schema: Schema) -> None:  # noqa: B027 (most methods suit any data)
         """Raise an InputError if the data cannot support this method."""
@@ -167,6 +216,23 @@ class Method(ABC):
     def pair_scores(self, tallies: Tallies, pairs: Pairs) -> Scores:
         """A score for each pair. `tallies` covers all the log's items."""
         return self.scores(tallies)[pairs.item]
+
+    def visitor_scores(self, tallies: Tallies, attributes: Mapping[str, object]) -> Scores:
+        """A score for each of `tallies.items`, for a viewer known only by these attributes."""
+        return self.scores(tallies)
+
+    def ranked(self, tallies: Tallies, pairs: Pairs | None = None) -> Scores:
+        """`scores`, or `pair_scores`, with the tie-break. This is what lists are made from."""
+        scores = self.scores(tallies) if pairs is None else self.pair_scores(tallies, pairs)
+        size = len(tallies if pairs is None else pairs)
+        if not (isinstance(scores, Scores) and scores.key.shape == (size,)):
+            raise InputError(f"{self} must give Scores.plain(numbers), with one for each item.")
+        rows = slice(None) if pairs is None else pairs.item
+        return self.with_ties(scores, lambda node: np.asarray(tallies[node])[rows])
+
+    def with_ties(self, scores: Scores, inputs: Callable[[Given], Floats | float]) -> Scores:
+        tie = None if self.tie_break is None else np.asarray(inputs(self.tie_break))
+        return Scores(scores.score, scores.key, tie)
 
     def reasons(self, tallies: Tallies, index: int, viewer: int | None = None) -> list[Reason]:
         """What the score of `tallies.items[index]` is made of."""

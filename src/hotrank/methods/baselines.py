@@ -1,17 +1,18 @@
 """What any method should beat: chance, recency, and the order that the site has today."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hotrank.draws import fingerprints, mix, uniform
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.log.events import Pairs
 from hotrank.log.log import Catalog
 from hotrank.log.schema import Schema
-from hotrank.methods.base import Method, Reason, Scores
+from hotrank.methods.base import Method, Reason, Scores, Task
+from hotrank.methods.draws import fingerprints, mix, uniform
 from hotrank.methods.formula import Formula
 from hotrank.methods.params import SEED
 from hotrank.tally.tallies import Tallies
@@ -20,35 +21,49 @@ from hotrank.wording import suggest
 _FINGERPRINTS: WeakKeyDictionary[Catalog, dict[int, NDArray[np.uint64]]] = WeakKeyDictionary()
 
 
-def item_bits(tallies: Tallies, seed: int) -> NDArray[np.uint64]:
-    """The items' fingerprints, kept with their catalog because a backtest asks at every cut."""
-    by_seed = _FINGERPRINTS.setdefault(tallies.log.items, {})
-    if seed not in by_seed:
-        by_seed[seed] = fingerprints(tallies.log.items.ids, seed)
-    return by_seed[seed][tallies.items]
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Seeded(Method):
+    """A method that draws at random. A seed that is typed with its name comes before the task's."""
+
+    needs_events: ClassVar[bool] = False
+
+    def fit(self, tallies: Tallies, task: Task) -> Self:
+        if not task.seed or ("seed" in self.settings and not self.fitted):
+            return self
+        return self.configure({"seed": task.seed})
+
+    def item_bits(self, tallies: Tallies) -> NDArray[np.uint64]:
+        """The items' fingerprints, kept with their catalog because a backtest asks at every cut."""
+        by_seed, seed = _FINGERPRINTS.setdefault(tallies.log.items, {}), int(self.values["seed"])
+        if seed not in by_seed:
+            by_seed[seed] = fingerprints(tallies.log.items.ids, seed)
+        return by_seed[seed][tallies.items]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Random(Method):
+class Random(Seeded):
+    scores_showings: ClassVar[bool] = True
+
     def scores(self, tallies: Tallies) -> Scores:
-        return Scores.plain(uniform(item_bits(tallies, int(self.values["seed"]))))
+        return Scores.plain(uniform(self.item_bits(tallies)))
 
     def pair_scores(self, tallies: Tallies, pairs: Pairs) -> Scores:
         """Each viewer gets an order of their own, or one lucky shuffle would look like skill."""
-        seed = int(self.values["seed"])
         viewers = mix(pairs.viewer.astype(np.uint64))
-        return Scores.plain(uniform(mix(item_bits(tallies, seed)[pairs.item] ^ viewers)))
+        return Scores.plain(uniform(mix(self.item_bits(tallies)[pairs.item] ^ viewers)))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Logged(Method):
     """The score is minus the position, and an item that has none comes last."""
 
+    scores_showings: ClassVar[bool] = True
+
     def check(self, schema: Schema) -> None:
         if not schema.has_positions:
             raise InputError(
                 f"{self} cannot rank {schema.source}: it needs a `position` column. "
-                "Name one with --columns position=NAME."
+                f"Give {Option('columns', 'position=NAME')}."
             )
 
     def scores(self, tallies: Tallies) -> Scores:

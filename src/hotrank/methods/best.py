@@ -14,6 +14,11 @@ _POINTS = """
 
 _Z = "standard deviations of caution"
 
+
+def _z_of(confidence: float) -> float:
+    return NormalDist().inv_cdf((1 + confidence) / 2)
+
+
 VOTES = Formula(
     name="votes",
     summary="Sum of votes, each weighing 10^grade. Favours whatever was shown most.",
@@ -45,7 +50,7 @@ WILSON = Formula(
             "z as a two-sided level, such as 0.95",
             low=0,
             high=1 - 1e-12,
-            sets=("z", lambda level: NormalDist().inv_cdf((1 + level) / 2)),
+            sets=("z", _z_of),
         ),
     ),
     lightest=0,

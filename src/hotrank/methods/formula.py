@@ -3,15 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.formula.bind import bind
 from hotrank.formula.parse import Program, parse
-from hotrank.formula.tree import Bound, Given, Latest, Number, Rating, Sum, Term, walk
-from hotrank.formula.vocabulary import CLOCK_NAMES
-from hotrank.log.feedback import RATING, STOCK_ACTIONS
+from hotrank.formula.tree import CREATED, Bound, Given, Latest, Number, Rating, Sum, Term, walk
+from hotrank.formula.vocabulary import CLOCK_NAMES, TIMED_FUNCTIONS
+from hotrank.log.feedback import RATING, STOCK_NAMES
+from hotrank.log.log import Log
 from hotrank.log.schema import Schema
 from hotrank.methods.base import Method, Reason, Scores
 from hotrank.methods.params import Param, Setting
@@ -35,6 +35,7 @@ class Formula(Method):
     _bound: dict[Schema, Bound] = field(default_factory=dict, init=False, compare=False)
 
     weighs_actions: ClassVar[bool] = True
+    needs_events: ClassVar[bool] = False
 
     @classmethod
     def parse(cls, text: str, params: Mapping[str, Setting] | None = None) -> Self:
@@ -50,7 +51,7 @@ class Formula(Method):
         if "score" not in program.terms:
             raise InputError("The formula has no score. End it with an expression, such as `net`.")
         given = dict(params or {})
-        own = (program.names - {action.name for action in STOCK_ACTIONS}) & given.keys()
+        own = (program.names - STOCK_NAMES) & given.keys()
         declared = tuple(_declare(name, given[name]) for name in given if name in own)
         formula = cls(
             name="formula",
@@ -61,14 +62,29 @@ class Formula(Method):
         )
         return formula.configure(given | {p.name: p.default or 0.0 for p in declared})
 
-    @cached_property
+    @property
     def program(self) -> Program:
         return parse(self.text)
+
+    @property
+    def formula(self) -> Self:
+        return self
+
+    @property
+    def needs_times(self) -> bool:
+        return bool(self.program.names & TIMED_FUNCTIONS)
+
+    def is_personal(self, log: Log) -> bool:
+        return False
+
+    def attributes(self, schema: Schema) -> set[str]:
+        nodes = walk(self.bound(schema).score, self.bound(schema).key) if self.suits(schema) else ()
+        return {n.name.lower() for n in nodes if isinstance(n, Given) and n.kind == "attribute"}
 
     def bound(self, schema: Schema) -> Bound:
         """The formula as an expression over the tallies of data with this schema."""
         if schema not in self._bound:
-            bound = bind(self.program, schema, self._numbers)
+            bound = bind(self.program, schema, self.numbers)
             self._check_inputs(bound, schema)
             if not self.fitted:
                 self._check_settings(bound, schema)
@@ -104,7 +120,7 @@ class Formula(Method):
     def weights(self, schema: Schema) -> dict[str, float]:
         """The weight of each action in the data whose weight makes a difference."""
         probe = replace(self.program, terms=self.program.terms | parse("total(weight)").terms)
-        (total,) = (n for n in walk(bind(probe, schema, self._numbers).score) if isinstance(n, Sum))
+        (total,) = (n for n in walk(bind(probe, schema, self.numbers).score) if isinstance(n, Sum))
         feedback, bound = schema.feedback, self.bound(schema)
         weights = {a.name: total.measure.actions[feedback.codes[a.name]] for a in feedback.used}
         return {k: v for k, v in weights.items() if not self._ignores(k, v, bound, schema)}
@@ -117,7 +133,7 @@ class Formula(Method):
         return replace(self, text=Formula.parse(model["formula"]).text)
 
     @property
-    def _numbers(self) -> dict[str, float]:
+    def numbers(self) -> dict[str, float]:
         return {name: float(value) for name, value in self.values.items()}
 
     def _check_inputs(self, bound: Bound, schema: Schema) -> None:
@@ -128,17 +144,19 @@ class Formula(Method):
             if timed and schema.untimed and tally.stream != "answers":
                 raise InputError(
                     f"{lacking} the time of every vote, and {schema.untimed}. Give a log with "
-                    "times (--columns time=NAME), or use hackernews, reddit or wilson."
+                    f"times ({Option('columns', 'time=NAME')}), or use hackernews, reddit or "
+                    "wilson."
                 )
             if schema.means_only and not isinstance(tally.measure.rating, Number | Rating):
                 raise InputError(
                     f"{lacking} single ratings, and there are only `votes` and `mean`. "
                     "Give a count per star, or use bayes."
                 )
-        if not schema.has_created and Given("created", "created") in nodes:
+        if not schema.has_created and CREATED in nodes:
             raise InputError(
                 f"{lacking} to know when items were created. Add a `created` or `time` column "
-                "(--columns created=NAME, or --items FILE), or use a method such as wilson."
+                f"({Option('columns', 'created=NAME')}, or {Option('items', 'FILE')}), or use a "
+                "method such as wilson."
             )
 
     def _check_settings(self, bound: Bound, schema: Schema) -> None:
@@ -148,7 +166,7 @@ class Formula(Method):
         levels += [f"{level:g}" for level in feedback.scale.levels] if feedback.scale else []
         params = [param.name for param in self.params]
         for key in self.settings:
-            value = self._numbers[key]
+            value = self.numbers[key]
             param, _, level = key.partition("_")
             if key not in [*params, *levels] and not (param in params and level in levels):
                 raise InputError(
@@ -163,7 +181,7 @@ class Formula(Method):
                 raise InputError(f"{self}: {self.name} would ignore {key!r}. Leave it out.")
 
     def _ignores(self, key: str, value: float, bound: Bound, schema: Schema) -> bool:
-        return bind(self.program, schema, self._numbers | {key: abs(value) * 2 + 1.25}) == bound
+        return bind(self.program, schema, self.numbers | {key: abs(value) * 2 + 1.25}) == bound
 
 
 def _declare(name: str, given: Setting) -> Param:
@@ -176,9 +194,8 @@ def _declare(name: str, given: Setting) -> Param:
     else:
         ends = [float(param.read(end, "formula")) for end in span.split("..")]
     if len(ends) != 2 or ends[0] >= ends[1]:
-        raise InputError(f"--param {name}: write a range from low to high, as in {name}=2:0.5..4.")
+        raise InputError(
+            f"{Option('params')}: {name} is wrong. Write a range from low to high, as in "
+            f"{name}=2:0.5..4."
+        )
     return replace(param, default=default, search=(ends[0], ends[1]))
-
-
-# How many events an item has, which is what --min-votes counts.
-EVENT_COUNT = Formula(name="count", text="count")

@@ -1,7 +1,9 @@
 """Formulas for what is hot now."""
 
 import math
+import operator
 from dataclasses import dataclass
+from functools import partial
 
 from hotrank.errors import InputError
 from hotrank.formula.tree import Bound
@@ -77,7 +79,7 @@ COOLING = Formula(
             "the half-life as a rate per hour",
             low=1e-12,
             high=1e5,
-            sets=("half_life", lambda rate: math.log(2) / rate),
+            sets=("half_life", partial(operator.truediv, math.log(2))),
         ),
         Param("initial", 0.0, "the heat that a new item starts with", search=(0, 30)),
     ),

@@ -6,15 +6,13 @@ from typing import Self
 import numpy as np
 
 from hotrank.arrays import Floats
-from hotrank.draws import uniform
-from hotrank.log.schema import Schema
-from hotrank.methods.base import Method, Reason, Scores
-from hotrank.methods.baselines import item_bits
-from hotrank.methods.formula import EVENT_COUNT, Formula
+from hotrank.log.log import Log
+from hotrank.methods.base import Reason, Scores
+from hotrank.methods.baselines import Seeded
+from hotrank.methods.draws import uniform
 from hotrank.methods.params import SEED, Param
 from hotrank.tally.tallies import Tallies
 
-_APPROVALS = Formula(name="thompson", text="ups")
 # A prior worth more than this many votes would leave nothing to learn; less, nothing to trust.
 _STRENGTHS = (1.0, 1000.0)
 
@@ -34,19 +32,19 @@ def fit_beta(approvals: Floats, trials: Floats) -> tuple[float, float]:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Thompson(Method):
-    def check(self, schema: Schema) -> None:
-        _APPROVALS.check(schema)
+class Thompson(Seeded):
+    def is_personal(self, log: Log) -> bool:
+        return False
 
     def freeze(self, tallies: Tallies) -> Self:
-        fitted = fit_beta(_APPROVALS.scores(tallies).score, EVENT_COUNT.scores(tallies).score)
+        fitted = fit_beta(tallies.evaluate("ups"), tallies.evaluate("count"))
         prior = dict(zip(("alpha", "beta"), fitted, strict=True))
         return replace(self, settings={**prior, **self.settings}, fitted=True)
 
     def scores(self, tallies: Tallies) -> Scores:
         from scipy.special import betaincinv
 
-        luck = uniform(item_bits(tallies, int(self.values["seed"])))
+        luck = uniform(self.item_bits(tallies))
         return Scores.plain(np.asarray(betaincinv(*self._posterior(tallies), luck), float))
 
     def reasons(self, tallies: Tallies, index: int, viewer: int | None = None) -> list[Reason]:
@@ -62,7 +60,7 @@ class Thompson(Method):
 
     def _posterior(self, tallies: Tallies) -> tuple[Floats, Floats]:
         prior = self.freeze(tallies).values
-        approvals, trials = _APPROVALS.scores(tallies).score, EVENT_COUNT.scores(tallies).score
+        approvals, trials = tallies.evaluate("ups"), tallies.evaluate("count")
         return float(prior["alpha"]) + approvals, float(prior["beta"]) + trials - approvals
 
 

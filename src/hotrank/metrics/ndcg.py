@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 
 from hotrank.arrays import Floats, Ints
 from hotrank.errors import InputError
+from hotrank.log.meaning import MAX_GRADE
 from hotrank.metrics.lists import Lists
-
-MAX_GRADE = 100
 
 
 def gain_of(grades: Floats) -> Floats:

@@ -10,10 +10,10 @@ from hotrank.errors import InputError
 from hotrank.log.events import Pairs
 from hotrank.log.ids import Codebook, sorted_ids, translation
 from hotrank.log.log import Catalog, Log
+from hotrank.options import ReadOptions, Source
 from hotrank.reading.cells import values as cells
 from hotrank.reading.columns.roles import Naming, Roles
 from hotrank.reading.formats.sources import open_table
-from hotrank.reading.options import ReadOptions, Source
 from hotrank.reading.profiles import merged
 from hotrank.reading.rows import RowSource, ahead
 from hotrank.wording import counted
@@ -23,7 +23,7 @@ MAX_CROSSED_PAIRS = 200_000_000
 
 def with_candidates(log: Log, source: Source, options: ReadOptions) -> Log:
     """The log with these candidates, by viewer and then item, and any new ids in its catalogs."""
-    naming = Naming("--candidates", ("item",))
+    naming = Naming("candidates", ("item",))
     table = open_table(source, naming, {"encoding": options.get("encoding")})
     roles = Roles(table.name, table.headers, naming)
     if not roles.take("item"):
@@ -100,6 +100,7 @@ def _widened(log: Log, item_ids: pl.Series, viewer_ids: pl.Series) -> Log:
         items=items,
         viewers=viewers,
         created=spread(log.created),
+        hidden=None if log.hidden is None else spread(log.hidden.astype(float)) == 1,
         totals={name: spread(total) for name, total in log.totals.items()},
     )
 

@@ -1,5 +1,6 @@
 """Event logs: a row per event, read in chunks of bounded size."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,18 +8,21 @@ import numpy as np
 import polars as pl
 
 from hotrank.arrays import Floats, Ints
+from hotrank.clock import format_instant
+from hotrank.errors import Option
 from hotrank.log.events import Events
 from hotrank.log.feedback import BARE_ROW, RATING, UNVOTE
 from hotrank.log.ids import Codebook, fingerprinted, grown
-from hotrank.log.meaning import outside_scale, parse_scale
 from hotrank.log.settling import ANONYMOUS_UNVOTE, has_rules
+from hotrank.options import ReadOptions
+from hotrank.reading.assemble import MainTable, describe
 from hotrank.reading.cells import values as cells
 from hotrank.reading.cells.times import TimeColumn
-from hotrank.reading.columns.layout import EventLayout
-from hotrank.reading.options import ReadOptions
+from hotrank.reading.columns.shape import EventLayout
+from hotrank.reading.profiles import ProfileTable, typed_attributes
 from hotrank.reading.rows import Batch, RowSource, ahead
 from hotrank.reading.stats import LogStats
-from hotrank.wording import listed
+from hotrank.wording import counted, listed
 
 _BLANK, _UNKNOWN = 254, 255
 
@@ -39,9 +43,9 @@ class EventLog:
     ) -> None:
         self.items, self.viewers = Codebook(), Codebook()
         self._table, self._lean = table, lean
-        self._roles, self._feedback = layout.roles, layout.feedback
+        self._roles, self._feedback = layout.roles, layout.meaning.feedback
         self._flags, self._others = layout.flags, layout.others
-        self._ends = parse_scale(options.get("scale"))
+        self._meaning = layout.meaning
         self._words = Codebook()
         self._stats = LogStats()
         self._first = np.empty(0)
@@ -89,7 +93,7 @@ class EventLog:
         names = cells.ids(batch, header["viewer"]) if "viewer" in header else None
         if "rating" in header:
             rating = cells.numbers(batch, header["rating"])
-            outside, complaint = outside_scale(rating, self._ends)
+            outside, complaint = self._meaning.outside_scale(rating)
             batch.refuse(outside, header["rating"], complaint)
         if "position" in header:
             position = cells.whole_numbers(batch, header["position"]).astype(np.float32)
@@ -140,7 +144,7 @@ class EventLog:
                     rated & ~unrated,
                     header["rating"],
                     "is a rating on a row that has another action. Give each a row of its own, or "
-                    f"skip a column, as in --columns _={header['rating']}.",
+                    f"skip a column, as in {Option('columns', '_=' + header['rating'])}.",
                 )
             action[rated] = codes[RATING.name]
             unrated &= ~rated
@@ -169,24 +173,17 @@ class EventLog:
                 header,
                 f"is not a known action (unknown here: {listed(unknown.to_list(), 10)}). Give each "
                 "a grade (above 0 approves, 0 is shown only, below 0 disapproves) or ignore, as in "
-                f"--actions {example}.",
+                f"{Option('actions', f'{example}')}.",
             )
         return action
 
     def _flagged_actions(self, batch: Batch) -> Ints:
         """Each row is one showing, at the highest grade that is set."""
-        codes, actions = self._feedback.codes, self._feedback.actions
-        action = np.full(len(batch), codes["impression"], np.uint8)
-        for name in sorted(self._flags, key=lambda name: actions[codes[name]].grade):
-            header = self._flags[name]
-            flag = cells.truth(batch, header)
-            batch.refuse(
-                ~flag.is_in([0.0, 1.0]).fill_null(False) & batch[header].is_not_null(),
-                header,
-                "is not 0 or 1. A log has a row for each showing; a table of counts has one row "
-                "for each item.",
-            )
-            action[flag.to_numpy() == 1] = codes[name]
+        feedback = self._feedback
+        cure = "A log has a row for each showing; a table of counts has one row for each item."
+        action = np.full(len(batch), feedback.codes["impression"], np.uint8)
+        for name in sorted(self._flags, key=lambda name: feedback[name].grade):
+            action[cells.flags(batch, self._flags[name], cure)] = feedback.codes[name]
         return action
 
     def _lift(self, batch: Batch, item: Ints) -> None:
@@ -200,3 +197,48 @@ class EventLog:
             [*self._lifted, pl.DataFrame({"item": item, **columns})], how="vertical_relaxed"
         )
         self._lifted = [rows.group_by("item").agg(pl.all().first(ignore_nulls=True))]
+
+
+def read_events(table: RowSource, layout: EventLayout, options: ReadOptions) -> MainTable:
+    """Every event, in memory. Buffers that grow in place need half the room of a concatenation."""
+    log, types = EventLog(table, layout, options), {}
+    buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
+    for chunk in log:
+        for name, column in chunk.columns().items():
+            buffers[name] += np.ascontiguousarray(column).data
+            types[name] = column.dtype
+    events = Events(**{name: np.frombuffer(buffers[name], kind) for name, kind in types.items()})
+    return event_table(table, layout, log.stats(), events)
+
+
+def event_table(
+    table: RowSource, layout: EventLayout, stats: LogStats, events: Events
+) -> MainTable:
+    """A log that has been read through, of which `events` are those that are held in memory."""
+    actions, items = layout.meaning.feedback.actions, stats.items
+    feedback = layout.meaning.observed(
+        (actions[code].name for code in stats.actions), stats.ratings
+    )
+    for name, number in stats.ignored.items():
+        table.remarks[f"ignored {name}"] = f"{counted(number, f'{name} row')} ignored"
+    summary = [counted(stats.rows, "row")]
+    if np.isfinite(stats.last):
+        first = float(items["first"].to_numpy().min())
+        summary.append(f"from {format_instant(first)} to {format_instant(stats.last)}")
+    names = (layout.roles.renamed.get(header, header) for header in layout.others)
+    others = pl.DataFrame([items[str(index)].rename(name) for index, name in enumerate(names)])
+    facts = items.select("created") if "created" in items.columns else pl.DataFrame()
+    attributes = typed_attributes(others, layout.decimal_comma)
+    return MainTable(
+        replace(
+            events,
+            time=None if stats.first_untimed else events.time,
+            rating=events.rating if feedback.scale else None,
+        ),
+        feedback,
+        ProfileTable(items["id"], attributes, facts, layout.type_of("item")),
+        describe(table, "an event log", layout.roles, summary, feedback.scale),
+        stats=stats,
+        viewer_ids=stats.viewer_ids,
+        viewer_type=layout.type_of("viewer"),
+    )

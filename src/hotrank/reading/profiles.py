@@ -11,12 +11,11 @@ from hotrank.errors import InputError
 from hotrank.log.ids import positions
 from hotrank.reading.cells import values as cells
 from hotrank.reading.cells.times import TimeColumn
+from hotrank.reading.columns.layout import ITEM_FACTS, fact_columns
 from hotrank.reading.columns.roles import Roles
+from hotrank.reading.columns.shape import SampledContents
 from hotrank.reading.rows import Batch, RowSource
 from hotrank.wording import counted, quoted
-
-TOTALS = ("views", "answers", "answer_score", "updated", "position")
-FACTS = ("created", "parent", *TOTALS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +24,8 @@ class ProfileTable:
 
     ids: pl.Series
     attributes: pl.DataFrame
-    facts: pl.DataFrame = field(default_factory=pl.DataFrame)  # any of FACTS, by those names
+    facts: pl.DataFrame = field(default_factory=pl.DataFrame)  # any of ITEM_FACTS, by those names
+    id_type: pl.DataType = field(default_factory=pl.String)
 
 
 def read_profiles(
@@ -33,7 +33,7 @@ def read_profiles(
     batches: Sequence[Batch],
     roles: Roles,
     date_order: str | None,
-    facts: Sequence[str] = FACTS,
+    facts: Sequence[str] = ITEM_FACTS,
     count_headers: Sequence[str] = (),
 ) -> ProfileTable:
     """Read a table whose id column has been taken from `roles`. All others are attributes."""
@@ -41,8 +41,7 @@ def read_profiles(
     ids = pl.concat([cells.required_ids(batch, id_header) for batch in batches])
     found = {
         role: _fact(role, header, batches, TimeColumn(table, header, date_order))
-        for role in facts
-        if (header := _take(role, roles, batches[0]))
+        for role, header in fact_columns(roles, SampledContents(batches[0]), facts).items()
     }
     kept = {*roles.keys, *roles.taken.values()} - {id_header}
     headers = [header for header in table.headers if header in kept]
@@ -55,7 +54,8 @@ def read_profiles(
         for header in count_headers
     ]
     attributes = typed_attributes(rows.with_columns(counts), batches[0].decimal_comma)
-    return ProfileTable(ids, attributes.rename(roles.renamed, strict=False), pl.DataFrame(found))
+    attributes = attributes.rename(roles.renamed, strict=False)
+    return ProfileTable(ids, attributes, pl.DataFrame(found), batches[0][id_header].dtype)
 
 
 def typed_attributes(rows: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
@@ -64,21 +64,12 @@ def typed_attributes(rows: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
     return pl.DataFrame([cells.typed(column, decimal_comma) for column in used])
 
 
-def _take(role: str, roles: Roles, sample: Batch) -> str | None:
-    if role == "position":
-        # Only numbers will do, since a position or a rank may be a person's job.
-        for name in ("position", "rank"):
-            if (header := roles.find(name)) and cells.typed(
-                sample[header], False
-            ).dtype.is_numeric():
-                return roles.take(role, [roles.keys[header]])
-        return None
-    return roles.taken.get(role) or roles.take(role)
-
-
 def _fact(role: str, header: str, batches: Sequence[Batch], times: TimeColumn) -> pl.Series:
     if role == "parent":
         return pl.concat([cells.ids(batch, header) for batch in batches])
+    if role == "hidden":
+        cure = "It says which items to leave out of lists. Correct it, or skip the column."
+        return pl.Series(np.concatenate([cells.flags(each, header, cure) for each in batches]))
     if role in ("created", "updated"):
         return _joined([times.read(batch) for batch in batches])
     if role == "position":

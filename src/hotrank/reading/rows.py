@@ -1,6 +1,6 @@
 """Rows on their way in, which remember where they came from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -28,6 +28,13 @@ class Batch:
     decimal_comma: bool = False
     is_ascii: bool = False  # known to be, which spares some checks
     from_workbook: bool = False
+
+    @classmethod
+    def of(cls, values: Mapping[int, object], place: str, header: str) -> Self:
+        """Python values by their numbers, as one column of text."""
+        texts = [v if v is None else getattr(v, "isoformat", v.__str__)() for v in values.values()]
+        frame = pl.DataFrame({header: texts}, {header: pl.String})
+        return cls(trimmed(frame), place, np.array(list(values)))
 
     def __len__(self) -> int:
         return self.frame.height

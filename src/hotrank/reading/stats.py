@@ -9,10 +9,7 @@ import polars as pl
 
 from hotrank.arrays import Floats, Ints
 from hotrank.log.events import Events
-from hotrank.log.meaning import MAX_LEVELS
-
-# More distinct ratings than this cannot all be half steps, which is all that they could show.
-_ENOUGH_RATINGS = 2 * MAX_LEVELS + 2
+from hotrank.log.meaning import scale_sample
 
 
 def occurring(action: Ints) -> list[int]:
@@ -23,7 +20,7 @@ def occurring(action: Ints) -> list[int]:
 
 @dataclass
 class LogStats:
-    """Surveys of a log's consecutive parts merge into the survey of the whole."""
+    """The statistics of a log's consecutive parts merge into those of the whole."""
 
     rows: int = 0
     actions: set[int] = field(default_factory=set)
@@ -40,18 +37,14 @@ class LogStats:
     def add(self, events: Events) -> None:
         self.actions.update(occurring(events.action))
         if events.rating is not None:
-            self._add_ratings(events.rating[~np.isnan(events.rating)])
+            self.ratings = scale_sample(np.append(self.ratings, events.rating))
         if events.time is not None:
             self.last = float(np.fmax.reduce(events.time, initial=self.last))
-
-    def _add_ratings(self, ratings: Floats) -> None:
-        seen = np.union1d(self.ratings, ratings)
-        self.ratings = np.delete(seen, slice(_ENOUGH_RATINGS, -1))
 
     def merge(self, later: Self) -> Self:
         self.rows += later.rows
         self.actions |= later.actions
-        self._add_ratings(later.ratings)
+        self.ratings = scale_sample(np.append(self.ratings, later.ratings))
         self.last = max(self.last, later.last)
         self.first_untimed = self.first_untimed or later.first_untimed
         self.ignored += later.ignored

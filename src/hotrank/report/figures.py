@@ -10,12 +10,11 @@ from hotrank.arrays import Floats
 from hotrank.clock import HOUR, format_duration, format_instant
 from hotrank.errors import InputError
 from hotrank.evaluate.comparison import DEPTHS, Comparison, MethodResult
-from hotrank.log.events import Events
+from hotrank.log.events import NO_EVENTS, Events
 from hotrank.log.feedback import RATING
 from hotrank.log.log import Catalog, Log
-from hotrank.methods.formula import Formula
 from hotrank.report.charts import Axis, Chart, line_chart
-from hotrank.tally.tallies import NO_EVENTS, Tallies
+from hotrank.tally.tallies import Tallies
 from hotrank.tune.search import Dimension
 from hotrank.tune.validation import validation_for
 
@@ -23,7 +22,6 @@ POINTS_OVER_TIME = 30
 SWEEP_POINTS = 9
 # Without a backtest, attention is judged by this share of the items, from the top.
 TOP_SHARE = 0.1
-_EXPOSURE = Formula.parse("views if overall(views) else count")
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def response(comparison: Comparison, tallies: Tallies) -> Figure | None:
     tunable = (
         (each.method, formula, param.search, param)
         for each in comparison.results
-        if isinstance(formula := each.outcome.fitted, Formula)
+        if (formula := each.outcome.fitted.formula)
         for param in formula.params
         if param.search
     )
@@ -92,7 +90,7 @@ def response(comparison: Comparison, tallies: Tallies) -> Figure | None:
 def decay(shown: Sequence[MethodResult], tallies: Tallies, horizon: float) -> Figure | None:
     """The rank that one popular item would hold in today's list, at each age."""
     formulas = {s.method: s.outcome.fitted for s in shown if s.outcome.fitted.hot}
-    approvals = Formula.parse("ups").scores(tallies).score
+    approvals = tallies.evaluate("ups")
     if not formulas or not approvals.any() or tallies.schema.untimed:
         return None
     votes = max(1, round(np.quantile(approvals[approvals > 0], 0.9)))
@@ -134,6 +132,7 @@ def _copies(log: Log, created: Floats, votes: int) -> Log:
         events=events,
         items=Catalog(pl.Series(np.arange(size)).cast(pl.String), log.items.attributes.clear(size)),
         created=created,
+        hidden=None,
         answers=answers,
         answer_votes=answers,
         totals={name: np.zeros(size) for name in log.totals},
@@ -148,13 +147,15 @@ def attention(
         caption = "The share of top-ten places, over all cuts, by the item's age at the time."
         return caption, {each.method: each.outcome.attention for each in shown}
     dated = tallies.schema.has_created
-    seniority = -tallies.created if dated else _EXPOSURE.scores(tallies).score
+    seniority = (
+        -tallies.created if dated else tallies.evaluate("views if overall(views) else count")
+    )
     first, last = ("newest", "oldest") if dated else ("least shown", "most shown")
     bands = [f"{first} quarter", "second", "third", f"{last} quarter"]
     quarter = np.argsort(np.argsort(seniority, kind="stable")) * len(bands) // len(seniority)
     shares: dict[str, Mapping[str, float]] = {}
     for each in shown:
-        order = np.argsort(-each.outcome.fitted.scores(tallies).key, kind="stable")
+        order = each.outcome.fitted.ranked(tallies).top()
         top = quarter[order[: max(1, int(TOP_SHARE * len(order)))]]
         shares[each.method] = dict(
             zip(bands, np.bincount(top, minlength=4) / len(top), strict=True)

@@ -11,12 +11,12 @@ from hotrank.api import inputs
 from hotrank.api.explain import Explainer, Explanation
 from hotrank.api.fit import Fit
 from hotrank.clock import format_instant
+from hotrank.errors import Message, Option, spell
 from hotrank.evaluate.comparison import HEADLINE, Comparison, MethodResult
 from hotrank.files import FilePath, replacing
 from hotrank.log.log import Log
 from hotrank.methods.base import Method, Task
-from hotrank.methods.formula import Formula
-from hotrank.reading.options import Instant
+from hotrank.options import Instant
 from hotrank.report import figures
 from hotrank.report.charts import round_ticks
 from hotrank.table import figure, printable
@@ -58,6 +58,7 @@ def write_report(
     environment = Environment(
         loader=PackageLoader("hotrank.report", "."),
         autoescape=True,
+        finalize=lambda value: spell(value, Option.as_flag) if type(value) is Message else value,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -109,11 +110,11 @@ def _commands(
     else:
         leader, task = result.leader.outcome, result.task
         method, named = leader.fitted, _spelt(leader.method)
-        if method is not leader.method:
+        if leader.method.learns and not leader.method.fitted:
             yield "Fit and save it", f"hotrank fit {data} {named} --goal {task.goal} -o {ranker}"
             named = shlex.join(["-m", ranker])
     yield "See its list", f"hotrank rank {data} {named}"
-    if isinstance(method, Formula):
+    if method.formula:
         # A counts table is taken to have ups and downs, unless its columns are named.
         up_down = log.feedback.present <= {"up", "down"}
         from_counts = up_down and ships(method, log.schema, Task(ship="counts"))
@@ -127,9 +128,9 @@ def _commands(
 
 
 def _spelt(method: Method) -> str:
-    if isinstance(method, Formula) and method.name == "formula" and not method.fitted:
+    if method.formula and method.name == "formula" and not method.fitted:
         params = [
             word for pair in method.values.items() for word in ("--param", "{}={}".format(*pair))
         ]
-        return shlex.join(["--formula", method.text, *params])
+        return shlex.join(["--formula", method.formula.text, *params])
     return shlex.join(["-m", str(method)])

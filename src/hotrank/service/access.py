@@ -10,7 +10,7 @@ from typing import Literal, Self, TypeAlias
 
 from granian.rsgi import Headers
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.service.replies import RefusalError
 
 Access: TypeAlias = Literal["public", "read", "write"]
@@ -47,8 +47,8 @@ class AccessControl:
                 raise InputError(f"{name} needs 16 or more ASCII characters, and no spaces, {cure}")
         if not any(tokens.values()) and not is_loopback(host):
             raise InputError(
-                f"--host {host} would let other machines in. Set {WRITE_TOKEN} (and {READ_TOKEN} "
-                f"for those that only read) to a secret, {cure}"
+                f"{Option('host', f'{host}')} would let other machines in. Set {WRITE_TOKEN} (and "
+                f"{READ_TOKEN} for those that only read) to a secret, {cure}"
             )
         return cls(*(token.encode() for token in tokens.values()))
 

@@ -29,8 +29,7 @@ from hotrank.live.messages import (
 from hotrank.live.read import lists as reads
 from hotrank.live.read.explain import explain
 from hotrank.live.state.settings import chosen
-from hotrank.methods.formula import Formula
-from hotrank.ranker_file import FORMAT
+from hotrank.methods.ranker_file import FORMAT
 from hotrank.service import dashboard, metrics, openapi
 from hotrank.service.access import AccessControl
 from hotrank.service.replies import RefusalError, Reply, as_json, as_problem, headers_for
@@ -91,7 +90,7 @@ class Service:
     def _at_once(self, board: str, read: Callable[[], Page]) -> Reply | None:
         """The reply, if the board has shortlists to make it quick and is not busy for long."""
         engine = self._database.board(board)
-        if not (isinstance(engine.state.method, Formula) and engine.lock.acquire(True, _LOCK_WAIT)):
+        if not (engine.state.method.formula and engine.lock.acquire(True, _LOCK_WAIT)):
             return None
         try:
             return as_json(read())
@@ -182,8 +181,8 @@ class Service:
     async def metrics(self) -> Reply:
         """Metrics for Prometheus."""
         boards = await self._in_thread(self._database.summaries)
-        text = self._metrics.text(boards, self.writer.queued, not self._database.failure)
-        return Reply(200, headers_for(metrics.CONTENT_TYPE), text.encode())
+        text = self._metrics.exposition(boards, self.writer.queued, not self._database.failure)
+        return Reply(200, headers_for(metrics.CONTENT_TYPE), text)
 
     async def openapi(self) -> Reply:
         """This document."""

@@ -1,25 +1,16 @@
 """Replies, and failures as RFC 9457 problem details."""
 
-import re
 from http import HTTPStatus
 from typing import NamedTuple
 
 import msgspec
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option, spell
 from hotrank.live.errors import NotFoundError, StorageError, TooLargeError
 
 ReplyHeaders = list[tuple[str, str]]
 PROBLEM_TYPE = "application/problem+json"
 _encode = msgspec.json.Encoder().encode
-# Messages are shared with the command line. These put its options as a request would.
-_REWORDINGS = (
-    (re.compile(r"Name one with --columns position=NAME"), "First send events that have one"),
-    (re.compile(r"(?<= )--param (\w+)=\S*[^\s.]"), r'"params": {"\1": ...}'),
-    (re.compile(r"as in --(actions|scale) (\S*[^\s.])"), r'as in "\1": "\2"'),
-    (re.compile(r"(?<!\S)--param\b"), "`params`"),
-    (re.compile(r"(?<!\S)--(actions|once|like|scale|people)\b"), r"`\1`"),
-)
 
 
 def headers_for(content_type: str) -> ReplyHeaders:
@@ -68,9 +59,7 @@ def as_problem(error: Exception) -> Reply:
         case TooLargeError():
             status = 413
         case InputError():
-            status = 422
-            for option, field in _REWORDINGS:
-                detail = option.sub(field, detail)
+            status, detail = 422, spell(error.message, Option.as_field)
         case StorageError():
             status, detail = 503, f"{error} Try again; an event with an `id` will count once."
         case _:

@@ -13,7 +13,7 @@ from granian.constants import HTTPModes
 from granian.log import LogLevels
 from granian.server.embed.asyncio import Server
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.live.database import Database, Location
 from hotrank.service.access import AccessControl
 from hotrank.service.app import Service, logger
@@ -54,7 +54,8 @@ def _free_address(host: str, port: int) -> tuple[str, int]:
             address, port, *_ = probe.getsockname()
     except (OSError, UnicodeError) as error:
         raise InputError(
-            f"Cannot listen on {host}, port {port} ({error}). Choose another --host or --port."
+            f"Cannot listen on {host}, port {port} ({error}). Choose another {Option('host')} or "
+            f"{Option('port')}."
         ) from None
     return address, port
 

@@ -2,40 +2,41 @@
 
 from dataclasses import replace
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.formula.bind import bind
 from hotrank.formula.tree import Bound
+from hotrank.formula.vocabulary import TIMED_FUNCTIONS
 from hotrank.log.feedback import Scale
 from hotrank.methods.base import Method, Ship
 from hotrank.methods.formula import Formula
 from hotrank.sql.expression.any_actions import bind_for_any_actions
 from hotrank.sql.layout import SqlLayout, TableOptions
 
-_OF_EVENTS = frozenset({"within", "decayed", "latest", "of_answers", "of_answer_votes"})
-_SERVE = "`hotrank serve` can rank by it, and `hotrank rank --all -o` can write its scores"
-_FIT = "`hotrank fit DATA --ship counts -o ranker.json` (or --ship events) makes one that can be"
+_OF_EVENTS = TIMED_FUNCTIONS | {"of_answers", "of_answer_votes"}
+_SERVE = "a live board can rank by it, and `rank` can save its scores"
+_FIT = f"`hotrank fit` with {Option('ship', 'counts')} (or events) makes one that can be"
 _REASONS = {
     "random": "it is a random draw. Use your database's own ORDER BY random()",
     "thompson": f"it is a random draw. Export wilson or bayes instead; or {_SERVE}",
-    "logged": "it is the order that the site showed. Rank by a column with -m column:NAME",
+    "logged": f"it is the site's own order. For a column, use {Option('method', 'column:NAME')}",
     "auto": f"it has yet to be fitted. {_FIT}",
-    "forecast": "it has yet to be fitted. Run `hotrank fit DATA -m forecast -o ranker.json`, "
-    "and export that with -m ranker.json",
+    "forecast": "it has yet to be fitted. Run `hotrank fit`, and export the ranker file",
 }
 
 
 def as_formula(method: Method, source: Ship) -> Formula:
-    if not isinstance(method, Formula):
+    if (formula := method.formula) is None:
         reason = _REASONS.get(
             method.name, f"it is a trained model, not a formula. {_FIT}; or {_SERVE}"
         )
         raise InputError(f"{method} cannot be written as SQL: {reason}.")
-    if source == "counts" and method.program.names & _OF_EVENTS:
+    if source == "counts" and formula.program.names & _OF_EVENTS:
         raise InputError(
             f"{method} needs the time of every vote, which a counts table lacks. Export it with "
-            "--from events, or use hackernews, reddit or a ranker from `hotrank fit --ship counts`."
+            f"{Option('source', 'events')}, or use hackernews, reddit or a ranker from `fit` "
+            f"with {Option('ship', 'counts')}."
         )
-    return method
+    return formula
 
 
 def bind_checked(formula: Formula, layout: SqlLayout, given: TableOptions) -> Bound:
@@ -43,24 +44,24 @@ def bind_checked(formula: Formula, layout: SqlLayout, given: TableOptions) -> Bo
     schema = layout.schema(formula)
     bound = formula.bound(schema)
     _check_actions(formula, layout)
-    if layout.feedback.scale and not (given.ends or layout.stars):
-        other = replace(layout.feedback, scale=Scale(0.0, 1.0, given.like or 0.0))
-        settings = {name: float(value) for name, value in formula.values.items()}
-        if bind(formula.program, replace(schema, feedback=other), settings) != bound:
+    has_stars = any(count.rating is not None for count in layout.counts)
+    if layout.feedback.scale and not (given.meaning.scale or has_stars):
+        other = replace(layout.feedback, scale=Scale(0.0, 1.0, given.meaning.like or 0.0))
+        if bind(formula.program, replace(schema, feedback=other), formula.numbers) != bound:
             raise InputError(
                 f"{formula} depends on the rating scale, which a query cannot see. "
-                "Give it, as in --scale 1..5."
+                f"Give it, as in {Option('scale', '1..5')}."
             )
     return bound if layout.is_certain else bind_for_any_actions(formula, schema)
 
 
 def _check_actions(formula: Formula, layout: SqlLayout) -> None:
-    """A weight is no use without a grade, which --actions may have taken away."""
+    """A weight is no use without a grade, which `actions` may have taken away."""
     known = {*formula.program.names, *layout.feedback.codes, *(p.name for p in formula.params)}
     for name in formula.settings:
         is_level = name.rpartition("_")[2].replace(".", "", 1).lstrip("-").isdigit()
         if name not in known and name.partition("_")[2] not in known and not is_level:
             raise InputError(
                 f"{formula} weighs the action {name!r}. Declare it as you did for `fit`, as in "
-                f"--actions {name}=1."
+                f"{Option('actions', f'{name}=1')}."
             )

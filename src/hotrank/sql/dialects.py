@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, cast
 import sqlglot
 from sqlglot import exp
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.wording import suggest
 
 Node: TypeAlias = exp.Expr
@@ -22,10 +22,16 @@ class Dialect:
     clock: str
     # A timestamp with or without a zone, whatever the session's zone is.
     timestamp: str
-    # The same where it must also compile for a column of numbers, and the other way round.
-    if_timestamp: str = ""
+    # For a column of any type: whether a value is a number, or else may be a timestamp, and each
+    # of those readings in a form that compiles whatever the type is.
+    is_number: str
+    is_timestamp: str = "SUBSTR({0}, 5, 1) = '-'"
     if_number: str = "CAST({0} AS DOUBLE)"
-    is_timestamp: str
+    if_timestamp: str = ""
+    # Seconds from a number such as 20240131 or 20240131093000.
+    from_digits: str
+    # A number that cannot be worked out, so that the query stops with the text {0} in its error.
+    failure: str
     # The same in a form that an index may hold. It is blank where no index is offered.
     indexed_timestamp: str = ""
     # A timestamp from seconds, right to within a day, for an index on a time column to use.
@@ -91,20 +97,15 @@ class Dialect:
             is_string=False,
         )
 
-    def seconds(self, column: Node, times: Times, *, indexed: bool = False) -> Node:
-        """A time column as Unix seconds. `auto` lets the database tell what it holds."""
-        if times == "timestamp":
-            return self.verbatim(self.indexed_timestamp if indexed else self.timestamp, column)
-        if times != "auto":
-            scale = " / 1000" if times == "unix-ms" else ""
-            return self.parse(f"CAST(_column AS DOUBLE){scale}", column=column)
-        return self.parse(
-            "CASE WHEN _is_timestamp THEN _timestamp"
-            " WHEN _number < 1e11 THEN _number ELSE _number / 1000 END",
-            is_timestamp=self.verbatim(self.is_timestamp, column),
-            timestamp=self.verbatim(self.if_timestamp or self.timestamp, column),
-            number=self.verbatim(self.if_number, column),
-        )
+    def word(self, column: Node) -> Node:
+        """A column as trimmed text in lower case."""
+        text = self.parse("CAST(_column AS TEXT)", column=column)
+        return exp.Lower(this=self.verbatim(self.trimmed, text))
+
+    def fail(self, complaint: str, column: Node) -> Node:
+        """Stop the query at a value that it cannot read, as `rank` stops at such a cell."""
+        text = exp.DPipe(this=exp.convert(f"{complaint}: "), expression=exp.cast(column, "TEXT"))
+        return self.verbatim(self.failure, text)
 
     def identity(self, column: Node) -> list[Node]:
         """What to group by, so that ids which differ in any way are kept apart."""
@@ -115,6 +116,8 @@ class Dialect:
         return exp.and_(*(exp.EQ(this=left, expression=right) for left, right in pairs))
 
 
+_NUMBER = "^ *-?[0-9]+[.]?[0-9]*(e[+]?[0-9]+)? *$"
+_PG_TIMES = "'{{timestamptz,timestamp,date}}'::regtype[]"
 POSTGRES = Dialect(
     name="postgres",
     clock="DATE_PART('epoch', STATEMENT_TIMESTAMP())",
@@ -124,7 +127,11 @@ POSTGRES = Dialect(
     "\n  THEN DATE_PART('epoch', {0}::text::timestamp)"
     "\n  ELSE DATE_PART('epoch', {0}::text::timestamptz) END",
     if_number="{0}::text::float8",
-    is_timestamp="PG_TYPEOF({0}) <> ALL ('{{int4,int8,float8,numeric}}'::regtype[])",
+    is_number=f"PG_TYPEOF({{0}}) <> ALL ({_PG_TIMES}) AND {{0}}::text ~ '{_NUMBER}'",
+    is_timestamp=f"PG_TYPEOF({{0}}) = ANY ({_PG_TIMES}) OR {{0}}::text ~ '[1-9]'",
+    from_digits="DATE_PART('epoch', OVERLAY("
+    "\n  RPAD({0}::int8::text, 14, '0') PLACING 'T' FROM 9 FOR 0\n)::timestamp)",
+    failure="({0})::float8",
     indexed_timestamp="DATE_PART('epoch', {0} - '1970-01-01 00:00:00+00')",
     moment="TO_TIMESTAMP({0})",
     code_points='{0}::text COLLATE "C"',
@@ -146,8 +153,12 @@ SQLITE = Dialect(
     name="sqlite",
     clock="(JULIANDAY('now') - 2440587.5) * 86400",
     timestamp=_SQLITE_TIMESTAMP,
-    if_number="CAST(NULLIF({0}, '') AS REAL)",
-    is_timestamp="SUBSTR({0}, 5, 1) = '-'",
+    is_number="{0} = CAST({0} AS NUMERIC)",
+    if_number="CAST({0} AS REAL)",
+    from_digits="CAST(STRFTIME('%s', PRINTF('%.4s-%.2s-%.2s %02d:%02d:%02d', {0},"
+    "\n  SUBSTR({0}, 5), SUBSTR({0}, 7), SUBSTR({0}, 9, 2), SUBSTR({0}, 11, 2), SUBSTR({0}, 13, 2)"
+    "\n)) AS REAL)",
+    failure="JSON_EXTRACT('[]', {0})",
     indexed_timestamp=_SQLITE_TIMESTAMP,
     code_points="CAST({0} AS TEXT) COLLATE BINARY",
     greatest="MAX",
@@ -170,7 +181,9 @@ MYSQL = Dialect(
     clock=_MYSQL_TIMESTAMP.format("UTC_TIMESTAMP(6)"),
     timestamp=_MYSQL_TIMESTAMP,
     if_timestamp=_MYSQL_ZONED,
-    is_timestamp="SUBSTR({0}, 5, 1) = '-'",
+    is_number=f"SUBSTR({{0}}, 5, 1) <> '-' AND {{0}} REGEXP '{_NUMBER}'",
+    from_digits=_MYSQL_TIMESTAMP.format("CAST({0} AS UNSIGNED)"),
+    failure="EXP(710 + LENGTH({0}))",
     indexed_timestamp=_MYSQL_TIMESTAMP,
     moment="FROM_UNIXTIME(GREATEST({0}, 0))",
     code_points="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
@@ -189,7 +202,10 @@ DUCKDB = Dialect(
     "\n  THEN EPOCH(TRY_CAST(REGEXP_REPLACE({0}::TEXT, ' ([-+])', '\\1') AS TIMESTAMPTZ))"
     "\n  ELSE EPOCH(TRY_CAST({0} AS TIMESTAMP)) END",
     if_number="TRY_CAST({0} AS DOUBLE)",
-    is_timestamp="TRY_CAST({0} AS DOUBLE) IS NULL",
+    is_number="ISFINITE(TRY_CAST({0} AS DOUBLE))",
+    is_timestamp="TRUE",
+    from_digits="EPOCH(STRPTIME(RPAD({0}::BIGINT::TEXT, 14, '0'), '%Y%m%d%H%M%S'))",
+    failure="ERROR({0})",
     code_points='{0}::TEXT COLLATE "binary"',
     trimmed=r"TRIM({0}, E' \t\r\n')",
     numbers_rows=True,
@@ -205,7 +221,11 @@ SPARK = Dialect(
     clock="DOUBLE(NOW())",
     timestamp=_SPARK_TIMESTAMP,
     if_number="DOUBLE(STRING({0}))",
+    is_number=f"STRING({{0}}) RLIKE '(?i){_NUMBER}'",
     is_timestamp="SUBSTR(STRING({0}), 5, 1) = '-'",
+    from_digits="DOUBLE(TO_TIMESTAMP("
+    "\n  RPAD(STRING(BIGINT({0})), 14, '0') || 'Z', 'yyyyMMddHHmmssX'))",
+    failure="DOUBLE(RAISE_ERROR({0}))",
     code_points="STRING({0})",
     trimmed=r"BTRIM({0}, ' \t\r\n')",
     floors_to_integer=True,
@@ -217,5 +237,7 @@ _OTHER_NAMES = {"postgresql": POSTGRES, "mariadb": MYSQL}
 
 def dialect_named(name: str) -> Dialect:
     if (found := (DIALECTS | _OTHER_NAMES).get(name.strip().lower())) is None:
-        raise InputError(f"--dialect: {name!r} is not a dialect. {suggest(name, DIALECTS)}")
+        raise InputError(
+            f"{Option('dialect')}: {name!r} is not a dialect. {suggest(name, DIALECTS)}"
+        )
     return found

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hotrank.methods.formula import Formula
 from hotrank.sql.dialects import MYSQL
 from hotrank.sql.expression.steps import remark
-from hotrank.sql.layout import TOTALS, SqlLayout, TableOptions
+from hotrank.sql.layout import USUAL_TOTALS, SqlLayout, TableOptions
 from hotrank.sql.select.items import Plan
 from hotrank.sql.tables import SEQUENCE
 
@@ -47,7 +47,7 @@ def _guesses(given: TableOptions, layout: SqlLayout) -> Iterator[str]:
             f"If {items.name} has totals and no parent, name them, as in "
             "--item-columns answers=answers,views=views."
         )
-    if optional := [role for role in TOTALS if own.get(role) in guessed]:
+    if optional := [role for role in USUAL_TOTALS if own.get(role) in guessed]:
         skips = ",".join(f"_={role}" for role in optional)
         yield f"Leave out any that {items.name} lacks with --columns {skips}."
 
@@ -57,10 +57,10 @@ def _unread(formula: Formula, given: TableOptions, layout: SqlLayout) -> Iterato
     feedback = layout.feedback
     if weighed := formula.settings.keys() & feedback.codes.keys() - feedback.present:
         yield f"The ranker also weighs {', '.join(sorted(weighed))}. See --columns."
-    if given.ends and not feedback.scale:
+    if given.meaning.scale and not feedback.scale:
         yield "The ranker was fitted to ratings, and none are read. Name them in --columns."
-    others = [name for name in layout.actions if name not in ("up", "down")]
-    if layout.is_counts and others and not given.headers.is_complete:
+    others = [each.action for each in layout.counts if each.action not in ("up", "down", "rating")]
+    if others and not given.headers.is_complete:
         yield (
             f"No other counts are read. Rename or add some, as in --columns {others[0]}=NAME,"
             "impression=NAME."

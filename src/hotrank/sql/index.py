@@ -6,6 +6,7 @@ from hashlib import sha256
 
 from sqlglot import exp
 
+from hotrank.errors import Option
 from hotrank.formula.tree import Bound, Now, walk
 from hotrank.sql.dialects import POSTGRES, SQLITE, Dialect, Node
 from hotrank.sql.expression.steps import Aliases, Chain
@@ -16,11 +17,14 @@ def obstacle(bound: Bound, layout: SqlLayout, dialect: Dialect, by: str | None) 
     """Why no index can serve this query, and what would help instead; None if one can."""
     nodes = list(walk(bound.key))
     if layout.items is not layout.table or by:
-        return "an index orders one counts table. Leave out --from events, --items-table and --by"
+        return (
+            f"an index orders one counts table. Leave out {Option('source', 'events')}, "
+            f"{Option('items_table')} and {Option('by')}"
+        )
     if Now() in nodes:
         return (
-            "its order changes with the clock. Use reddit, or add --max-age and --times, so that "
-            "a plain index on the creation time helps"
+            f"its order changes with the clock. Use reddit, or add {Option('max_age')} and "
+            f"{Option('times')}, so that a plain index on the creation time helps"
         )
     if bound.is_coupled:
         return "each score depends on all items. Set its parameters, or export a fitted ranker"

@@ -1,22 +1,34 @@
-"""Which column plays which part, and so what a formula may ask of the tables."""
+"""Which columns a query reads, and so what a formula may ask of the tables.
 
-import ast
+A query cannot see its tables. So the usual columns are assumed, unless the user lists them all, and
+those headers then go through the same layout as a file's.
+"""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from hotrank.errors import InputError
-from hotrank.log.feedback import BARE_ROW, RATING, STOCK_ACTIONS, UNVOTE, Feedback, Repeat
-from hotrank.log.meaning import infer_scale
+from hotrank.errors import InputError, Option
+from hotrank.log.feedback import BARE_ROW, RATING, STOCK_NAMES, UNVOTE, Feedback
+from hotrank.log.meaning import Meaning
 from hotrank.log.schema import Schema
 from hotrank.methods.formula import Formula
-from hotrank.reading.columns.roles import SPELLINGS, count_key
-from hotrank.reading.counts import star_columns
-from hotrank.sql.tables import SEQUENCE, DescribedColumns, SqlTable, countable
+from hotrank.reading.columns.layout import (
+    ITEM_FACTS,
+    CountColumn,
+    action_columns,
+    count_columns,
+    event_columns,
+    fact_columns,
+    has_means,
+    star_columns,
+)
+from hotrank.reading.columns.spellings import count_key
+from hotrank.sql.tables import SEQUENCE, DescribedColumns, SqlTable
 from hotrank.wording import suggest
 
-TOTALS = ("views", "answers", "answer_score", "updated")
+# The totals that a table of questions is assumed to have.
+USUAL_TOTALS = ("views", "answers", "answer_score", "updated")
+_FACTS = tuple(role for role in ITEM_FACTS if role != "position")
 # The built-in actions that a forum's table counts, as against those of a site with showings.
 _OF_FORUMS = frozenset({"up", "down", "comment"})
 _OF_ANSWERS = frozenset({"answers", "answer_score", "updated", "of_answers", "of_answer_votes"})
@@ -32,10 +44,9 @@ class SqlLayout:
     items: SqlTable | None
     item_columns: Mapping[str, str]
     feedback: Feedback
-    # The columns that count an action or a rating. In an events table, they are 0 or 1.
-    actions: Mapping[str, str] = field(default_factory=dict)
-    stars: Mapping[float, str] = field(default_factory=dict)
-    is_counts: bool = False
+    # A counts table's counts, or an events table's 0/1 columns by action.
+    counts: Sequence[CountColumn] = ()
+    flags: Mapping[str, str] = field(default_factory=dict)
     # Whether `feedback.present` is what does occur, or only what might.
     is_certain: bool = True
 
@@ -46,9 +57,7 @@ class SqlLayout:
 
     def schema(self, formula: Formula) -> Schema:
         """Whatever name the formula does not otherwise know is taken for a column."""
-        nodes = (node for term in formula.program.terms.values() for node in ast.walk(term))
-        texts = {node.value for node in nodes if isinstance(node, ast.Constant)}
-        headers = formula.program.names | {text for text in texts if isinstance(text, str)}
+        headers = formula.program.names | formula.program.quoted
         is_timed = "time" in self.columns
         return Schema(
             self.feedback,
@@ -56,8 +65,8 @@ class SqlLayout:
             untimed=None if is_timed else "the table has none",
             has_created=is_timed or "created" in self.item_columns,
             has_answers="parent" in self.item_columns,
-            means_only="mean" in self.columns,
-            totals=frozenset(self.item_columns.keys() & TOTALS),
+            means_only=any(count.mean for count in self.counts),
+            totals=frozenset(self.item_columns.keys() & USUAL_TOTALS),
             attributes=tuple(sorted(headers)),
         )
 
@@ -70,104 +79,97 @@ class TableOptions:
     headers: DescribedColumns
     items: SqlTable | None
     item_headers: DescribedColumns
-    feedback: Feedback
-    ends: tuple[float, float] | None
-    like: float | None
-    # Whether --scale or --like was given. What a ranker remembers need not suit these tables.
+    meaning: Meaning
+    # Whether `scale` or `like` was given. What a ranker remembers need not suit these tables.
     expects_ratings: bool
 
-    def item_columns(self, item: str, usual: Sequence[str]) -> dict[str, str]:
-        """An item's own columns, which either option may name. `usual` ones go without saying."""
+    def item_columns(self, item: str, usual: Sequence[str], facts: Sequence[str]) -> dict[str, str]:
+        """An item's own columns: those named, here or among `facts`, and the `usual` ones."""
         own = self.item_headers if self.items else self.headers
-        found: dict[str, str | None] = {"item": self.item_headers.item() if self.items else item}
-        for role in ("created", "parent", *TOTALS):
-            is_usual = role in usual and role not in self.headers.skipped
-            named = own.take(role) or self.headers.take(role)
-            found[role] = named or own.usual(role if is_usual else None)
-        self.item_headers.refuse_rest(["Name it in --columns."])
+        found: dict[str, str | None] = {"item": own.item() if self.items else item}
+        found |= fact_columns(self.headers.roles, facts=facts) | fact_columns(
+            own.roles, facts=_FACTS if self.items else facts
+        )
+        for role in usual:
+            if role not in found and role not in self.headers.skipped:
+                found[role] = own.usual(role)
+        self.item_headers.refuse_rest(f"Name it in {Option('columns')}.")
         return _given(found)
 
-    def graded(self, present: set[str], levels: Sequence[float] = ()) -> Feedback:
-        if RATING.name not in present:
-            if self.expects_ratings:
-                raise InputError(
-                    "--scale and --like are for ratings. Name the columns that hold them, as in "
-                    "--columns 1=one,2=two,... or votes=n,mean=average, or rating=stars for events."
-                )
-            return replace(self.feedback, present=frozenset(present))
+    def observed(self, present: set[str], levels: Sequence[float] = ()) -> Feedback:
+        if self.expects_ratings and RATING.name not in present:
+            raise InputError(
+                f"{Option('scale')} and {Option('like')} are for ratings. Name the columns that "
+                f"hold them, as in {Option('columns', '1=one,2=two,...')} or votes=n,mean=average, "
+                "or rating=stars for events."
+            )
         # With no scale given, a formula that depends on it is refused, so any will do.
-        ends = self.ends or (None if levels else (-100.0, 100.0))
-        scale = infer_scale(np.array(levels), ends, self.like)
-        return replace(self.feedback, present=frozenset(present), scale=scale)
+        is_open = RATING.name in present and not (self.meaning.scale or levels)
+        meaning = replace(self.meaning, scale=(-100.0, 100.0)) if is_open else self.meaning
+        return meaning.observed(present, levels)
 
 
 def counts_layout(given: TableOptions, formula: Formula, *, dated: bool) -> SqlLayout:
     """`dated` says that the query needs creation times, even if the formula does not."""
-    roles, feedback = given.headers.roles, given.feedback
-    columns = {"item": given.headers.item()}
-    stars = star_columns(roles)
-    for level in stars:
-        roles.take(f"{level:g} star", [f"{level:g} star"])
-    if not stars and roles.find("votes") and roles.find("mean"):
-        columns |= _given({role: roles.take(role) for role in ("votes", "mean")})
-    is_rated = bool(stars) or "mean" in columns
-    stock = [action.name for action in STOCK_ACTIONS]
-    actions = given.headers.actions(without=stock if is_rated else ["view"])
-    actions = _with_usual_counts(given, formula, actions, is_rated)
-    # Beside votes, views are a total. Few who look vote, so they must not count against.
-    repeats = {feedback.actions[feedback.codes[name]].repeat for name in actions}
-    if not is_rated and (views := roles.find("view", ["views", "view"])):
-        actions |= {} if Repeat.LATEST in repeats else {"view": views}
-    if not (actions or is_rated):
-        raise InputError("--columns names no counts. Name them, as in ups=likes,downs=dislikes.")
-
-    graded = given.graded({*actions, *([RATING.name] if is_rated else [])}, list(stars))
-    shown = any(action.grade == 0 for action in graded.used)
-    usual = [*(["created"] if dated else []), *(TOTALS[1:] if shown else TOTALS)]
-    own = given.item_columns(columns["item"], usual)
-    if not given.items and (time := roles.take("time", SPELLINGS["time"])):
-        own["created"] = time
-    if "parent" in own:
+    roles, item = given.headers.roles, given.headers.item()
+    for header in _usual_counts(given, formula):
+        roles.assume(header)
+    if not (counts := count_columns(roles, given.meaning.feedback)):
         raise InputError(
-            "A parent column needs --from events. For a counts table, give a view of the top-level "
-            "items, with `answers` and `answer_score` columns if the formula uses them."
+            f"{Option('columns')} names no counts. Name them, as in ups=likes,downs=dislikes."
         )
-    given.headers.refuse_rest(["For a table with a row per event, add --from events."])
-    items = given.items or given.table
-    return SqlLayout(given.table, columns, items, own, graded, actions, stars, is_counts=True)
+    levels = [count.rating for count in counts if count.rating is not None]
+    feedback = given.observed({count.action for count in counts}, levels)
+    shown = any(action.grade == 0 for action in feedback.used)
+    own = given.item_columns(item, [*["created"] * dated, *USUAL_TOTALS[shown:]], _FACTS)
+    if "parent" in own and _reads_answers(formula):
+        raise InputError(
+            f"A parent column needs {Option('source', 'events')} here. For a counts table, give a "
+            "view of the top-level items, with `answers` and `answer_score` columns."
+        )
+    given.headers.refuse_rest(
+        f"For a table with a row per event, add {Option('source', 'events')}."
+    )
+    return SqlLayout(given.table, {"item": item}, given.items or given.table, own, feedback, counts)
 
 
-def _with_usual_counts(
-    given: TableOptions, formula: Formula, named: dict[str, str], is_rated: bool
-) -> dict[str, str]:
-    """Add a column for each action that was declared, named or weighed, and for votes.
+def _usual_counts(given: TableOptions, formula: Formula) -> list[str]:
+    """The count columns to assume: for votes, and each action that was declared or weighed.
 
-    A built-in action's column is its count_key. A site's own is called just what it was declared.
+    A built-in action's column is its plural. A site's own is called just what it was declared.
     """
-    stock = {action.name for action in STOCK_ACTIONS}
+    roles, feedback = given.headers.roles, given.meaning.feedback
+    named = action_columns(roles, feedback)
+    others = named.keys() - {"view"}
+    has_score = star_columns(roles) or has_means(roles) or roles.find("net")
     mentioned = formula.program.names - formula.program.terms.keys()
     # A fitted ranker weighs all that its log held, and a table may count only some of that.
-    if not (is_rated or (formula.fitted and (named or formula.settings.keys() & _OF_FORUMS))):
+    if not (formula.fitted and (others or formula.settings.keys() & _OF_FORUMS)):
         mentioned |= formula.settings.keys()
-    wanted = [name for name in countable(given.feedback) if name in mentioned or name not in stock]
-    shown = (a.name for a in given.feedback.actions if a.grade == 0 and a.name not in stock)
-    of_other_site = {*named, *wanted} & {*stock, *shown} - _OF_FORUMS
-    if not (is_rated or of_other_site):
+    own = [name for name in feedback.countable if name not in STOCK_NAMES]
+    wanted = own if has_score else [*sorted(mentioned & STOCK_NAMES & {*feedback.countable}), *own]
+    shown = (name for name in own if feedback[name].grade == 0)
+    if not (has_score or {*others, *wanted} & {*STOCK_NAMES, *shown} - _OF_FORUMS):
         wanted = ["up", "down", *wanted]
-    usual = {name: count_key(name) if name in stock else name for name in wanted}
-    return _given({name: given.headers.usual(header) for name, header in usual.items()}) | named
+    usual = (
+        count_key(name) if name in STOCK_NAMES else name for name in wanted if name not in named
+    )
+    return list(filter(None, map(given.headers.usual, usual)))
 
 
 def events_layout(given: TableOptions, formula: Formula, only: Sequence[str] | None) -> SqlLayout:
-    headers = given.headers
-    found: dict[str, str | None] = {"item": headers.item()}
-    found |= {role: headers.take(role, role) for role in ("viewer", "time")}
-    found |= {role: headers.take(role) for role in ("action", "rating")}
-    found[SEQUENCE] = headers.roles.take(SEQUENCE, [SEQUENCE, "id"])
-    totals = ["view"] if given.items else []
-    flags = {} if found["action"] or found["rating"] else headers.actions(without=totals)
+    headers, roles, feedback = given.headers, given.headers.roles, given.meaning.feedback
+    item = headers.item()
+    if given.items:
+        roles.take("views")  # the items' total, and no flag
+    flags = event_columns(roles, feedback)
+    roles.take(SEQUENCE, [SEQUENCE, "id"])
+    found = {role: roles.taken.get(role) for role in ("action", "rating", SEQUENCE)}
+    found |= {"item": item} | {
+        role: roles.taken.get(role) or headers.usual(role) for role in ("viewer", "time")
+    }
     if (
-        given.ends
+        given.meaning.scale
         and not found["rating"]
         and (given.expects_ratings or not (found["action"] or flags))
     ):
@@ -176,22 +178,24 @@ def events_layout(given: TableOptions, formula: Formula, only: Sequence[str] | N
         found["action"] = headers.usual("action")
     columns = _given(found)
     if headers.is_complete and not (flags or columns.keys() & {"action", "rating"}):
-        _refuse_unknown(list(headers.roles.keys))
-
-    threaded = bool(formula.program.names & _OF_ANSWERS - formula.program.terms.keys())
-    own = _own_columns(given, columns["item"], threaded)
-    headers.refuse_rest(["An events table has item, viewer, time, and action or rating."])
-    present = _possible(given.feedback, columns, flags, only)
+        _refuse_unknown(list(roles.keys))
+    own = _own_columns(given, item, _reads_answers(formula))
+    headers.refuse_rest("An events table has item, viewer, time, and action or rating.")
+    observed = given.observed(_possible(feedback, columns, flags, only))
     is_certain = only is not None or not (flags or "action" in columns)
-    feedback = given.graded(present)
-    return SqlLayout(given.table, columns, given.items, own, feedback, flags, is_certain=is_certain)
+    return SqlLayout(given.table, columns, given.items, own, observed, (), flags, is_certain)
+
+
+def _reads_answers(formula: Formula) -> bool:
+    return bool(formula.program.names & _OF_ANSWERS - formula.program.terms.keys())
 
 
 def _refuse_unknown(headers: Sequence[str]) -> None:
     if headers:
         raise InputError(
-            f"--columns has no action or rating, and {headers[0]!r} was not understood. Give it "
-            f"its role, as in action={headers[0]}, or leave it out to count rows as approvals."
+            f"{Option('columns')} has no action or rating, and {headers[0]!r} was not understood. "
+            f"Give it its role, as in action={headers[0]}, or leave it out to count rows as "
+            "approvals."
         )
 
 
@@ -199,13 +203,18 @@ def _own_columns(given: TableOptions, item: str, threaded: bool) -> dict[str, st
     """Answers are the items with a parent or, where there is no such column, totals."""
     has_no_parent = "parent" in given.headers.skipped or not given.item_headers.usual("parent")
     has_totals = threaded and "parent" in given.headers.skipped | given.item_headers.skipped
-    own = given.item_columns(item, ["created", *TOTALS * has_totals] if given.items else [])
+    usual = ["created", *USUAL_TOTALS * has_totals] if given.items else []
+    # As in a file, an event's own `parent` or `hidden` says nothing of its item unless it is named.
+    named = given.headers.roles.naming.chosen.values()
+    facts = [role for role in _FACTS if role not in ("parent", "hidden") or role in named]
+    own = given.item_columns(item, usual, facts)
     if threaded and not has_no_parent and not own.keys() & {"parent", *_OF_ANSWERS}:
         own["parent"] = "parent"
     if not given.items and (roles := [role for role in own if role != "item"]):
         raise InputError(
-            f"The query needs each item's {roles[0]!r}. Add --items-table, with that column or "
-            f"with --item-columns {roles[0]}=NAME; or say there is none: --columns _={roles[0]}."
+            f"The query needs each item's {roles[0]!r}. Add {Option('items_table')}, with that "
+            f"column or with {Option('item_columns', f'{roles[0]}=NAME')}; or say there is none: "
+            f"{Option('columns', f'_={roles[0]}')}."
         )
     return own
 
@@ -221,13 +230,13 @@ def _possible(
     for name in only or ():
         if name.lower() not in feedback.codes:
             raise InputError(
-                f"--only: {name!r} is not an action. Declare it with --actions. "
-                + suggest(name, feedback.codes)
+                f"{Option('only')}: {name!r} is not an action. Declare it with "
+                f"{Option('actions')}. " + suggest(name, feedback.codes)
             )
     if only is not None:
         return {name.lower() for name in only} - {UNVOTE.name, *feedback.ignored} | rated
     if "action" in columns:
-        return {*countable(feedback), *rated}
+        return {*feedback.countable, *rated}
     return {*flags, "impression"} if flags else rated or {BARE_ROW.name}
 
 

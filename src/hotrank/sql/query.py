@@ -1,20 +1,19 @@
 """A formula as one query that gives `item, score`, best first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Unpack
 
 from sqlglot import exp
 
 from hotrank import catalog
 from hotrank.api import inputs
 from hotrank.clock import HOUR
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.formula.tree import Bound
-from hotrank.log.meaning import declare, parse_scale
 from hotrank.methods.base import Ship
-from hotrank.methods.formula import EVENT_COUNT, Formula
-from hotrank.reading.options import Columns, Instant, Meaning
+from hotrank.methods.formula import Formula
+from hotrank.options import Columns, Instant, MeaningOptions, refuse_unknown
 from hotrank.sql.checks import as_formula, bind_checked
 from hotrank.sql.dialects import Dialect, Node, Times, dialect_named
 from hotrank.sql.expression.steps import Chain, Steps, named
@@ -38,11 +37,7 @@ def to_sql(
     items_table: str | None = None,
     columns: Columns | None = None,
     item_columns: Columns | None = None,
-    actions: str | Mapping[str, float | Literal["ignore"]] | None = None,
-    once: inputs.Names | None = None,
-    only: inputs.Names | None = None,
-    like: float | None = None,
-    scale: str | tuple[float, float] | None = None,
+    only: inputs.NameList | None = None,
     times: Times = "auto",
     now: Instant | None = None,
     max_age: inputs.Duration | None = None,
@@ -50,6 +45,7 @@ def to_sql(
     by: str | None = None,
     min_votes: int = 0,
     index: bool = False,
+    **said: Unpack[MeaningOptions],
 ) -> str:
     """The query that ranks a table as `rank` would, by a formula or a fitted ranker.
 
@@ -60,47 +56,46 @@ def to_sql(
     -- ...
     LIMIT 10
     """
-    formula = as_formula(catalog.method(method), inputs.choice(source, Ship, "--from"))
-    meaning = formula.meaning_under(Meaning(actions=actions, once=once, like=like, scale=scale))
-    spoken, feedback = dialect_named(dialect), declare(meaning["actions"], meaning["once"])
+    formula = as_formula(catalog.method(method), inputs.choice(source, Ship, "source"))
+    refuse_unknown(said, MeaningOptions.__annotations__)
+    meaning = formula.meaning.revised(said)
+    database, feedback = dialect_named(dialect), meaning.feedback
     given = TableOptions(
-        table=table_named(table, "--table", spoken),
-        headers=DescribedColumns(columns, "--columns", feedback),
-        items=None if items_table is None else table_named(items_table, "--items-table", spoken),
-        item_headers=DescribedColumns(item_columns, "--item-columns", feedback),
-        feedback=feedback,
-        ends=parse_scale(meaning["scale"]),
-        like=meaning["like"],
-        expects_ratings=scale is not None or like is not None,
+        table=table_named(table, "table", database),
+        headers=DescribedColumns(columns, "columns", feedback),
+        items=None if items_table is None else table_named(items_table, "items_table", database),
+        item_headers=DescribedColumns(item_columns, "item_columns", feedback),
+        meaning=meaning,
+        expects_ratings=said.get("scale") is not None or said.get("like") is not None,
     )
-    hours = inputs.hours(max_age, "--max-age")
-    cut = _Cut(
-        top=inputs.at_least(1, top, "--top") and min(top or 0, _MOST_ROWS),
+    hours = inputs.hours(max_age, "max_age")
+    selection = _Selection(
+        top=inputs.at_least(1, top, "top") and min(top or 0, _MOST_ROWS),
         by=by,
-        min_votes=inputs.at_least(0, min_votes, "--min-votes"),
+        min_votes=inputs.at_least(0, min_votes, "min_votes"),
         max_age=hours and hours * HOUR,
     )
-    layout = _layout(given, formula, source, inputs.names(only), cut)
+    layout = _layout(given, formula, source, inputs.names(only), selection)
     bound = bind_checked(formula, layout, given)
-    hindrance = obstacle(bound, layout, spoken, by)
+    hindrance = obstacle(bound, layout, database, by)
     if index and hindrance:
-        raise InputError(f"--index: no index can serve {formula} here: {hindrance}.")
+        raise InputError(f"{Option('index')}: no index can serve {formula} here: {hindrance}.")
 
     plan = Plan(
         # An index cannot look at a column's type.
-        times="timestamp" if index and times == "auto" else inputs.choice(times, Times, "--times"),
+        times="timestamp" if index and times == "auto" else inputs.choice(times, Times, "times"),
         now=_instant(now),
-        max_age=None if bound.is_coupled else cut.max_age,
+        max_age=None if bound.is_coupled else selection.max_age,
         indexed=not hindrance,
         threaded=any(tally.stream != "events" for tally in bound.tallies),
     )
-    items = (CountsSelect if layout.is_counts else EventsSelect)(spoken, layout, plan)
-    statements = _statements(items, formula, bound, cut, index)
+    items = (CountsSelect if layout.counts else EventsSelect)(database, layout, plan)
+    statements = _statements(items, formula, bound, selection, index)
     return heading(formula, given, layout, plan, index=index) + statements
 
 
 @dataclass(frozen=True)
-class _Cut:
+class _Selection:
     """Which of the ranked items to give. `max_age` is in seconds."""
 
     top: int | None
@@ -110,37 +105,54 @@ class _Cut:
 
 
 def _instant(now: Instant | None) -> float | None:
-    seconds = inputs.instant(now, "--now")
+    seconds = inputs.instant(now, "now")
     if seconds is not None and seconds < 0:
-        raise InputError(f"--now: {now!r} is before 1970. Give a later time.")
+        raise InputError(f"{Option('now')}: {now!r} is before 1970. Give a later time.")
     return seconds
 
 
 def _layout(
-    given: TableOptions, formula: Formula, source: Ship, only: Sequence[str] | None, cut: _Cut
+    given: TableOptions,
+    formula: Formula,
+    source: Ship,
+    only: Sequence[str] | None,
+    selection: _Selection,
 ) -> SqlLayout:
     if given.items:
         given.items.alias, given.table.alias = "i", source[0]
     elif given.item_headers.roles.headers:
-        raise InputError("--item-columns describes --items-table. Add that, or use --columns.")
+        raise InputError(
+            f"{Option('item_columns')} describes {Option('items_table')}. Add that, or use "
+            f"{Option('columns')}."
+        )
     if source == "events":
         layout = events_layout(given, formula, only)
     elif only is None:
-        layout = counts_layout(given, formula, dated=formula.hot or bool(cut.max_age))
+        layout = counts_layout(given, formula, dated=formula.hot or bool(selection.max_age))
     else:
-        raise InputError("--only is for --from events. Name a counts table's in --columns.")
-    if cut.max_age and not layout.schema(formula).has_created:
-        raise InputError("--max-age needs creation times. Name them: --columns created=NAME.")
+        raise InputError(
+            f"{Option('only')} is for {Option('source', 'events')}. Name a counts table's in "
+            f"{Option('columns')}."
+        )
+    if selection.max_age and not layout.schema(formula).has_created:
+        raise InputError(
+            f"{Option('max_age')} needs creation times. Name them: "
+            f"{Option('columns', 'created=NAME')}."
+        )
     return layout
 
 
-def _statements(items: ItemSelect, formula: Formula, bound: Bound, cut: _Cut, indexed: bool) -> str:
+def _statements(
+    items: ItemSelect, formula: Formula, bound: Bound, selection: _Selection, indexed: bool
+) -> str:
     dialect, layout = items.dialect, items.layout
     is_dated = layout.schema(formula).has_created
-    descending = [_define_order(items.steps, bound), *["created"] * (formula.hot and is_dated)]
+    descending = [_define_order(items.steps, bound)]
+    if formula.tie_break and is_dated:
+        descending.append(items.steps.value(formula.tie_break).sql.name)
     is_born = [dialect.parse("created <= now")] * is_dated
-    tests = list(_tests(items, cut))
-    group = None if cut.by is None else items.carry(cut.by)
+    tests = list(_tests(items, selection))
+    group = None if selection.by is None else items.carry(selection.by)
 
     chain = Chain(table.path[-1] for table in layout.tables)
     scored = chain.extend(items.write(chain), items.steps, "step", *is_born)
@@ -148,17 +160,17 @@ def _statements(items: ItemSelect, formula: Formula, bound: Bound, cut: _Cut, in
     item = dialect.verbatim(dialect.code_points, exp.column("item"))
     if group is None:
         query = dialect.select(f"SELECT item, score FROM {scored} ORDER BY {order}", id=item)
-        query = query.where(*tests).limit(cut.top) if cut.top else query.where(*tests)
+        query = query.where(*tests).limit(selection.top) if selection.top else query.where(*tests)
     else:
         place = f"ROW_NUMBER() OVER (PARTITION BY _group ORDER BY {order}) AS place"
         placed = dialect.select(f"SELECT *, {place} FROM {scored}", group=group, id=item)
         query = _by_group(
-            dialect, chain.add(chain.name("placed"), placed.where(*tests)), group, cut
+            dialect, chain.add(chain.name("placed"), placed.where(*tests)), group, selection
         )
     if not indexed:
         return dialect.render(chain.before(query))
     index = RankingIndex(layout, chain, descending)
-    index.use([*is_born, *tests], cut.top)
+    index.use([*is_born, *tests], selection.top)
     return f"{index.create()};\n\n{dialect.render(chain.before(query))};"
 
 
@@ -173,22 +185,27 @@ def _define_order(steps: Steps, bound: Bound) -> str:
     return "sort_key"
 
 
-def _tests(items: ItemSelect, cut: _Cut) -> Iterator[Node]:
+def _tests(items: ItemSelect, selection: _Selection) -> Iterator[Node]:
     """What an item must pass to be listed. One that fails still counts towards a site's mean."""
     dialect = items.dialect
-    if cut.max_age:
-        yield dialect.parse("now - created <= _most", most=dialect.number(cut.max_age))
-    if cut.min_votes:
-        count = EVENT_COUNT.bound(items.layout.schema(EVENT_COUNT)).score
-        yield items.steps.value(count).sql >= cut.min_votes
+    if selection.max_age:
+        yield dialect.parse("now - created <= _most", most=dialect.number(selection.max_age))
+    if "hidden" in items.layout.item_columns:
+        yield items.hidden().eq(0)
+    if selection.min_votes:
+        count = Formula.parse("count")
+        yield (
+            items.steps.value(count.bound(items.layout.schema(count)).score).sql
+            >= selection.min_votes
+        )
 
 
-def _by_group(dialect: Dialect, placed: str, group: Node, cut: _Cut) -> exp.Select:
-    name = str(cut.by)
+def _by_group(dialect: Dialect, placed: str, group: Node, selection: _Selection) -> exp.Select:
+    name = str(selection.by)
     label = f"original_{name}" if name.lower() in ("item", "score") else name
     query = dialect.select(
         f"SELECT item, score, _shown FROM {placed} ORDER BY _group IS NULL, _group, place",
         shown=named(group, exp.Column(this=dialect.quoted(label))),
         group=group,
     )
-    return query.where(exp.column("place") <= cut.top) if cut.top else query
+    return query.where(exp.column("place") <= selection.top) if selection.top else query

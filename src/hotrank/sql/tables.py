@@ -1,15 +1,16 @@
-"""The user's tables, as `--table`, `--columns` and their like describe them."""
+"""The user's tables, as `table`, `columns` and their like describe them."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from hotrank.errors import InputError
-from hotrank.log.feedback import RATING, UNVOTE, Feedback
-from hotrank.reading.columns.roles import SKIP, SPELLINGS, Naming, Roles, count_key, key
-from hotrank.reading.options import Columns
+from hotrank.errors import InputError, Option
+from hotrank.log.feedback import Feedback
+from hotrank.options import Columns
+from hotrank.reading.columns.roles import SKIP, Naming, Roles
+from hotrank.reading.columns.spellings import TITLES
 from hotrank.sql.dialects import Dialect, Node
 
 SEQUENCE = "sequence"
@@ -40,13 +41,13 @@ class SqlTable:
         return exp.Column(this=self.dialect.quoted(header), table=qualifier)
 
 
-def table_named(text: str, option: str, dialect: Dialect) -> SqlTable:
+def table_named(text: str, keyword: str, dialect: Dialect) -> SqlTable:
     """A name is taken as it is typed. Dots part schema from table, except inside double quotes."""
     parts = _PART.findall(text)
     if not 1 <= len(parts) <= 3:
         raise InputError(
-            f"{option}: {text!r} is not a table's name. Write it as posts or forum.posts, and put "
-            "a name that has a dot of its own in double quotes."
+            f"{Option(keyword)}: {text!r} is not a table's name. Write it as posts or forum.posts, "
+            "and put a name that has a dot of its own in double quotes."
         )
     names = [quoted.replace('""', '"') or ticked or bare for quoted, ticked, bare in parts]
     return SqlTable(dialect, names)
@@ -59,51 +60,31 @@ class DescribedColumns:
     missing. Bare names list all the columns, which are then recognised as a file's are.
     """
 
-    def __init__(self, columns: Columns | None, option: str, feedback: Feedback) -> None:
+    def __init__(self, columns: Columns | None, keyword: str, feedback: Feedback) -> None:
         if isinstance(columns, Mapping):
-            listed, naming = [], Naming.parse(columns, option, "item")
+            listed, naming = [], Naming.parse(columns, keyword, "item")
         else:
             typed = columns.split(",") if isinstance(columns, str) else columns or ()
             listed = [part.strip() for part in typed if "=" not in part and part.strip()]
-            naming = Naming.parse([part for part in typed if "=" in part], option, "item")
+            naming = Naming.parse([part for part in typed if "=" in part], keyword, "item")
         headers = list(dict.fromkeys([*listed, *naming.chosen]))
         self.roles = Roles("The table", headers, naming, [*feedback.codes, SEQUENCE])
         self.is_complete = bool(listed)
         self.skipped = {header for header, role in naming.chosen.items() if role == SKIP}
-        self._feedback, self._option = feedback, option
+        self._option = Option(keyword)
 
     def usual(self, header: str | None) -> str | None:
         """A column that nobody named, unless the table is said to lack it."""
         is_missing = self.is_complete or header in self.skipped or header in self.roles.headers
         return None if is_missing else header
 
-    def take(self, role: str, usual: str | None = None) -> str | None:
-        return self.roles.take(role) or self.usual(usual)
-
     def item(self) -> str:
-        if header := self.roles.take("item", SPELLINGS["item"]) or self.usual("item"):
+        if header := self.roles.take("item", self.roles.naming.id_words) or self.usual("item"):
             return header
         raise InputError(f"{self._option} has no item column. Name it, as in item=id.")
 
-    def actions(self, without: Collection[str] = ()) -> dict[str, str]:
-        """The columns that are named for an action, by action."""
-        found = {
-            name: self.roles.take(name, [count_key(name), key(name)])
-            for name in countable(self._feedback)
-            if name not in without
-        }
-        return {name: header for name, header in found.items() if header}
-
-    def refuse_rest(self, hints: Iterable[str]) -> None:
+    def refuse_rest(self, hint: str) -> None:
         """A role that was given and then went unused would be a silent mistake."""
         for header, role in self.roles.naming.chosen.items():
-            if header in self.roles.keys and role not in ("title", "name"):
-                raise InputError(
-                    f"{self._option}: {role}={header} has no use here. {' '.join(hints)}"
-                )
-
-
-def countable(feedback: Feedback) -> list[str]:
-    """The actions that can have a column of their own."""
-    special = {RATING.name, UNVOTE.name, *feedback.ignored}
-    return [name for name in feedback.codes if name not in special]
+            if header in self.roles.keys and role not in TITLES:
+                raise InputError(f"{self._option}: {role}={header} has no use here. {hint}")

@@ -1,6 +1,6 @@
 """Moving through a log in time order, advancing tallies instead of rereading it."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from hotrank.formula.tree import Stream, Sum, Tally
 from hotrank.log.events import Events
 from hotrank.log.log import Log
 from hotrank.tally.running import Running
-from hotrank.tally.tallies import Tallies, stream_of
+from hotrank.tally.tallies import SuppliedTallies, Tallies, stream_of
 
 
 class Timeline:
@@ -70,9 +70,7 @@ class Replay:
 
     def at(self, now: float, items: Ints | None = None) -> Tallies:
         """The tallies at `now` of the given items, or else of all those created by then."""
-        return _Moment(
-            self, now, np.flatnonzero(self.log.created <= now) if items is None else items
-        )
+        return SuppliedTallies(self.log, now, partial(self.advance, now=now), items)
 
     def timeline(self, stream: Stream = "events") -> Timeline:
         if stream not in self._timelines:
@@ -97,12 +95,3 @@ class Replay:
             running.add(timeline.history(changed, now))
         self._running[tally] = running, now
         return running
-
-
-class _Moment(Tallies):
-    def __init__(self, replay: Replay, now: float, items: Ints) -> None:
-        super().__init__(replay.log, now, items)
-        self._replay = replay
-
-    def running(self, tally: Tally) -> Running:
-        return self._replay.advance(tally, self.now)

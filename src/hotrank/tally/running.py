@@ -51,11 +51,30 @@ class Running:
         item, time = events.item[counted], events.time[counted]
         before = self._latest[item]
         np.maximum.at(self._latest, item, time)
-        if isinstance(self.tally, Sum) and (rate := self.tally.rate):
-            latest, exp = self._latest[item], OPERATIONS["exp"]
-            self._sums[item] *= exp(rate * (before - latest))
-            np.add.at(self._sums, item, added[counted] * exp(rate * (time - latest)))
+        if isinstance(self.tally, Sum):
+            latest = self._latest[item]
+            self._sums[item] = self._faded(self._sums[item], before, latest)
+            np.add.at(self._sums, item, self._faded(added[counted], time, latest))
         return self
+
+    def merge(self, other: "Running", items: slice = slice(None)) -> Self:
+        """Add the same tally of other events. Its items are these `items` of ours."""
+        if not self._timed:
+            self._sums[items] += other._sums
+            return self
+        latest = np.maximum(self._latest[items], other._latest)
+        anchor = np.nan_to_num(latest, neginf=0.0)  # an item may have no events on either side
+        own = self._faded(self._sums[items], self._latest[items], anchor)
+        self._sums[items] = own + self._faded(other._sums, other._latest, anchor)
+        self._latest[items] = latest
+        return self
+
+    def _faded(self, amounts: Floats, since: Floats, until: Floats) -> Floats:
+        """What amounts have decayed to between two times."""
+        if not (isinstance(self.tally, Sum) and self.tally.rate):
+            return amounts
+        faded: Floats = amounts * OPERATIONS["exp"](self.tally.rate * (since - until))
+        return faded
 
     @cached_property
     def reversible(self) -> bool:
@@ -72,10 +91,8 @@ class Running:
         item, removed = events.item[counted], removed[counted]
         in_doubt: Mask = np.zeros(len(item), bool)
         if self._timed and events.time is not None:
-            lead = events.time[counted] - self._latest[item]
-            in_doubt = lead >= 0
-            if isinstance(self.tally, Sum) and self.tally.rate:
-                removed = removed * OPERATIONS["exp"](self.tally.rate * lead)
+            in_doubt = events.time[counted] >= self._latest[item]
+            removed = self._faded(removed, events.time[counted], self._latest[item])
         if isinstance(self.tally, Sum):
             np.subtract.at(self._sums, item, removed)
             if not self.reversible:

@@ -1,20 +1,21 @@
 """What a method may know at one instant."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
 
 from hotrank.arrays import Floats, Ints
+from hotrank.formula.bind import bind
 from hotrank.formula.evaluate import Evaluator, Value
-from hotrank.formula.tree import Given, Input, Latest, Now, Stream, Sum, Tally
-from hotrank.log.events import Events
+from hotrank.formula.parse import parse
+from hotrank.formula.tree import CREATED, Expression, Given, Input, Latest, Now, Stream, Sum, Tally
+from hotrank.log.events import NO_EVENTS, Events
 from hotrank.log.log import Log
 from hotrank.log.schema import Schema
 from hotrank.tally.running import Running
-
-NO_EVENTS = Events(np.empty(0, np.int32), np.empty(0, np.uint8), time=np.empty(0))
 
 
 def stream_of(log: Log, stream: Stream) -> Events:
@@ -72,7 +73,7 @@ class Tallies:
     @property
     def created(self) -> Floats:
         """Creation times, with an unknown one as 0: older than anything."""
-        return np.asarray(self[Given("created", "created")])
+        return np.asarray(self[CREATED])
 
     @cached_property
     def events(self) -> Events:
@@ -93,6 +94,10 @@ class Tallies:
     def forget(self) -> None:
         """Free the values that have been worked out so far."""
         self._values = {Now(): self._values[Now()]}
+
+    def evaluate(self, formula: str) -> Floats:
+        """A formula's value for each item, as in `tallies.evaluate("decayed(ups, 6)")`."""
+        return self.evaluator().column(_bound(formula, self.schema))
 
     def evaluator(self) -> Evaluator:
         return Evaluator(self.__getitem__, len(self))
@@ -118,6 +123,11 @@ class Tallies:
         return self.log.created if node.kind == "created" else self.log.totals[node.name]
 
 
+@lru_cache(maxsize=64)
+def _bound(formula: str, schema: Schema) -> Expression:
+    return bind(parse(formula), schema, {}).score
+
+
 def _known(events: Events, now: float) -> Events:
     past = events if events.time is None else events[events.time <= now]
     if past.until is None:
@@ -128,6 +138,19 @@ def _known(events: Events, now: float) -> Events:
 def needs_only_counts(tally: Tally, log: Log) -> bool:
     timeless = isinstance(tally, Sum) and tally.window is None and tally.rate is None
     return timeless and log.events.rating is None
+
+
+class SuppliedTallies(Tallies):
+    """Tallies that something else keeps: by default, those of the items created by `now`."""
+
+    def __init__(
+        self, log: Log, now: float, supply: Callable[[Tally], Running], items: Ints | None = None
+    ) -> None:
+        super().__init__(log, now, np.flatnonzero(log.created <= now) if items is None else items)
+        self._supply = supply
+
+    def running(self, tally: Tally) -> Running:
+        return self._supply(tally)
 
 
 class HeldOutTallies(Tallies):
@@ -155,16 +178,13 @@ class HeldOutTallies(Tallies):
         return count_actions(Events.concat([self._whole.counts, negated]), len(self.log.items))
 
 
-class WhatIfTallies(Tallies):
-    """Other tallies, as they would be after some more events."""
+class WhatIfTallies(SuppliedTallies):
+    """Tallies as they would be after some more events."""
 
-    def __init__(self, actual: Tallies, extra: Events, kept: dict[Tally, Running]) -> None:
-        """`kept` holds the actual tallies from one supposition to the next."""
-        super().__init__(actual.log, actual.now, actual.items)
-        self._actual, self._extra, self._kept = actual, extra, kept
+    def __init__(self, actual: Tallies, supply: Callable[[Tally], Running], extra: Events) -> None:
+        super().__init__(actual.log, actual.now, supply, actual.items)
+        self._extra = extra
 
     def running(self, tally: Tally) -> Running:
-        if tally not in self._kept:
-            self._kept[tally] = self._actual.running(tally)
-        running = self._kept[tally]
+        running = super().running(tally)
         return running.copy().add(self._extra) if tally.stream == "events" else running

@@ -1,6 +1,7 @@
 """`auto`: whatever does best within the training data."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from hotrank.log.log import Log
 from hotrank.methods.base import Goal, Method, Scores, Task
@@ -13,29 +14,29 @@ from hotrank.tune import auto_best, auto_hot
 class Auto(Method):
     """Fitting it gives the method that it chose, which is what gets saved and explained."""
 
+    learns: ClassVar[bool] = True
+    chooses: ClassVar[bool] = True
+
+    def goal_for(self, log: Log) -> Goal:
+        """A timed log of bare votes suggests a hot list.
+
+        Ratings, or a record of what was shown and passed over, suggest a list for new viewers.
+        """
+        feedback = log.feedback
+        has_lists = feedback.scale is not None or any(action.grade == 0 for action in feedback.used)
+        return self._goal_or("best" if log.schema.untimed or has_lists else "hot")
+
+    def _goal_or(self, otherwise: Goal) -> Goal:
+        return "hot" if self.settings.get("goal", otherwise) == "hot" else "best"
+
     def fit(self, tallies: Tallies, task: Task) -> Method:
-        goal: Goal = "hot" if self.settings.get("goal", task.goal) == "hot" else "best"
+        goal = self._goal_or(task.goal)
         choose = auto_hot.choose if goal == "hot" else auto_best.choose
         return choose(tallies, replace(task, goal=goal))
 
     def scores(self, tallies: Tallies) -> Scores:
-        task = Task(goal=natural_goal(self, tallies.log))
+        task = Task(goal=self.goal_for(tallies.log))
         return self.fit(Tallies(tallies.log, tallies.now), task).scores(tallies)
-
-
-def natural_goal(method: Method, log: Log) -> Goal:
-    """The goal to fit for where none is given.
-
-    For `auto`, a timed log of bare votes suggests a hot list. Ratings, or a record of what was
-    shown and passed over, suggest a list for new viewers.
-    """
-    if not isinstance(method, Auto):
-        return method.goal
-    if "goal" in method.settings:
-        return "hot" if method.settings["goal"] == "hot" else "best"
-    feedback = log.feedback
-    has_lists = feedback.scale is not None or any(action.grade == 0 for action in feedback.used)
-    return "best" if log.schema.untimed or has_lists else "hot"
 
 
 AUTO = Auto(

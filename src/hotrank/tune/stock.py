@@ -1,7 +1,7 @@
 """The stock formulas that anything tuned or learned has to beat."""
 
 from hotrank.clock import format_duration
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.formula.tree import Sum
 from hotrank.log.schema import Schema
 from hotrank.methods import best, hot
@@ -24,9 +24,9 @@ def best_stock(validation: Validation, schema: Schema, task: Task) -> Formula:
 
 def ships(method: Method, schema: Schema, task: Task) -> bool:
     """Whether SQL over the kind of table that the task names can compute the method."""
-    if task.ship is None or not isinstance(method, Formula):
+    if task.ship is None or method.formula is None:
         return task.ship is None
-    tallies = method.bound(schema).tallies
+    tallies = method.formula.bound(schema).tallies
     # A counts table has columns for an item's answers, but no times for its votes.
     return task.ship == "events" or all(
         not (each.window or each.rate) if isinstance(each, Sum) else each.stream == "answers"
@@ -38,5 +38,5 @@ def refuse_unshippable(method: Method, schema: Schema, task: Task) -> None:
     if not ships(method, schema, task):
         raise InputError(
             f"SQL over a table of {task.ship} cannot compute {method}. "
-            "Use -m auto, which finds what it can, or change --ship."
+            f"Use {Option('method', 'auto')}, which finds what it can, or change {Option('ship')}."
         )

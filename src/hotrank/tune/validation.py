@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from hotrank.arrays import Floats
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.evaluate.comparison import HEADLINE
 from hotrank.evaluate.splits import Fold, split_log
 from hotrank.learn.stacked_cuts import StackedCuts
@@ -39,7 +39,7 @@ class ViewerValidation:
         if not self.folds:
             raise InputError(
                 f"{tallies.log.source} has too few approvals to learn from. "
-                "Check --actions and --like, or give more data."
+                f"Check {Option('actions')} and {Option('like')}, or give more data."
             )
         self._scorers = [fold.test.scorer([HEADLINE]) for fold in self.folds]
 

@@ -1,4 +1,4 @@
-"""`--where`: a rule over a viewer's and an item's attributes. It is parsed, and never run."""
+"""`where`: a rule over a viewer's and an item's attributes. It is parsed, and never run."""
 
 import ast
 import operator
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from hotrank.arrays import Ints, Mask
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.log.log import Log
 from hotrank.wording import suggest
 
@@ -45,7 +45,9 @@ class Rule:
         self._log = log
         self._columns: dict[str, pl.Series] = {}
         if len(text) > LONGEST:
-            raise InputError(f"--where: the rule is over {LONGEST:,} characters. Shorten it.")
+            raise InputError(
+                f"{Option('where')}: the rule is over {LONGEST:,} characters. Shorten it."
+            )
         try:
             tree = ast.parse(_TOKEN.sub(_respell, text).strip(), mode="eval").body
             is_all = isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And)
@@ -54,7 +56,7 @@ class Rule:
         except InputError:
             raise
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise InputError(f"--where: cannot read {text!r}. {_EXAMPLE}") from None
+            raise InputError(f"{Option('where')}: cannot read {text!r}. {_EXAMPLE}") from None
 
     def allows(self, viewer: Ints, item: Ints) -> Mask:
         return self._holds(self._parts, viewer, item)
@@ -79,13 +81,13 @@ class Rule:
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0].rstrip(".")
             raise InputError(
-                f"--where: {cause}. Compare text with text in quotes (ids are text), and numbers "
-                "with numbers."
+                f"{Option('where')}: {cause}. Compare text with text in quotes (ids are text), and "
+                "numbers with numbers."
             ) from None
         holds = np.ones(len(item), bool)
         for result in results:
             if result.dtype not in (pl.Boolean, pl.Null):
-                raise InputError(f"--where: the rule is not true or false. {_EXAMPLE}")
+                raise InputError(f"{Option('where')}: the rule is not true or false. {_EXAMPLE}")
             holds &= result.cast(pl.Boolean).fill_null(False).to_numpy()
         return holds
 
@@ -115,8 +117,8 @@ class Rule:
                 links = zip(ops, pairwise([left, *others]), strict=True)
                 return pl.all_horizontal(self._comparison(op, *sides) for op, sides in links)
         raise InputError(
-            f"--where: cannot use {ast.unparse(node)!r}. Name attributes as viewer.NAME or "
-            f"item.NAME, and put text in quotes. {_EXAMPLE}"
+            f"{Option('where')}: cannot use {ast.unparse(node)!r}. Name attributes as viewer.NAME "
+            f"or item.NAME, and put text in quotes. {_EXAMPLE}"
         )
 
     def _comparison(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> pl.Expr:
@@ -127,6 +129,8 @@ class Rule:
             return among if isinstance(op, ast.In) else ~among
         is_equal = isinstance(op, ast.Is | ast.Eq)
         if isinstance(right, ast.Constant) and right.value is None:
+            if not (is_equal or isinstance(op, ast.IsNot | ast.NotEq)):
+                return pl.lit(None, pl.Boolean)
             return value.is_null() if is_equal else value.is_not_null()
         compare = _OPERATORS.get(type(op), operator.eq if is_equal else operator.ne)
         return compare(value, self._expression(right))
@@ -136,8 +140,8 @@ class Rule:
         if (header := catalog.header(name)) is None and name.lower() != "id":
             cure = suggest(name, ["id", *catalog.attributes.columns])
             if not catalog.attributes.width:
-                cure = f"Give their table with --{side}s."
-            raise InputError(f"--where: {side}s have no attribute {name!r}. {cure}")
+                cure = f"Give their table with {Option(f'{side}s')}."
+            raise InputError(f"{Option('where')}: {side}s have no attribute {name!r}. {cure}")
         cells = catalog.ids if header is None else catalog.attributes[header]
         if cells.dtype.is_numeric():
             cells = cells.cast(pl.Float64).fill_nan(None)

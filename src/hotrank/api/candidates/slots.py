@@ -6,6 +6,7 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
 from hotrank.log.events import Pairs
+from hotrank.methods.base import Scores
 from hotrank.methods.explore import check_share, explore
 from hotrank.metrics.lists import Lists
 from hotrank.tally.tallies import Tallies
@@ -31,21 +32,21 @@ class Slots:
     def with_room(self, items: Ints) -> Ints:
         return items if self.cap is None else items[self._uses.take(items) < self.cap]
 
-    def fill(self, pairs: Pairs, keys: Floats, ties: Floats | None) -> tuple[Ints, Mask]:
+    def fill(self, pairs: Pairs, scores: Scores) -> tuple[Ints, Mask]:
         """The pairs that get a slot, list by list and in order, and which of them explore.
 
         Under a cap, viewers take their turns in a random order.
         """
         lists = Lists.of_runs(pairs.viewer)
         if not len(lists) or (self.cap is None and not self.share):
-            best = lists.top(keys, self.top, ties)
+            best = scores.top(self.top, lists)
             return best, np.zeros(len(best), bool)
         chosen, explored = [], []
         for index in self.chance.permutation(len(lists)).tolist():
             rows = np.arange(lists.bounds[index], lists.bounds[index + 1])
             if self.cap is not None:
                 rows = rows[self._uses[pairs.item[rows]] < self.cap]
-            rows = rows[np.lexsort([-each[rows] for each in (ties, keys) if each is not None])]
+            rows = rows[scores[rows].top()]
             places = explore(self.evidence[pairs.item[rows]], self.top, self.share, self.chance)
             self._uses[pairs.item[rows[places]]] += 1
             chosen.append(rows[places])

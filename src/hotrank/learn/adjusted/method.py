@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from hotrank.arrays import Floats, Ints
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.learn.adjusted.backfit import fit_rates
 from hotrank.learn.adjusted.depth import ApprovalWorth
 from hotrank.learn.adjusted.impressions import impressions_of
@@ -171,7 +171,10 @@ class Adjusted(Learner[Rates]):
 
     def learn(self, tallies: Tallies, task: Task) -> Rates:
         if self.values["returned"] and not tallies.log.people:
-            raise InputError(f"{self}: only people can return interest. Add --people if they are.")
+            raise InputError(
+                f"{self}: only people can return interest. Add {Option('people', True)} if they "
+                "are."
+            )
         k = self.values.get("k")
         return fit_rates(tallies, task, None if k is None else float(k))
 

@@ -93,7 +93,7 @@ class Matcher:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What some trials say of each item, and of each viewer in the order of `Impressions.bounds`."""
+    """What impressions say of each item, and of each viewer in the order of their `bounds`."""
 
     rate: float
     # The logarithm of each of the prior's factors, a row for each.

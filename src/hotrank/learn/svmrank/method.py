@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hotrank.arrays import Floats
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.learn.features import Feature, Profiles
 from hotrank.learn.learner import Learner, Scorer, profiles_of
 from hotrank.learn.out_of_fold import check_enough_lists
@@ -80,7 +80,7 @@ class SvmRank(Learner[Weights]):
             raise InputError(
                 f"{self} finds nothing in {tallies.log.source} that tells an approved item from "
                 "another, so every score would be 0. Give more viewers for each item, or "
-                "attributes with --items, or use wilson."
+                f"attributes with {Option('items')}, or use wilson."
             )
         terms = zip(problem.terms, weights.tolist(), strict=True)
         return Weights(tuple(replace(term, weight=weight) for term, weight in terms))

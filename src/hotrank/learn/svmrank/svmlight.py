@@ -87,7 +87,7 @@ class LinearModel:
         lines = _lines(path)
         if len(lines) <= _HEADER_LINES or not lines["text"][0].startswith("SVM-light"):
             raise InputError(f"{path} is not a model file. {_MODEL_CURE}")
-        numbers = lines["text"].str.snapshot(r"^\s*([^\s#]*)").cast(pl.Float64, strict=False)
+        numbers = lines["text"].str.extract(r"^\s*([^\s#]*)").cast(pl.Float64, strict=False)
         if numbers[1] != 0:
             raise InputError(f"{path}, line 2: the kernel is not linear. {_MODEL_CURE}")
         threshold, vectors = numbers[_HEADER_LINES - 1], _contents(lines[_HEADER_LINES:])
@@ -143,12 +143,12 @@ def _parse(
     """Each line's first number and its qid, the feature indices that occur, and their values."""
     from scipy.sparse import csr_array
 
-    heads, entries = list[pl.DataFrame](), list[pl.DataFrame]()
+    heads, entries = [], []
     for part in lines.with_row_index("row").iter_slices(_LINES_AT_ONCE):
         tokens = part.with_columns(token=pl.col("text").str.extract_all(r"\S+"))
         head = tokens.select(
             label=pl.col("token").list.first().cast(pl.Float64, strict=False),
-            qid=pl.col("text").str.snapshot(r"\sqid:0*(\S+)"),
+            qid=pl.col("text").str.extract(r"\sqid:0*(\S+)"),
         )
         _refuse(part, ~_is_finite(head["label"]), path, "it does not begin with a number", cure)
         fields = tokens.select("row", "line", text=pl.col("token").list.slice(1))

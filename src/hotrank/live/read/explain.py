@@ -30,7 +30,7 @@ def explain(engine: Engine, item: str, other: str | None) -> Explanation:
     pair = visible.items[[row, rival]] if live and not live.has_overall else None
     with engine.lock:
         snapshot = BoardSnapshot(state, moment, pair)
-    log, _ = snapshot.log()
+    log, *_ = snapshot.log()
     if live:
         log = replace(log, created=np.nan_to_num(log.created))
     tallies = Tallies(log, moment.now, np.flatnonzero(~(log.created > moment.now)))

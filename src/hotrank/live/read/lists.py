@@ -6,21 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from hotrank.api.rank import TITLES
 from hotrank.arrays import Ints
-from hotrank.errors import InputError
-from hotrank.live.messages import DEFAULT_K, Entry, Item, Page, RankQuery, TopQuery, id_text
+from hotrank.errors import InputError, Option
+from hotrank.live.messages import DEFAULT_K, Entry, Page, RankQuery, TopQuery, id_text
 from hotrank.live.read.pages import Cursor, later_page
-from hotrank.live.state import settings
+from hotrank.live.state.board_state import BoardState
 from hotrank.live.state.containers import NO_CODES, distinct
 from hotrank.live.state.engine import Engine
-from hotrank.live.state.event_store import Ledger
 from hotrank.live.state.order import Scored, first
 from hotrank.live.state.shortlist import Leaders
 from hotrank.live.state.tallies import LiveTallies
-from hotrank.methods.base import Method
 from hotrank.methods.explore import explore
-from hotrank.wording import quoted
+from hotrank.reading.columns.layout import title_column
 
 # `explore: true` means this share of the slots.
 USUAL_EXPLORATION = 0.1
@@ -51,14 +48,16 @@ def top(engine: Engine, query: TopQuery) -> Page:
 
 def _entries(found: Scored, count: int, served: int = 0) -> list[Entry]:
     ranks = range(served + 1, served + count + 1)
-    return list(map(Entry, ranks, found.ids(), found.score.tolist()))
+    return list(map(Entry, ranks, found.ids(), found.scores.score.tolist()))
 
 
 def _add_titles(engine: Engine, entries: list[Entry], items: Ints) -> None:
     with engine.lock:
-        facts = {name.lower(): fact for name, fact in engine.state.items.facts.items()}
-        fact = next(filter(None, map(facts.get, TITLES)), None)
-        for entry, title in zip(entries, fact.texts(items) if fact else (), strict=False):
+        facts = engine.state.items.facts
+        header = title_column(facts)
+        for entry, title in zip(
+            entries, facts[header].texts(items) if header else (), strict=False
+        ):
             entry.title = title
 
 
@@ -107,7 +106,6 @@ def rank(engine: Engine, query: RankQuery) -> Page:
             codes = np.append(shown, -1 - np.arange(len(strangers)))
             scored = replace(scored, items=codes, id_of=engine.namer(strangers))
     if not live:
-        _check_viewer(state.method, query.viewer or {})
         scored = engine.rescore(moment, query.viewer, strangers)
         listed = query.candidates is not None
         scored = scored[
@@ -123,31 +121,14 @@ def rank(engine: Engine, query: RankQuery) -> Page:
     return Page(moment.now, _entries(found, count), None)
 
 
-def _check_viewer(method: Method, viewer: Item) -> None:
-    """Text where the ranker reads a number would pass for a missing value."""
-    numeric = {
-        column.name.lower()
-        for column in settings.learned_columns(method)
-        if column.side == "viewer" and column.reading in ("number", "age", "idle")
-    }
-    for name, value in viewer.items():
-        if name.lower() in numeric and isinstance(value, str) and value.strip():
-            try:
-                float(value)
-            except ValueError:
-                raise InputError(
-                    f"The viewer's {quoted(name)} is {quoted(value)}. Give a number, or null."
-                ) from None
-
-
 def _ids(given: Sequence[str | int], field: str) -> list[str]:
     try:
         return list(dict.fromkeys(id_text(each, "id") for each in given))
     except InputError as error:
-        raise InputError(f"`{field}` has an entry that will not do: {error}") from None
+        raise error.at(f"{Option(field)} has an entry that will not do") from None
 
 
-def _look_up(state: Ledger, ids: list[str]) -> tuple[Ints, list[str]]:
+def _look_up(state: BoardState, ids: list[str]) -> tuple[Ints, list[str]]:
     """The codes of the items that the board has, and the ids of the strangers."""
     known = state.names["item"].codes
     codes = np.array([known.get(id_, 0) for id_ in ids], np.intp)
@@ -156,7 +137,7 @@ def _look_up(state: Ledger, ids: list[str]) -> tuple[Ints, list[str]]:
 
 
 def _some_others(
-    state: Ledger, group: int | None, excluded: Ints, chance: Callable[[], np.random.Generator]
+    state: BoardState, group: int | None, excluded: Ints, chance: Callable[[], np.random.Generator]
 ) -> Ints:
     eligible = state.items.visible(slice(None), group)
     eligible[excluded] = False

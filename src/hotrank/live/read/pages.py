@@ -19,17 +19,16 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints
 from hotrank.errors import InputError
-from hotrank.formula.tree import Expression, Given, Latest, Sum
+from hotrank.formula.tree import NOW, Expression, Given, Latest, Sum
 from hotrank.live.messages import Cap, TopQuery
+from hotrank.live.state.board_state import BoardState, Moment
 from hotrank.live.state.containers import distinct
 from hotrank.live.state.engine import Engine, remember
-from hotrank.live.state.event_store import Ledger, Moment
 from hotrank.live.state.order import Scored, SortKey, first, within_cap
 from hotrank.live.state.schema_snapshot import SchemaSnapshot
 from hotrank.live.state.shortlist import Leaders, Shortlist
 from hotrank.live.state.snapshot import BoardSnapshot
-from hotrank.live.state.tallies import NOW, LiveTallies
-from hotrank.methods.formula import Formula
+from hotrank.live.state.tallies import LiveTallies
 from hotrank.tally.tallies import Tallies
 
 _CURE = "Ask for the first page again."
@@ -57,7 +56,7 @@ class Cursor(msgspec.Struct, array_like=True, frozen=True):
     listed: bytes = b""
 
     @classmethod
-    def start(cls, state: Ledger, query: TopQuery) -> Self:
+    def start(cls, state: BoardState, query: TopQuery) -> Self:
         return cls(
             *state.moment, state.checksum, query.group, query.max_per_group, state.schema_snapshot
         )
@@ -178,7 +177,7 @@ class _Past:
     def _still_holds(self, live: LiveTallies) -> bool:
         """Whether the formula means what it did. A new kind of event can change what it weighs."""
         method = self._engine.state.method
-        return isinstance(method, Formula) and method.bound(self._schema) == live.source
+        return method.formula is not None and method.formula.bound(self._schema) == live.source
 
     def _score(self, *, shortlisted: bool) -> tuple[Scored, Shortlist | None]:
         engine, state, moment = self._engine, self._engine.state, self._moment
@@ -195,29 +194,31 @@ class _Past:
                 snapshot = BoardSnapshot(state, moment, changed, self._schema)
         if not live:
             return engine.rescore(moment, None, schema=self._schema).within(self._group), None
-        log, places = snapshot.log()
+        log, codes, groups = snapshot.log()
         born = np.flatnonzero(~(log.created > moment.now))
         tallies = Tallies(log, moment.now, born)
-        code, group, was_hidden = (places[name].to_numpy()[born] for name in places.columns)
         inputs: dict[Expression, Floats] = {
             node: np.append(values, tallies[node])
             for node, values in same.inputs.items()
             if isinstance(node, Given | Sum | Latest)
         }
         sample = replace(
-            same, items=np.append(pool, code), group=np.append(same.group, group), inputs=inputs
+            same,
+            items=np.append(pool, codes[born]),
+            group=np.append(same.group, groups[born]),
+            inputs=inputs,
         )
         scored = live.scored(sample, {NOW: moment.now}, live.source)
-        return scored[np.append(~hidden, was_hidden == 0)].within(self._group), shortlist
+        return scored[np.append(~hidden, log.is_visible(born))].within(self._group), shortlist
 
 
-def _changed_since(state: Ledger, live: LiveTallies, moment: Moment) -> Ints:
+def _changed_since(state: BoardState, live: LiveTallies, moment: Moment) -> Ints:
     """The threads whose inputs may differ between a moment and now."""
     items = state.items
     # Another replica's clock may be ahead of this one's.
     earlier, later = sorted((moment.now, state.now))
     changed = distinct(
-        state.columns["item"].values[moment.rows :],
+        state.events.columns["item"].values[moment.rows :],
         *(fact.edited_since(moment.version) for fact in items.facts.values()),
         np.flatnonzero(items.created.values > earlier),
         live.leaving(earlier, later),

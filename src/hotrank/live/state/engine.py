@@ -1,4 +1,4 @@
-"""One board in memory: its ledger, its formula's tallies and shortlists, and the lock on them."""
+"""One board in memory: its state, its formula's tallies and shortlists, and the lock on them."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 
+from hotrank.arrays import Ints
 from hotrank.errors import InputError
 from hotrank.live.messages import Summary
-from hotrank.live.state.event_store import Ledger, Moment
+from hotrank.live.state.board_state import BoardState, Moment
 from hotrank.live.state.order import Scored
 from hotrank.live.state.shortlist import Leaders
 from hotrank.live.state.snapshot import BoardSnapshot
@@ -18,7 +18,6 @@ from hotrank.live.state.tallies import LiveTallies
 from hotrank.live.store.change import Change
 from hotrank.log.log import Log
 from hotrank.log.schema import Schema
-from hotrank.methods.formula import Formula
 from hotrank.tally.tallies import Tallies
 
 Key = TypeVar("Key")
@@ -37,22 +36,22 @@ def remember(recent: dict[Key, Held], key: Key, value: Held) -> Held:
 
 class Engine:
     def __init__(self, name: str, clock: Callable[[], float]) -> None:
-        self.state, self.clock, self.lock = Ledger(name), clock, threading.RLock()
+        self.state, self.clock, self.lock = BoardState(name), clock, threading.RLock()
         # The orders that recent cursors page through, and whether each is whole.
         self.orders: dict[object, tuple[Scored, bool]] = {}
         self._live: LiveTallies | None = None
         self._leaders: dict[int | None, Leaders] = {}
         self._bound_to: Schema | None = None
-        self._log: tuple[object, Log, pl.DataFrame] | None = None
+        self._log: tuple[object, Log, Ints, Ints] | None = None
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Readers see all of these changes or none."""
         with self.lock:
-            declared = self.state.declared
+            declared = self.state.meaning.feedback
             for change in changes:
                 self.state.absorb(change)
             effect = self.state.settle()
-            if self.state.declared is not declared:
+            if (feedback := self.state.meaning.feedback) is not declared and feedback != declared:
                 self._live, self._leaders = None, {}
             if self._live:
                 self._live.update(effect)
@@ -62,7 +61,7 @@ class Engine:
 
     @contextmanager
     def reading(self) -> Iterator[LiveTallies | None]:
-        """Lock the board and bring it up to the present. Only a formula has a scoreboard."""
+        """Lock the board and bring it up to the present. Only a formula has live tallies."""
         with self.lock:
             births = self.state.advance(self.clock())
             if self._live:
@@ -76,7 +75,7 @@ class Engine:
     def _bind(self) -> None:
         """A formula is bound anew when it is replaced, or when a new kind of event first comes."""
         older, method, schema = self._live, self.state.method, self.state.schema
-        bound = method.bound(schema) if isinstance(method, Formula) else None
+        bound = method.formula.bound(schema) if method.formula else None
         if bound is not (older and older.source):
             self._live = LiveTallies(self.state, bound, older) if bound else None
             self._leaders = {}
@@ -112,19 +111,17 @@ class Engine:
         Call it without the lock. The strangers' codes are -1, -2 and so on. `schema` is the
         board's at that moment, if it may have changed since.
         """
-        log, places = self._whole_log(moment, strangers, schema or self.state.schema)
+        log, codes, groups = self._whole_log(moment, strangers, schema or self.state.schema)
         method, born = self.state.method, np.flatnonzero(~(log.created > moment.now))
         tallies = Tallies(log, moment.now, born)
-        for_visitor = getattr(method, "visitor_scores", None)
-        scores = for_visitor(tallies, viewer) if viewer and for_visitor else method.scores(tallies)
-        code, group, hidden = (places[name].to_numpy()[born] for name in places.columns)
-        tie = tallies.created if method.hot else np.zeros(len(born))
-        scored = Scored(code, scores.score, scores.key, tie, group, self.namer(strangers))
-        return scored[hidden == 0]
+        scores = method.visitor_scores(tallies, viewer) if viewer else method.scores(tallies)
+        scores = method.with_ties(scores, tallies.__getitem__)
+        scored = Scored(codes[born], scores, groups[born], self.namer(strangers))
+        return scored[log.is_visible(born)]
 
     def _whole_log(
         self, moment: Moment, strangers: Sequence[str], schema: Schema
-    ) -> tuple[Log, pl.DataFrame]:
+    ) -> tuple[Log, Ints, Ints]:
         key, kept = (moment.version, schema, *strangers), self._log
         if kept is None or kept[0] != key:
             with self.lock:
@@ -140,7 +137,7 @@ class Engine:
         with self.lock:
             state, settings = self.state, self.state.settings
             is_rated = settings.scale or state.schema.feedback.scale
-            scale = settings.scale_for(state.ratings) if is_rated else None
+            scale = state.meaning.scale_for(state.events.ratings) if is_rated else None
             return Summary(
                 board=state.name,
                 method=settings.label,
@@ -149,5 +146,5 @@ class Engine:
                 like=scale.like if scale else settings.like,
                 people=settings.people,
                 items=int(np.count_nonzero(state.items.visible(slice(None), None))),
-                events=int(state.action_counts[1:].sum()),
+                events=int(state.events.action_counts[1:].sum()),
             )

@@ -1,5 +1,7 @@
 """What a board knows of its items: every value that they have been given, and what follows."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
@@ -82,7 +84,7 @@ class ItemStore:
         self.facts = {name: Fact() for name in OWN_FACTS}
         self.event_count = GrowingArray(np.int64)
         self.first_event = GrowingArray(np.float64, np.inf)
-        # The rest follow from those, in `refresh`.
+        # The rest follow from those, in `settle`.
         self.created = GrowingArray(np.float64)
         self.group = GrowingArray(np.int32)
         self.hidden = GrowingArray(bool)
@@ -93,6 +95,10 @@ class ItemStore:
         self.has_answers = False
         self._answers = SortedIndex()
         self._unborn = NO_CODES
+        # What has yet to be settled: items with new facts, with new parents, and with fewer events.
+        self._edited: list[Ints] = []
+        self._moved: list[Ints] = []
+        self._recounted: list[Ints] = []
         self.grow(1)
 
     def __len__(self) -> int:
@@ -103,18 +109,44 @@ class ItemStore:
         for column in (*own, self.ranked, self.thread, *(f.newest for f in self.facts.values())):
             column.grow(size)
 
-    def fact(self, name: str) -> Fact:
-        if name not in self.facts:
-            self.facts[name] = Fact()
-            self.facts[name].newest.grow(len(self))
-        return self.facts[name]
+    def absorb(self, facts: Mapping[str, Edits], after: int) -> None:
+        for name, edits in facts.items():
+            if name not in self.facts:
+                self.facts[name] = Fact()
+                self.facts[name].newest.grow(len(self))
+            items = self.facts[name].absorb(edits, after)
+            (self._moved if name == "parent" else self._edited).append(items)
+
+    def note_events(self, item: Ints, time: Floats, exists: Mask, heeded: Mask) -> None:
+        """Count the events that exist, and date items by the first that is heeded."""
+        np.add.at(self.event_count.values, item[exists], 1)
+        if len(earlier := np.flatnonzero(time < self.first_event.values[item])):
+            times = np.where(heeded[earlier], time[earlier], np.inf)
+            np.minimum.at(self.first_event.values, item[earlier], times)
+            self._edited.append(np.arange(len(self)) if len(earlier) > len(self) else item[earlier])
+
+    def forget_events(self, items: Ints, *, lost: bool = False) -> None:
+        """Start some items' counts again. `lost` says that not all their events will come back."""
+        self.event_count.values[items], self.first_event.values[items] = 0, np.inf
+        (self._recounted if lost else self._edited).append(items)
+
+    def settle(self, now: float) -> tuple[Ints, Ints]:
+        """Work out what follows. Returns the items changed, and those to be tallied again."""
+        if not (self._edited or self._moved or self._recounted):
+            return NO_CODES, NO_CODES
+        moved = self._rethread(distinct(*self._moved)) if self._moved else NO_CODES
+        edited = distinct(moved, *self._edited, *self._recounted)
+        stale = distinct(moved, edited[self.thread.values[edited] > 0], *self._recounted)
+        self._edited, self._moved, self._recounted = [], [], []
+        self._refresh(edited, now)
+        return edited, stale
 
     def exist(self, items: Ints) -> Mask:
         """An item that was never listed is gone once its events have been erased."""
         listed: Mask = self.facts["item"].numbers(items) == 1
         return listed | (self.event_count.values[items] > 0)
 
-    def refresh(self, items: Ints, now: float) -> None:
+    def _refresh(self, items: Ints, now: float) -> None:
         given, first = self.facts["created"].numbers(items), self.first_event.values[items]
         first = np.fmin(first, self.facts[ARRIVED].numbers(items))
         created = np.where(np.isnan(given), np.where(first < np.inf, first, 0.0), given)
@@ -126,13 +158,13 @@ class ItemStore:
         if len(unborn := items[created > now]):
             self._unborn = distinct(self._unborn, unborn)
 
-    def born(self, now: float) -> Ints:
-        """The items whose time has come since the last call."""
-        if not len(self._unborn):
-            return NO_CODES
-        is_due = self.created.values[self._unborn] <= now
-        due, self._unborn = self._unborn[is_due], self._unborn[~is_due]
-        return due
+    def note_births(self, now: float) -> bool:
+        """Whether any item's time has come since the last call."""
+        if not len(self._unborn) or not (is_due := self.created.values[self._unborn] <= now).any():
+            return False
+        self._edited.append(self._unborn[is_due])
+        self._unborn = self._unborn[~is_due]
+        return True
 
     def visible(self, items: Ints | slice, group: int | None) -> Mask:
         shown: Mask = self.ranked.values[items] & ~self.hidden.values[items]
@@ -149,7 +181,7 @@ class ItemStore:
         # The index keeps an answer under any thread that it has left, too.
         return distinct(answers[self.thread.values[answers] == tops])
 
-    def rethread(self, moved: Ints) -> Ints:
+    def _rethread(self, moved: Ints) -> Ints:
         """Follow new parents. Returns every item in the threads that these have left."""
         left = distinct(self.tops(moved))
         items = tops = distinct(left, self.answers(left))

@@ -3,11 +3,13 @@
 import heapq
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
+from hotrank.methods.base import Scores
 from hotrank.metrics.lists import Lists
 
 # Minus the key, minus the tie-break, and the id. The less, the better the item ranks.
@@ -16,12 +18,10 @@ SortKey: TypeAlias = tuple[float, float, str]
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """Items, by code, with what orders them. The higher key leads, and then the higher tie."""
+    """Items by code. Codes are not in order of id, so ids are looked up to settle the last ties."""
 
     items: Ints
-    score: Floats
-    key: Floats
-    tie: Floats
+    scores: Scores
     group: Ints
     id_of: Callable[[int], str]
 
@@ -29,27 +29,26 @@ class Scored:
         return len(self.items)
 
     def __getitem__(self, rows: Ints | Mask | slice) -> Self:
-        return type(self)(
-            self.items[rows],
-            self.score[rows],
-            self.key[rows],
-            self.tie[rows],
-            self.group[rows],
-            self.id_of,
-        )
+        return type(self)(self.items[rows], self.scores[rows], self.group[rows], self.id_of)
+
+    @cached_property
+    def _order(self) -> tuple[Floats, Floats]:
+        key, tie = self.scores.key, self.scores.tie
+        return key, np.zeros(len(key)) if tie is None else tie
 
     def ids(self, rows: Ints | slice = slice(None)) -> list[str]:
         return list(map(self.id_of, self.items[rows].tolist()))
 
     def sort_key(self, row: int) -> SortKey:
-        return -float(self.key[row]), -float(self.tie[row]), self.id_of(int(self.items[row]))
+        key, tie = self._order
+        return -float(key[row]), -float(tie[row]), self.id_of(int(self.items[row]))
 
     def best(self, count: int) -> Ints:
         """The rows of the best `count`, in no order except that the worst of them is last."""
         rows, ahead = np.arange(len(self)), []
         if not (count := min(count, len(self))):
             return rows[:0]
-        for column in (self.key, self.tie):
+        for column in self._order:
             values = column if len(rows) == len(self) else column[rows]
             cut = np.partition(values, -count)[-count]
             ahead.append(rows[values > cut])
@@ -64,19 +63,19 @@ class Scored:
     def leaders(self, count: int) -> Self:
         """The best `count`, in order."""
         rows = self.best(count)
-        rows = rows[np.argsort(self.key[rows])[::-1]]
-        key = self.key[rows]
+        rows = rows[np.argsort(self.scores.key[rows])[::-1]]
+        key = self.scores.key[rows]
         if (key[1:] == key[:-1]).any():
             ids = self.ids(rows)
             rows = rows[sorted(range(len(ids)), key=ids.__getitem__)]
-            rows = rows[np.lexsort((-self.tie[rows], -self.key[rows]))]
+            rows = rows[self.scores[rows].top()]
         return self[rows]
 
     def rank_of(self, row: int) -> int:
-        key, tie, id_ = self.key[row], self.tie[row], self.sort_key(row)[2]
-        level = self.key == key
-        ahead = np.count_nonzero((self.key > key) | (level & (self.tie > tie)))
-        tied = self.ids(np.flatnonzero(level & (self.tie == tie)))
+        (key, tie), id_ = self._order, self.sort_key(row)[2]
+        level = key == key[row]
+        ahead = np.count_nonzero((key > key[row]) | (level & (tie > tie[row])))
+        tied = self.ids(np.flatnonzero(level & (tie == tie[row])))
         return 1 + int(ahead) + sum(other < id_ for other in tied)
 
     def within(self, group: int | None) -> Self:

@@ -4,9 +4,8 @@ from dataclasses import astuple, replace
 from typing import Annotated, Self
 
 import msgspec
-import numpy as np
 
-from hotrank.log.meaning import infer_scale, parse_scale
+from hotrank.log.meaning import Meaning
 from hotrank.log.schema import Schema
 
 Step = Annotated[float, msgspec.Meta(ge=0.1, le=1)]
@@ -33,7 +32,9 @@ class SchemaSnapshot(msgspec.Struct, array_like=True, frozen=True):
         present = frozenset(name for name, code in codes.items() if code in self.present)
         if self.scale:
             low, high, like, step = self.scale
-            scale = replace(infer_scale(np.empty(0), parse_scale((low, high)), like), step=step)
+            scale = replace(
+                Meaning.parse({"scale": (low, high), "like": like}).scale_for(), step=step
+            )
         return replace(
             schema,
             feedback=replace(schema.feedback, present=present, scale=scale),

@@ -1,27 +1,20 @@
 """A board's method and the meaning of its actions."""
 
-import ast
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
-import numpy as np
 
 from hotrank import catalog
-from hotrank.arrays import Floats
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.live.messages import Setup
-from hotrank.log.feedback import STOCK_ACTIONS, Feedback, Repeat, Scale
-from hotrank.log.meaning import declare, infer_scale, outside_scale, parse_scale
+from hotrank.log.feedback import UNVOTE
+from hotrank.log.meaning import Meaning
 from hotrank.log.schema import Schema
 from hotrank.methods.base import Method
-from hotrank.methods.baselines import Logged
 from hotrank.methods.formula import Formula
-from hotrank.ranker_file import from_document, to_document
-from hotrank.reading.options import Meaning
-
-if TYPE_CHECKING:
-    from hotrank.learn.features import Attribute
+from hotrank.methods.ranker_file import from_document, to_document
+from hotrank.options import MeaningOptions
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -40,8 +33,29 @@ class Settings(msgspec.Struct, frozen=True):
     def method(self) -> Method:
         return replace(from_document(self.ranker, catalog.blank, "The ranker"), label=self.label)
 
-    def feedback(self) -> Feedback:
-        return declare(self.actions, self.once)
+    @property
+    def meaning(self) -> Meaning:
+        return Meaning(self.actions, tuple(self.once), self.scale, self.like)
+
+    def revised(
+        self, method: Method | None, options: MeaningOptions, people: bool | None = None
+    ) -> "Settings":
+        """The settings with whatever is given, or else the method remembers, in place of these."""
+        meaning = (method.meaning.over(self.meaning) if method else self.meaning).revised(options)
+        if not (method or self.ranker):
+            raise InputError(f"A new board needs a method, as in {Option('method', 'hackernews')}.")
+        return Settings(
+            *(
+                (to_document(method), str(method), method.fitted)
+                if method
+                else (self.ranker, self.label, self.fitted)
+            ),
+            dict(meaning.actions),
+            list(meaning.once),
+            meaning.like,
+            meaning.scale,
+            self.people if people is None else people,
+        )
 
     def as_options(self) -> list[str]:
         """The options with which a command reads events as this board does."""
@@ -51,14 +65,8 @@ class Settings(msgspec.Struct, frozen=True):
             "like": "" if self.like is None else f"{self.like:g}",
             "scale": "..".join(f"{end:g}" for end in self.scale or ()),
         }
-        flags = ["--people"] if self.people else []
+        flags = ["people"] if self.people else []
         return [f"--{name}={value}" for name, value in options.items() if value] + flags
-
-    def scale_for(self, ratings: Floats) -> Scale:
-        outside, complaint = outside_scale(ratings, self.scale)
-        if outside.any():
-            raise InputError(f"The rating {ratings[outside][0]:g} {complaint}")
-        return infer_scale(ratings, self.scale, self.like)
 
 
 def chosen(setup: Setup) -> Method | None:
@@ -73,71 +81,18 @@ def chosen(setup: Setup) -> Method | None:
     return from_document(ways[0], catalog.blank, "The ranker") if ways else None
 
 
-def declarations(feedback: Feedback) -> tuple[dict[str, float | str], list[str]]:
-    """The `actions` and `once` that would declare this feedback."""
-    own = [action for action in feedback.actions if action not in STOCK_ACTIONS]
-    grades: dict[str, float | str] = {action.name: action.grade for action in own}
-    once = [action.name for action in own if action.repeat == Repeat.ONCE]
-    return grades | dict.fromkeys(sorted(feedback.ignored), "ignore"), once
-
-
-def _with_meaning(old: Settings, method: Method, setup: Setup) -> Settings:
-    """The settings under what a ranker remembers. The board's other actions may be in use."""
-    meaning = method.meaning_under(Meaning(scale=setup.scale))
-    actions, once = declarations(declare(meaning["actions"], meaning["once"]))
-    return msgspec.structs.replace(
-        old,
-        actions=old.actions | actions,
-        once=old.once + once if setup.actions is None else old.once,
-        like=old.like if meaning["like"] is None else meaning["like"],
-        scale=parse_scale(meaning["scale"]) or old.scale,
-    )
-
-
-def revised(old: Settings, method: Method | None, setup: Setup) -> Settings:
-    """The settings with whatever is given, or else the method remembers, in place of their own."""
-    old = old if method is None else _with_meaning(old, method, setup)
-    feedback = declare(
-        old.actions if setup.actions is None else setup.actions,
-        old.once if setup.once is None else setup.once,
-    )
-    actions, once = declarations(feedback)
-    settings = Settings(
-        ranker=old.ranker if method is None else to_document(method),
-        label=old.label if method is None else str(method),
-        fitted=old.fitted if method is None else method.fitted,
-        actions=actions,
-        once=once,
-        like=old.like if setup.like is None else setup.like,
-        scale=parse_scale(setup.scale) or old.scale,
-        people=old.people if setup.people is None else setup.people,
-    )
-    if not settings.ranker:
-        raise InputError('A new board needs a method, as in {"method": "hackernews"}.')
-    return settings
-
-
-def check(method: Method, settings: Settings, schema: Schema) -> None:
+def check_method(method: Method, meaning: Meaning, schema: Schema) -> None:
     """Refuse a method that cannot run here, whichever of the board's actions come to be used."""
-    if not method.fitted and type(method).fit is not Method.fit:
+    if method.learns and not method.fitted:
         raise InputError(
-            f"{method} has to learn first. Run `hotrank fit -m {method.name} -o ranker.json` on "
-            "a log, and give the board that ranker."
+            f"{method} has to learn first. Run `hotrank fit` on a log, and give the board that "
+            "ranker."
         )
-    if not isinstance(method, Formula):
-        if schema.feedback.present or isinstance(method, Logged):
-            method.check(schema)
-        return
-    declared = settings.feedback()
-    feedback = replace(declared, present=frozenset(declared.codes) - {"unvote"})
-    scale = schema.feedback.scale or infer_scale(np.empty(0), settings.scale)
+    feedback = meaning.feedback
+    feedback = replace(feedback, present=frozenset(feedback.codes) - {UNVOTE.name})
     if not method.suits(replace(schema, feedback=feedback)):
+        scale = schema.feedback.scale or meaning.scale_for()
         method.check(replace(schema, feedback=replace(feedback, scale=scale)))
-
-
-def learned_columns(method: Method) -> list["Attribute"]:
-    """The attributes that a learned ranker reads."""
-    return [column for feature in getattr(method, "features", ()) for column in feature.columns]
 
 
 def awaited(method: Method, fitted: bool) -> set[str]:
@@ -145,9 +100,7 @@ def awaited(method: Method, fitted: bool) -> set[str]:
 
     A bare name in a formula that someone has just typed is more likely to be a slip.
     """
-    if not isinstance(method, Formula):
+    if method.formula is None:
         return set()
-    nodes = (node for term in method.program.terms.values() for node in ast.walk(term))
-    constants = (node.value for node in nodes if isinstance(node, ast.Constant))
-    quoted = {value for value in constants if isinstance(value, str) and value}
-    return quoted | method.program.names if fitted else quoted
+    program = method.formula.program
+    return program.quoted | program.names if fitted else program.quoted

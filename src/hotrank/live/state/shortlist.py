@@ -13,10 +13,10 @@ import numpy as np
 
 from hotrank.arrays import Ints
 from hotrank.formula.bounds import Range
-from hotrank.formula.tree import Expression, Now, walk
+from hotrank.formula.tree import NOW, Expression, Now, walk
 from hotrank.live.state.containers import NO_CODES, distinct
 from hotrank.live.state.order import Scored, SortKey
-from hotrank.live.state.tallies import NOW, ItemInputs, LiveTallies
+from hotrank.live.state.tallies import ItemInputs, LiveTallies
 
 # How far a sum over all items may move, as a share of itself, for each second that a list lasts.
 _DRIFT = 1e-5
@@ -116,7 +116,7 @@ class Leaders:
         return Shortlist(members, shortlist.bar, shortlist.ranges, self._live.touches)
 
     def _longlist(self, tier: Tier, common: Mapping[Expression, float]) -> Shortlist:
-        """What a tier's list is drawn from, with the ranges that it is to last for."""
+        """The items from which a tier's list is chosen, and the ranges over which it must hold."""
         source = self.everything() if tier is self._wide else self._list(self._wide, common)
         ranges = {}
         for node, value in common.items():
@@ -130,7 +130,7 @@ class Leaders:
         return replace(source, ranges=ranges)
 
     def renewal(self) -> tuple[Shortlist, ItemInputs] | None:
-        """What to trim into the next wide list, if the present one is soon to run out."""
+        """Pick the items that could lead before the next rebuild, if one will soon be due."""
         tier, common = self._wide, self._live.common()
         current = tier.shortlist or Shortlist(NO_CODES, None, {}, -1)
         soon = common | {NOW: common[NOW] + tier.span / 4}

@@ -7,17 +7,15 @@ import numpy as np
 import polars as pl
 
 from hotrank.arrays import Floats, Ints
+from hotrank.live.state.board_state import BoardState, Moment
 from hotrank.live.state.containers import distinct
-from hotrank.live.state.event_store import Ledger, Moment
 from hotrank.live.state.items import ARRIVED, OWN_FACTS
-from hotrank.log.events import ANONYMOUS, Events
+from hotrank.log.events import ANONYMOUS, NO_EVENTS, Events
 from hotrank.log.ids import positions, sorted_ids
-from hotrank.log.log import Catalog, Log
+from hotrank.log.log import Catalog, Log, RawLog
 from hotrank.log.schema import Schema
-from hotrank.log.settling import settle
-from hotrank.log.threads import Threads, fold_answers
+from hotrank.reading.assemble import assemble
 from hotrank.reading.profiles import merged
-from hotrank.tally.tallies import NO_EVENTS
 
 
 class BoardSnapshot:
@@ -25,7 +23,7 @@ class BoardSnapshot:
 
     def __init__(
         self,
-        state: Ledger,
+        state: BoardState,
         moment: Moment,
         threads: Ints | None = None,
         schema: Schema | None = None,
@@ -34,12 +32,12 @@ class BoardSnapshot:
         self._people = state.settings.people
         if threads is None:
             codes: Ints = np.arange(len(state.items))
-            rows: Ints = np.flatnonzero(state.columns["action"].values[: moment.rows])
+            rows: Ints = np.flatnonzero(state.events.columns["action"].values[: moment.rows])
         else:
             codes = distinct(threads, state.items.answers(threads))
-            rows = state.rows_of(codes)
+            rows = state.events.rows_of(codes)
             rows = np.sort(rows[rows < moment.rows])
-        self._events, self._heeded = state.events(rows), state.heeded(rows)
+        self._events, self._heeded = state.events.at(rows), state.events.heeded(rows)
         facts = state.items.facts
         exists = facts["item"].numbers(codes, moment.version) == 1
         self._codes = codes[exists | np.isin(codes, self._events.item, kind="table")]
@@ -76,11 +74,8 @@ class BoardSnapshot:
         given = np.asarray(self._facts["created"], float)
         if np.isnan(self._arrived).all():
             return given
-        columns, first = self._events.columns(), np.full(self._codes.max() + 1, np.inf)
-        np.minimum.at(first, columns["item"], np.where(self._heeded, columns["time"], np.inf))
-        return np.where(
-            np.isnan(given) & (self._arrived < first[self._codes]), self._arrived, given
-        )
+        first = self._events[self._heeded].first_times(self._codes.max() + 1)[self._codes]
+        return np.where(np.isnan(given) & ~(first <= self._arrived), self._arrived, given)
 
     def _texts(self, kind: str, codes: Ints) -> pl.Series:
         texts = self._names[kind].texts
@@ -90,54 +85,48 @@ class BoardSnapshot:
             found = pl.Series(texts[:], dtype=pl.String).gather(codes)
         return found.replace("", None)
 
-    def log(self, strangers: Sequence[str] = ()) -> tuple[Log, pl.DataFrame]:
-        """The log, with some more items that have no events, and a row for each of its items.
+    def log(self, strangers: Sequence[str] = ()) -> tuple[Log, Ints, Ints]:
+        """The log, with some more items that have no events, and its items' codes and groups.
 
-        The rows have `code` (-1, -2 and so on for strangers), `group` and `hidden`.
+        The strangers' codes are -1, -2 and so on.
         """
-        own = {name: np.nan_to_num(np.asarray(self._facts[name])) for name in ("group", "hidden")}
-        places = pl.DataFrame({"code": self._codes, **own}).cast(pl.Int64)
         extra = pl.DataFrame({"item": strangers}, {"item": pl.String})
         table = pl.concat([self.item_table(), extra], how="diagonal")
-        order = table["item"].arg_sort()
-        table = table[order]
-        places = pl.concat(
-            [places, pl.DataFrame({"code": -1 - np.arange(len(strangers))})], how="diagonal"
-        ).fill_null(0)[order]
-        log = self._joined(table, places["code"].to_numpy())
-        if "parent" in table.columns:
-            places = places.filter(table["parent"].is_null())
-            is_undated = np.isnan(log.created) & table["parent"].is_not_null().to_numpy()
-            log = replace(log, created=np.where(is_undated, 0.0, log.created))
-            log = fold_answers(log, Threads.of(log, table["parent"]))
-        elif self.schema.has_answers:
+        order = table["item"].arg_sort().to_numpy()
+        codes = np.append(self._codes, -1 - np.arange(len(strangers)))[order]
+        groups = np.pad(np.nan_to_num(np.asarray(self._facts["group"])), (0, len(strangers)))[order]
+        log = assemble(self._raw(table[order], codes))
+        if log.answers is None and self.schema.has_answers:
             log = replace(log, answers=NO_EVENTS, answer_votes=NO_EVENTS)
-        return log, places
+        tops = (
+            table["parent"][order].is_null().to_numpy()
+            if "parent" in table.columns
+            else slice(None)
+        )
+        return log, codes[tops], groups[tops].astype(np.int64)
 
-    def _joined(self, table: pl.DataFrame, codes: Ints) -> Log:
+    def _raw(self, table: pl.DataFrame, codes: Ints) -> RawLog:
         events = _with_rounds(self._events)[self._heeded]
-        columns = events.columns()
-        viewers = distinct(columns["viewer"][columns["viewer"] != ANONYMOUS])
+        voters = events.columns()["viewer"]
+        viewers = distinct(voters[voters != ANONYMOUS])
         viewer_ids = self._texts("viewer", viewers + 1).fill_null("")
         everyone = sorted_ids(viewer_ids, *([table["item"]] if self._people else []))
         viewer_codes = _inverse(viewers)
         viewer_codes[viewers] = positions(viewer_ids, everyone)
         events = events.recoded(_inverse(codes), viewer_codes)
-        first = np.full(len(table), np.nan)
-        np.fmin.at(first, events.item, columns["time"])
-        given = _numbers(table, "created")
-        absent = set(self.schema.attributes) - {*table.columns, *OWN_FACTS}
+        absent = {*self.schema.attributes, *self.schema.totals} - {*table.columns, *OWN_FACTS}
         table = table.with_columns(pl.lit(None, pl.Float64).alias(name) for name in sorted(absent))
         items = Catalog(table["item"], table.drop("item", "hidden", "parent", strict=False))
         profiles = [(items.ids, items.attributes)] if self._people else []
-        return Log(
-            events=settle(events, self.schema.feedback),
-            feedback=self.schema.feedback,
-            items=items,
-            viewers=Catalog(everyone, merged(everyone, profiles)),
-            created=np.where(np.isnan(given), first, given),
-            totals={name: _numbers(table, name) for name in self.schema.totals},
-            people=self._people,
+        facts = {"created", "parent", "hidden", *self.schema.totals}
+        return RawLog(
+            events,
+            self.schema.feedback,
+            items,
+            Catalog(everyone, merged(everyone, profiles)),
+            table.select(name for name in table.columns if name in facts),
+            events.first_times(len(table)),
+            self._people,
             source=self.schema.source,
         )
 
@@ -158,12 +147,6 @@ def _series(name: str, values: Floats | list[str | None]) -> pl.Series:
     numbers = pl.Series(name, values, nan_to_null=True)
     is_whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
     return numbers.cast(pl.Int64) if is_whole else numbers
-
-
-def _numbers(table: pl.DataFrame, name: str) -> Floats:
-    if name not in table.columns:
-        return np.full(len(table), np.nan)
-    return table[name].cast(pl.Float64).to_numpy()
 
 
 def _inverse(codes: Ints) -> Ints:

@@ -9,6 +9,8 @@ from hotrank.arrays import Floats, Ints
 from hotrank.formula.bounds import Range, ceiling
 from hotrank.formula.evaluate import Evaluator, Value
 from hotrank.formula.tree import (
+    CREATED,
+    NOW,
     Apply,
     Bound,
     Expression,
@@ -21,15 +23,15 @@ from hotrank.formula.tree import (
     Term,
     walk,
 )
+from hotrank.live.state.board_state import BoardState, Effect
 from hotrank.live.state.containers import NO_CODES, GrowingArray, SortedIndex, distinct
-from hotrank.live.state.event_store import Effect, Ledger
 from hotrank.live.state.order import Scored
 from hotrank.log.events import Events
-from hotrank.log.feedback import BARE_ROW
+from hotrank.log.threads import answer_events
+from hotrank.methods.base import Scores
 from hotrank.tally.running import Running
 from hotrank.tally.tallies import in_window
 
-NOW, CREATED = Now(), Given("created", "created")
 # Events and items are worked through in pieces of this size, to stay within the cache.
 _PIECE = 2**16
 _TOUCHES_KEPT = 2**18
@@ -49,7 +51,7 @@ class ItemInputs:
 class LiveTallies:
     """`bound` is the formula with each sum over all items made an input, like `now`."""
 
-    def __init__(self, state: Ledger, bound: Bound, older: "LiveTallies | None" = None) -> None:
+    def __init__(self, state: BoardState, bound: Bound, older: "LiveTallies | None" = None) -> None:
         """Whatever tallies `older` has are taken over; they must be up to date."""
         self.state, self.source = state, bound
         self._overall: dict[Expression, Expression] = {}
@@ -88,7 +90,7 @@ class LiveTallies:
         return seen[id(node)]
 
     def _fill(self, tallies: list[Running]) -> None:
-        stands = self.state.stands.values
+        stands = self.state.events.stands.values
         for start in range(0, len(stands) if tallies else 0, _PIECE):
             self._add(tallies, start + np.flatnonzero(stands[start : start + _PIECE]))
         self._add_answers(tallies, np.flatnonzero(self.state.items.thread.values))
@@ -106,7 +108,7 @@ class LiveTallies:
         self._touch(effect.edited)
 
     def advance(self) -> None:
-        """Catch up with the ledger's time, which takes events out of windows."""
+        """Catch up with the board's time, which takes events out of windows."""
         if self._windows and self._now < self.state.now:
             self._expire(self._now, self.state.now)
         self._now = self.state.now
@@ -116,7 +118,7 @@ class LiveTallies:
         stale = [state.items.tops(self._answers_leaving(then, now))]
         for window in self._windows:
             rows = self._dated(then - window, now - window)
-            if len(rows := rows[state.stands.values[rows]]):
+            if len(rows := rows[state.events.stands.values[rows]]):
                 streams = self._streams(rows)
                 for tally, running in self._running.items():
                     if isinstance(tally, Sum) and tally.window == window:
@@ -139,17 +141,19 @@ class LiveTallies:
     def leaving(self, then: float, now: float) -> Ints:
         """The items with an event or answer that leaves a window between two instants."""
         rows = distinct(*(self._dated(then - window, now - window) for window in self._windows))
-        return distinct(self.state.columns["item"].values[rows], self._answers_leaving(then, now))
+        return distinct(
+            self.state.events.columns["item"].values[rows], self._answers_leaving(then, now)
+        )
 
     def _index_times(self) -> None:
         if self._windows:
-            times = self.state.columns["time"].values
+            times = self.state.events.columns["time"].values
             rows = np.arange(self._timed_rows, len(times), dtype=np.int32)
             self._by_time.add(times[self._timed_rows :], rows)
             self._timed_rows = len(times)
 
     def _streams(self, rows: Ints) -> dict[Stream, Events]:
-        events = self.state.events(rows)
+        events = self.state.events.at(rows)
         if not self.state.items.has_answers:
             return {"events": events}
         thread = self.state.items.thread.values[events.item]
@@ -161,11 +165,9 @@ class LiveTallies:
             self._add_streams(tallies, self._streams(rows))
 
     def _add_answers(self, tallies: list[Running], answers: Ints) -> None:
-        items, bare = self.state.items, self.state.schema.feedback.codes[BARE_ROW.name]
-        events = Events(
-            item=items.thread.values[answers],
-            action=np.full(len(answers), bare, np.uint8),
-            time=items.created.values[answers],
+        items, feedback = self.state.items, self.state.schema.feedback
+        events = answer_events(
+            items.thread.values[answers], items.created.values[answers], feedback
         )
         self._add_streams(tallies, {"answers": events.standing(self.state.now)})
 
@@ -205,8 +207,8 @@ class LiveTallies:
         for running in tallies:
             running.clear(items)
         answers = self.state.items.answers(items)
-        rows = self.state.rows_of(distinct(items, answers))
-        self._add(tallies, np.sort(rows[self.state.stands.values[rows]]))
+        rows = self.state.events.rows_of(distinct(items, answers))
+        self._add(tallies, np.sort(rows[self.state.events.stands.values[rows]]))
         self._add_answers(tallies, answers)
 
     def _touch(self, *items: Ints) -> None:
@@ -284,9 +286,10 @@ class LiveTallies:
         return self._scored(sample, keys, keys)
 
     def _scored(self, sample: ItemInputs, score: Floats, key: Floats) -> Scored:
-        tie = sample.inputs[CREATED] if self.state.method.hot else np.zeros(len(key))
-        ids = self.state.names["item"].texts
-        return Scored(sample.items, score, key, tie, sample.group, ids.__getitem__)
+        scores = self.state.method.with_ties(Scores(score, key), sample.inputs.__getitem__)
+        return Scored(
+            sample.items, scores, sample.group, self.state.names["item"].texts.__getitem__
+        )
 
 
 def _column(node: Expression, inputs: Mapping[Expression, Value], size: int) -> Floats:

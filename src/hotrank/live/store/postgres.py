@@ -4,7 +4,7 @@ from typing import Any
 
 import psycopg
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.live.errors import StorageError
 from hotrank.live.store.journal import Journal
 
@@ -30,7 +30,9 @@ class PostgresJournal(Journal):
             given = psycopg.conninfo.conninfo_to_dict(url)
         except psycopg.Error:
             # Its message would quote the URL, password and all.
-            raise InputError("--db: write it as postgresql://USER@HOST:PORT/DATABASE.") from None
+            raise InputError(
+                f"{Option('db')}: write it as postgresql://USER@HOST:PORT/DATABASE."
+            ) from None
         defaults = {name: value for name, value in _PATIENCE.items() if name not in given}
         self._conninfo = psycopg.conninfo.make_conninfo(url, **defaults)
         self._connection: psycopg.Connection | None = None
@@ -38,7 +40,9 @@ class PostgresJournal(Journal):
             self.prepare("The database", create=not read_only)
         except StorageError as error:
             self.close()
-            raise InputError(f"--db: {error} Check the URL, and that the server is up.") from None
+            raise InputError(
+                f"{Option('db')}: {error} Check the URL, and that the server is up."
+            ) from None
 
     def run(self, statement: str, *values: object) -> list[Any]:
         try:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.live.errors import StorageError
 from hotrank.live.store.journal import Journal
 
@@ -71,6 +71,6 @@ def _claim(path: Path) -> sqlite3.Connection:
             raise
         raise InputError(
             f"{path} is in use by another hotrank. Stop that one, or use PostgreSQL "
-            "(--db postgresql://...), which several can share."
+            f"({Option('db', 'postgresql://...')}), which several can share."
         ) from None
     return lock

@@ -9,13 +9,16 @@ import numpy as np
 
 from hotrank.clock import CLOCK_SKEW
 from hotrank.errors import InputError
-from hotrank.live.messages import Event, Receipt, id_text, seconds
+from hotrank.live.messages import Event, Receipt, id_text
 from hotrank.live.store.change import DIGEST
 from hotrank.live.write.pending import PendingWrite
 from hotrank.live.write.rescaling import refuse_rescaling
+from hotrank.live.write.times import posted_times
 from hotrank.log.feedback import RATING, UNVOTE
 from hotrank.log.settling import ANONYMOUS_UNVOTE
 from hotrank.wording import quoted, suggest
+
+_PLACE = "The event at index"
 
 
 class _Row(NamedTuple):
@@ -31,7 +34,7 @@ class _Row(NamedTuple):
 class EventIntake:
     def __init__(self, pending: PendingWrite) -> None:
         self._pending, self._state, self._now = pending, pending.state, pending.now
-        self._ratings = pending.state.ratings
+        self._ratings = pending.state.events.ratings
 
     def add(self, batches: Sequence[Sequence[Event]]) -> list[Receipt | InputError]:
         """Take each batch whole or not at all."""
@@ -64,12 +67,16 @@ class EventIntake:
     def _checked(self, batch: Sequence[Event]) -> list[_Row] | InputError:
         rows: list[_Row] = []
         try:
-            rows.extend(map(self._row, batch))
+            times = posted_times(dict(enumerate(e.time for e in batch)), _PLACE, "time", self._now)
         except InputError as error:
-            return InputError(f"The event at index {len(rows)}: {error}")
+            return error
+        try:
+            rows.extend(map(self._row, batch, times))
+        except InputError as error:
+            return error.at(f"{_PLACE} {len(rows)}")
         if ratings := [row.rating for row in rows if row.action == RATING.name]:
             try:
-                self._state.settings.scale_for(joined := np.append(self._ratings, ratings))
+                self._state.meaning.scale_for(joined := np.append(self._ratings, ratings))
                 dated = all(event.time is not None for event in batch)
                 refuse_rescaling(self._pending, np.array(ratings), dated=dated)
             except InputError as error:
@@ -77,12 +84,14 @@ class EventIntake:
             self._ratings = joined
         return rows
 
-    def _row(self, event: Event) -> _Row:
+    def _row(self, event: Event, time: float | None) -> _Row:
         viewer = "" if event.viewer is None else id_text(event.viewer, "viewer")
         action = self._action(event)
         if action == UNVOTE.name and not viewer:
             raise InputError(f"an unvote {ANONYMOUS_UNVOTE}")
-        time = self._now if event.time is None else seconds(event.time, "time")
+        if time is None and event.time is not None:
+            raise InputError(f"its time is {quoted(event.time)}. Give ISO 8601 or Unix seconds.")
+        time = self._now if time is None else time
         if time > self._now + CLOCK_SKEW:
             raise InputError(
                 f"its time is {time - self._now:,.0f} seconds ahead, and at most {CLOCK_SKEW:.0f} "
@@ -102,7 +111,7 @@ class EventIntake:
         name = RATING.name if event.action is None else event.action.strip().lower()
         if (name == RATING.name) != (event.rating is not None):
             raise InputError("give it either an `action` or a `rating`.")
-        if name not in (known := self._state.declared.codes):
+        if name not in (known := self._state.meaning.feedback.codes):
             raise InputError(
                 f"{quoted(name)} is not an action of this board. {suggest(name, known)} Declare "
                 'your own with the board, as in "actions": {"share": 2}.'
@@ -114,7 +123,7 @@ class EventIntake:
         if not digests:
             return set()
         keys = np.sort(np.frombuffer(b"".join(digests), DIGEST)["key"])
-        found = zip(*self._state.digests.between(keys, keys), strict=True)
+        found = zip(*self._state.events.digests.between(keys, keys), strict=True)
         return {np.array(pair, DIGEST).tobytes() for pair in found}
 
 

@@ -1,75 +1,147 @@
-"""Checking a batch of items."""
+"""Checking a batch of items. Their fields mean what the same headers do in a table of items."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from types import NoneType
+from typing import TypeAlias
 
 import numpy as np
 
 from hotrank.errors import InputError
-from hotrank.live.messages import FieldValue, Item, id_text, seconds
+from hotrank.live.messages import FieldValue, Item, id_text
 from hotrank.live.state.items import ARRIVED, OWN_FACTS
-from hotrank.live.state.settings import learned_columns
 from hotrank.live.store.change import Cell
 from hotrank.live.write.pending import PendingWrite
-from hotrank.reading.columns.roles import SPELLINGS, count_key, key, stars
-from hotrank.reading.profiles import FACTS, TOTALS
+from hotrank.live.write.times import posted_times
+from hotrank.log.log import TOTALS
+from hotrank.reading.cells import values as cells
+from hotrank.reading.cells.values import TRUTHS
+from hotrank.reading.columns.layout import NO_PARENT, Contents, fact_columns
+from hotrank.reading.columns.roles import Naming, Roles
+from hotrank.reading.columns.spellings import bare, count_key, key, stars
+from hotrank.reading.rows import Batch
 from hotrank.wording import quoted
 
 MAX_THREAD_DEPTH = 1000
-# `parent_id`, `created_at` and the like mean here what they do in a table of items.
-_ROLES = {word: role for role in FACTS if role != "position" for word in SPELLINGS[role]}
-_NO_PARENT = ("0", "-1")
+_PLACE = "The item at index"
+# Values by the name of a fact or attribute, and then by an item's index or code.
+_Given: TypeAlias = dict[str, dict[int, FieldValue]]
+_Facts: TypeAlias = dict[str, dict[int, Cell]]
 
 
 def add_items(pending: PendingWrite, items: Iterable[Item], *, imported: bool = False) -> None:
     """A field that is left out stays as it is, and null clears it.
 
-    Items that are `imported` are not new, and have whatever columns their table had.
+    Items that are `imported` are not new, and their fields already have the names of their roles.
     """
-    facts: dict[str, dict[int, Cell]] = {name: {} for name in OWN_FACTS}
+    given: _Given = {name: {} for name in OWN_FACTS}
+    ids = []
     for index, item in enumerate(items):
         try:
-            (code,) = pending.codes("item", [id_text(item.get("item"), "item")])
-            for name, value in item.items():
-                cell = None if value is None else _cell(pending, name, value)
-                facts.setdefault(name, {})[code] = cell
-                if (role := _role(name)) not in item and not (imported and role == "parent"):
-                    _put_alias(pending, facts.setdefault(role, {}), code, role, value)
+            shape = (
+                None if imported else tuple((name, _kind(value)) for name, value in item.items())
+            )
+            for fact, name in zip(item, item, strict=True) if shape is None else _fields(shape):
+                given.setdefault(fact, {})[index] = item[name]
+            ids.append(id_text(given["item"].get(index), "item"))
         except InputError as error:
-            raise InputError(f"The item at index {index}: {error}") from None
+            raise error.at(f"{_PLACE} {index}") from None
+    codes = pending.codes("item", ids)
+    _drop_missing_parents(pending, given["parent"], ids)
+    facts: _Facts = {
+        name: dict(zip(map(codes.__getitem__, values), _cells(pending, name, values), strict=True))
+        for name, values in given.items()
+    }
     for code, parent in facts["parent"].items():
         if parent is not None:
             _adopt(pending, facts, code, int(parent))
     if not imported:
         _refuse_counts(pending, facts)
-    answers = (code for code, parent in facts["parent"].items() if parent)
-    _note_arrivals(pending, facts, answers if imported else facts["item"])
+        _note_arrivals(pending, facts)
     pending.put_facts(facts)
 
 
+def _kind(value: FieldValue) -> str:
+    if type(value) is str:
+        return "flag" if len(value) <= 5 and value.lower() in TRUTHS else "text"
+    return "flag" if type(value) is bool else "number"
+
+
+@dataclass(frozen=True)
+class _Kinds(Contents):
+    kinds: Mapping[str, str]
+
+    def is_numeric(self, header: str) -> bool:
+        return self.kinds[header] == "number"
+
+    def is_yes_or_no(self, header: str) -> bool:
+        return self.kinds[header] == "flag"
+
+
 @lru_cache(maxsize=1024)
-def _role(name: str) -> str:
-    return _ROLES.get(key(name), name)
+def _fields(shape: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+    """What to store of an item with these fields, and the field that each comes from."""
+    names = [name for name, _ in shape]
+    roles = Roles("it", names, Naming("columns", ("item",)))
+    if not roles.take("item", Naming("", ("item", "viewer")).id_words):
+        raise InputError("its item is missing. Give the field `item`.")
+    roles.take("group", ["group"])
+    fact_columns(roles, _Kinds(dict(shape)))
+    # As in a table, `view_count` is an attribute too. `Created` would be a twin of `created`.
+    twins = {
+        roles.taken["item"],
+        *(name for role, name in roles.taken.items() if bare(name) == bare(role)),
+    }
+    return [*roles.taken.items(), *((name, name) for name in names if name not in twins)]
 
 
-def _put_alias(
-    pending: PendingWrite, fact: dict[int, Cell], code: int, role: str, value: FieldValue
+def _drop_missing_parents(
+    pending: PendingWrite, parents: dict[int, FieldValue], ids: Sequence[str]
 ) -> None:
-    """`published: false` is no date, and a `parent_id` of 0 is no parent."""
-    if role == "created" and not value:
-        return
-    if value is None or value == "" or (role == "parent" and str(value) in _NO_PARENT):
-        fact[code] = None
-    else:
-        fact[code] = _cell(pending, role, value)
+    """Clear each parent that is a word for none, or the item itself."""
+    listed = set(ids) if parents else set()
+    for index, parent in parents.items():
+        text = str(parent).strip()
+        is_none = text.lower() in NO_PARENT and not (text in listed or pending.state.has_item(text))
+        if is_none or text == ids[index]:
+            parents[index] = None
 
 
-def _note_arrivals(
-    pending: PendingWrite, facts: dict[str, dict[int, Cell]], codes: Iterable[int]
-) -> None:
+def _cells(pending: PendingWrite, name: str, values: Mapping[int, FieldValue]) -> Sequence[Cell]:
+    """One field of every item that has it, as it is stored."""
+    if name == "item":
+        return [1.0] * len(values)
+    if name in ("created", "updated"):
+        return posted_times(values, _PLACE, name, pending.now)
+    kinds = set(map(type, values.values()))
+    if name == "hidden" and kinds - {bool, NoneType}:
+        return list(map(float, cells.flags(Batch.of(values, _PLACE, name), name)))
+    if name in TOTALS and str in kinds:
+        numbers = cells.numbers(Batch.of(values, _PLACE, name), name).tolist()
+        return [None if math.isnan(number) else number for number in numbers]
+    found: list[Cell] = []
+    for index, value in values.items():
+        try:
+            found.append(None if value is None else _cell(pending, name, value))
+        except InputError as error:
+            raise error.at(f"{_PLACE} {index}") from None
+    return found
+
+
+def _cell(pending: PendingWrite, name: str, value: float | str) -> Cell:
+    if name in ("group", "parent"):
+        return float(pending.codes("item" if name == "parent" else name, [id_text(value, name)])[0])
+    if not isinstance(value, str) and abs(value) > 1e300:
+        raise InputError(f"its {quoted(name)} is {quoted(value)}. Give a number, up to 1e300.")
+    return value if isinstance(value, str) else float(value)
+
+
+def _note_arrivals(pending: PendingWrite, facts: _Facts) -> None:
     """Note the time for those that are listed with no date, or that lose theirs."""
     items, dates = pending.state.items, facts["created"]
-    if not (undated := [code for code in codes if dates.get(code) is None]):
+    if not (undated := [code for code in facts["item"] if dates.get(code) is None]):
         return
     known = np.where(np.array(undated) < len(items), undated, 0)
     listed, arrived = (items.facts[name].cells(known) for name in ("item", ARRIVED))
@@ -78,18 +150,17 @@ def _note_arrivals(
             facts[ARRIVED][code] = pending.now
 
 
-def _refuse_counts(pending: PendingWrite, facts: dict[str, dict[int, Cell]]) -> None:
+def _refuse_counts(pending: PendingWrite, facts: _Facts) -> None:
     """Votes are counted from events, so a count of them would be passed over in silence."""
     state = pending.state
     if not (new := [name for name in facts if name not in state.items.facts]):
         return
-    graded = (each.name for each in state.declared.actions if each.grade and each.name != "comment")
+    graded = (a.name for a in state.meaning.feedback.actions if a.grade and a.name != "comment")
     counts = {*map(count_key, graded), "votes", "ratings", "net", "netvotes"} - {*TOTALS}
-    read = {column.name.lower() for column in learned_columns(state.method)}
+    read = state.method.attributes(state.schema)
     for name in new:
         is_count = key(name) in counts or (stars(key(name)) is not None and not name.isdigit())
-        is_number = float in map(type, facts[name].values())
-        if is_count and is_number and name.lower() not in read | pending.read_attributes():
+        if is_count and float in map(type, facts[name].values()) and name.lower() not in read:
             raise InputError(
                 f"An item has the field {quoted(name)}, which {state.settings.label} would "
                 "ignore: a board counts votes from events. Send each vote as an event, or give the "
@@ -97,31 +168,12 @@ def _refuse_counts(pending: PendingWrite, facts: dict[str, dict[int, Cell]]) -> 
             )
 
 
-def _cell(pending: PendingWrite, name: str, value: float | str) -> Cell:
-    if name == "item":
-        return 1.0
-    if name in ("created", "updated"):
-        return seconds(value, name)
-    if name in ("group", "parent"):
-        return float(pending.codes("item" if name == "parent" else name, [id_text(value, name)])[0])
-    if name == "hidden" and value not in (True, False):
-        raise InputError(f"its `hidden` is {quoted(value)}. Give true or false.")
-    if name != name.lower() and name.lower() in OWN_FACTS:
-        raise InputError(f"it has the field {name!r}. Spell it {name.lower()!r}.")
-    if isinstance(value, str) and name not in TOTALS:
-        return value
-    if isinstance(value, str) or abs(value) > 1e300:
-        raise InputError(f"its {quoted(name)} is {quoted(value)}. Give a number, up to 1e300.")
-    return float(value)
-
-
-def _adopt(
-    pending: PendingWrite, facts: dict[str, dict[int, Cell]], answer: int, parent: int
-) -> None:
+def _adopt(pending: PendingWrite, facts: _Facts, answer: int, parent: int) -> None:
     """A parent must be an item, and following parents must end somewhere."""
     items = pending.state.items
-    (parent_exists,) = items.exist(np.array([parent if parent < len(items) else 0]))
-    if not parent_exists and parent not in facts["item"]:
+    if parent not in facts["item"] and not (
+        parent < len(items) and items.exist(np.array([parent]))[0]
+    ):
         raise InputError(
             f"The item {quoted(pending.text('item', answer))} has the parent "
             f"{quoted(pending.text('item', parent))}, which is not an item. Add it first, or in "

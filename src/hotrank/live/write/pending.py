@@ -1,4 +1,4 @@
-"""A change in the making. It is checked against the board, which it does not alter."""
+"""A change in the making. It is checked against the board, which it does not yet alter."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -6,27 +6,25 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from hotrank.errors import InputError
-from hotrank.formula.tree import Given, walk
-from hotrank.live.messages import MAX_ATTRIBUTES, Setup
-from hotrank.live.state import settings
-from hotrank.live.state.event_store import Ledger
+from hotrank.errors import InputError, Option
+from hotrank.live.messages import MAX_ATTRIBUTES
+from hotrank.live.state.board_state import BoardState
 from hotrank.live.state.items import OWN_FACTS
+from hotrank.live.state.settings import Settings, check_method
 from hotrank.live.store.change import EVENT_COLUMNS, Cell, Change, Edits, NewNames, Run
 from hotrank.methods.base import Method
-from hotrank.methods.formula import Formula
 
 
 class PendingWrite:
-    """`now` is when its writes arrived."""
+    """`now` is when the write arrived."""
 
-    def __init__(self, state: Ledger, now: float) -> None:
+    def __init__(self, state: BoardState, now: float) -> None:
         self.state, self.now = state, max(now, state.now)
         self._new: dict[str, dict[str, int]] = {kind: {} for kind in state.names}
-        self._change = Change(state.version + 1, len(state), 0)
+        self._change = Change(state.version + 1, len(state.events), 0)
 
     def change(self) -> Change | None:
-        """The change, if anything has come of the draft."""
+        """The change, unless the write turned out to change nothing."""
         change, names = self._change, self.state.names
         for kind, new in self._new.items():
             if new:
@@ -46,20 +44,26 @@ class PendingWrite:
         known = self.state.names[kind].texts
         return known[code] if code < len(known) else list(self._new[kind])[code - len(known)]
 
-    def configure(self, method: Method | None, setup: Setup) -> None:
-        """Change the settings, if they suit the board and whatever the draft adds to it."""
-        state, change = self.state, self._change
-        revised = settings.revised(state.settings, method, setup)
+    def configure(self, revised: Settings, method: Method | None = None) -> None:
+        """Change the settings, if they suit the board and whatever this write adds to it.
+
+        `method` is the new one as the user typed it, where there is one.
+        """
+        state, change, meaning = self.state, self._change, revised.meaning
         used = {*state.names["action"].codes, *self._new["action"]}
-        if lost := used - revised.feedback().codes.keys():
+        if lost := used - meaning.feedback.codes.keys():
             raise InputError(
-                f"The board has events of the action {min(lost)!r}. Keep it in `actions`, with a "
+                f"The board has events of the action {min(lost)!r}. Keep it in "
+                f"{Option('actions')}, with a "
                 'grade or as "ignore".'
             )
         added = change.column("rating") if "rating" in change.events else np.empty(0)
-        if len(ratings := np.append(state.ratings, added)) or revised.scale:
-            revised.scale_for(ratings)
-        method = method or revised.method()
+        if len(ratings := np.append(state.events.ratings, added)):
+            meaning.scale_for(ratings)
+        # It will be read back at every start, so it must survive that now.
+        stored = msgspec.json.encode(revised)
+        restored = msgspec.json.decode(stored, type=Settings).method()
+        method = method or restored
         schema = state.schema_under(revised, method)
         numeric = (n for n, edits in change.facts.items() if str not in map(type, edits.values))
         schema = replace(
@@ -67,10 +71,8 @@ class PendingWrite:
             attributes=(*schema.attributes, *numeric),
             has_positions=schema.has_positions or "position" in {*change.events, *change.facts},
         )
-        settings.check(method, revised, schema)
-        if (stored := msgspec.json.encode(revised)) != state.stored_settings:
-            # Once stored, it is read at every start.
-            msgspec.json.decode(stored, type=settings.Settings).method()
+        check_method(method, meaning, schema)
+        if stored != state.stored_settings:
             change.settings = stored
 
     def erase(self, viewer: int) -> None:
@@ -80,24 +82,26 @@ class PendingWrite:
         """Add events that have been checked and coded."""
         count = len(columns["time"])
         for name, (dtype, blank) in EVENT_COLUMNS.items():
-            if name not in columns and name not in self.state.columns:
+            if name not in columns and name not in self.state.events.columns:
                 continue
             values = np.asarray(columns[name] if name in columns else [blank] * count, dtype)
-            if name in self.state.columns or not np.isnan(values).all():
-                self._change.events[name] = Run(len(self.state), values.tobytes())
+            if name in self.state.events.columns or not np.isnan(values).all():
+                self._change.events[name] = Run(len(self.state.events), values.tobytes())
         self._change.rows += count
-        if "rating" in self._change.events and "rating" not in self.state.columns:
+        if "rating" in self._change.events and "rating" not in self.state.events.columns:
             self._change.first_rated = self.now
         if digests:
-            self._change.digests = Run(self.state.digest_count, digests)
+            self._change.digests = Run(self.state.events.digest_count, digests)
 
     def put_facts(self, facts: Mapping[str, Mapping[int, Cell]]) -> None:
         """Give items values, by fact and item code. Any that they already have are left out."""
         items = self.state.items
         if len(facts.keys() | items.facts.keys()) > MAX_ATTRIBUTES + len(OWN_FACTS):
             raise InputError(f"A board's items can have at most {MAX_ATTRIBUTES} attributes.")
+        formula = self.state.stored_settings and self.state.method.formula
+        read = formula.attributes(self.state.schema) if formula else set()
         for name, given in facts.items():
-            if str in map(type, given.values()) and name.lower() in self.read_attributes():
+            if name.lower() in read and str in map(type, given.values()):
                 raise InputError(f"The board's formula reads {name!r}. Give it numbers, not text.")
             codes = np.array(list(given), "<i4")
             fact = items.facts.get(name)
@@ -110,11 +114,3 @@ class PendingWrite:
                 self._change.facts[name] = Edits(
                     codes[rows].tobytes(), versions.tobytes(), [values[row] for row in rows]
                 )
-
-    def read_attributes(self) -> set[str]:
-        """The attributes that the board's formula reads, in lower case."""
-        method, schema = getattr(self.state, "method", None), self.state.schema
-        if not isinstance(method, Formula) or not method.suits(schema):
-            return set()
-        nodes = walk(method.bound(schema).score, method.bound(schema).key)
-        return {n.name.lower() for n in nodes if isinstance(n, Given) and n.kind == "attribute"}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hotrank.arrays import Floats
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.live.write.pending import PendingWrite
 from hotrank.log.feedback import RATING
 
@@ -20,16 +20,19 @@ def refuse_rescaling(pending: PendingWrite, ratings: Floats, *, dated: bool) -> 
     after ratings of 1 to 5 goes on with the scale, and a 10 alone does not.
     """
     state, scale = pending.state, pending.state.schema.feedback.scale
-    if scale is None or state.action_counts[state.names["action"].codes[RATING.name]] < ESTABLISHED:
+    if (
+        scale is None
+        or state.events.action_counts[state.names["action"].codes[RATING.name]] < ESTABLISHED
+    ):
         return
     beyond = np.maximum(scale.low - ratings, ratings - scale.high)
     if not (outside := beyond > 0).any():
         return
-    if pending.now < state.first_rated + LOADING and (dated or beyond[outside].min() <= 1):
+    if pending.now < state.events.first_rated + LOADING and (dated or beyond[outside].min() <= 1):
         return
-    wider = state.settings.scale_for(np.append(state.ratings, ratings))
+    wider = state.meaning.scale_for(np.append(state.events.ratings, ratings))
     raise InputError(
         f"The rating {ratings[outside][0]:g} is outside {scale.low:g}..{scale.high:g}, the scale "
         "of the board's ratings so far, and would change what they all mean. Correct it, or first "
-        f'give the board its scale, as in "scale": "{wider.low:g}..{wider.high:g}".'
+        f"give the board its scale, as in {Option('scale', f'{wider.low:g}..{wider.high:g}')}."
     )

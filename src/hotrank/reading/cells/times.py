@@ -6,26 +6,32 @@ import numpy as np
 import polars as pl
 
 from hotrank.arrays import Floats
-from hotrank.clock import DAY, HOUR
-from hotrank.errors import InputError
+from hotrank.clock import (
+    HOUR,
+    SPREADSHEET_DAYS,
+    YYYYMMDD,
+    YYYYMMDDHHMMSS,
+    counts_from_zero,
+    is_within,
+    seconds_of,
+)
+from hotrank.errors import InputError, Option
+from hotrank.options import Instant
 from hotrank.reading.cells.values import as_text, decimal_mark, is_blank, to_numbers
-from hotrank.reading.options import Instant
 from hotrank.reading.rows import Batch, RowSource
 from hotrank.wording import quoted
 
 _CURE = "Write it as 2024-01-31, 2024-01-31T09:30:00Z or Unix seconds."
-_WHICH_ORDER = "could have the day or the month first. Say which with --date-order dmy or mdy."
+_WHICH_ORDER = (
+    f"could have the day or the month first. Say which with {Option('date_order', 'dmy')} or mdy."
+)
 _REMARKS = {
     "dmy": "day first",
     "mdy": "month first",
-    "spreadsheet days": "as spreadsheet days",
-    "YYYYMMDD": "as YYYYMMDD",
+    "days": "as spreadsheet days",
+    "digits": "as YYYYMMDD",
 }
 _YEAR_1000, _YEAR_9999 = -30_610_224_000.0, 253_370_764_800.0
-# Unix time in seconds stays below this until the year 5138; in milliseconds it passed it in 1973.
-_MAX_SECONDS = 1e11
-# A spreadsheet's day numbers for 1990 to 2049. As seconds, they would be hours of 1 January 1970.
-_SERIALS, _SERIAL_OF_1970 = (32_874, 54_789), 25_569
 # Polars reads these far faster than the patterns below can.
 _ISO_FORMATS = [
     f"%Y-%m-%d{gap}%H:%M:%S{rest}" for rest in ("", "Z", "%.f", "%.fZ", "%.f%#z") for gap in "T "
@@ -43,11 +49,8 @@ _DATE = r"^\W*(?P<a>\d{1,4}|[a-z]{3,9})\W+(?P<b>\d{1,2}|[a-z]{3,9})\W+(?P<c>\d{1
 class TimeColumn:
     """Reads one column batch by batch, holding to what it has inferred about the column."""
 
-    def __init__(
-        self, table: RowSource, header: str, order: str | None, *, serials: bool = True
-    ) -> None:
+    def __init__(self, table: RowSource, header: str, order: str | None) -> None:
         self._table, self._header, self._given_order = table, header, order
-        self._serials = serials
         # What has been inferred: the "unit" of numbers, and the "order" of days and months.
         self.conventions: dict[str, str] = {}
 
@@ -78,7 +81,7 @@ class TimeColumn:
         batch.refuse(bad, self._header, f"is not a time. {_CURE}")
 
     def _from_text(self, batch: Batch, cells: pl.Series) -> pl.Series:
-        numbers = cells.cast(pl.Float64, strict=False)
+        numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
         seconds = self._from_numbers(numbers) if numbers.count() else _from_iso(cells)
         if seconds.count() == cells.count():
             return seconds
@@ -108,49 +111,44 @@ class TimeColumn:
             self.adopt("order", order)
 
     def _from_numbers(self, numbers: pl.Series) -> pl.Series:
-        numbers = numbers.fill_nan(None)
-        if "unit" not in self.conventions and numbers.count():
-            self.adopt("unit", _unit(numbers.drop_nulls(), self._serials))
-        if self.conventions.get("unit") == "spreadsheet days":
-            return ((numbers - _SERIAL_OF_1970) * DAY).round(3)
-        if self.conventions.get("unit") == "YYYYMMDD":
-            return _from_digits(numbers)
         values = numbers.to_numpy()
-        for _ in ("milliseconds", "microseconds", "nanoseconds"):
-            if (fine := np.abs(values) >= _MAX_SECONDS).any():
-                values = np.where(fine, values / 1000, values)
-        return pl.Series(values, nan_to_null=True)
+        if "unit" not in self.conventions and numbers.count():
+            self.adopt("unit", _unit(values))
+        from_zero = self.conventions.get("unit") == "from zero"
+        return pl.Series(seconds_of(values, from_zero=from_zero), nan_to_null=True)
 
 
-def parse_instant(value: Instant, name: str) -> float:
-    """One time, written as a cell may be; `name` says in an error whose time it was."""
-    cell = value.isoformat() if hasattr(value, "isoformat") else str(value).strip()
-    batch = Batch(pl.DataFrame({name: [cell]}), name, range(1))
-    column = TimeColumn(RowSource(name, [name], lambda: iter([batch])), name, None, serials=False)
+def read_times(batch: Batch, header: str, *, from_zero: bool = False) -> Floats:
+    """A column that is all in one batch. `from_zero` says that no small number is a date."""
+    column = TimeColumn(RowSource(batch.place, [header], lambda: iter([batch])), header, None)
+    if from_zero:
+        column.adopt("unit", "from zero")
+    return column.read(batch)
+
+
+def parse_instant(value: Instant, option: Option) -> float:
+    """One time, written as a cell may be. A small number is seconds, never a spreadsheet's day."""
+    is_small = str(value).replace(".", "", 1).isdecimal() and float(str(value)) < YYYYMMDD[0]
     try:
-        seconds = float(column.read(batch)[0])
+        seconds = float(read_times(Batch.of({0: value}, "", "time"), "time", from_zero=is_small)[0])
     except InputError:
         seconds = np.nan
     if np.isnan(seconds):
-        raise InputError(f"{name}: {quoted(value)} is not a time, or not just one. {_CURE}")
+        raise InputError(f"{option}: {quoted(value)} is not a time, or not just one. {_CURE}")
     return seconds
+
+
+def _unit(numbers: Floats) -> str:
+    if counts_from_zero(numbers):
+        return "from zero"
+    if is_within(numbers, SPREADSHEET_DAYS).any():
+        return "days"
+    return "digits" if is_within(numbers, YYYYMMDD, YYYYMMDDHHMMSS).any() else "Unix time"
 
 
 def _seconds(moments: pl.Series) -> pl.Series:
     # NumPy divides exactly; Polars multiplies by the reciprocal, which can miss a whole second.
     return pl.Series(moments.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
-
-
-def _unit(numbers: pl.Series, serials: bool) -> str:
-    if serials and numbers.is_between(*_SERIALS).all():
-        return "spreadsheet days"
-    dated = numbers.is_between(19e6, 21e6) | numbers.is_between(19e12, 21e12)
-    return "YYYYMMDD" if dated.all() and _from_digits(numbers).count() else "Unix time"
-
-
-def _from_digits(numbers: pl.Series) -> pl.Series:
-    digits = numbers.cast(pl.Int64, strict=False).cast(pl.String).str.pad_end(14, "0")
-    return _seconds(digits.str.to_datetime("%Y%m%d%H%M%S", strict=False))
 
 
 def _from_iso(cells: pl.Series) -> pl.Series:

@@ -5,16 +5,17 @@ import re
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Floats
+from hotrank.arrays import Floats, Mask
 from hotrank.reading.rows import Batch
 
 # Whole numbers above this are not exact in a float.
 MAX_EXACT = 2.0**53
-_MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "–", "—"]
-_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
-_TRUTH = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(
+# The words for an empty number or time, and for a flag's two values, in lower case.
+BLANKS = ("na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "–", "—")
+TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(
     ["false", "f", "no", "n"], "0"
 )
+_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 _SPACERS = "[ '’\u00a0\u202f]"
 # One separator before three digits: it may mark thousands or decimals.
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -54,7 +55,7 @@ def as_text(batch: Batch, header: str) -> pl.Series:
 
 def is_blank(cells: pl.Series) -> pl.Series:
     """Empty, or a word for it. This is for numbers and times: as an id, NA is text."""
-    return cells.str.to_lowercase().is_in(_MISSING).fill_null(True)
+    return cells.str.to_lowercase().is_in(BLANKS).fill_null(True)
 
 
 def _pattern(decimal: str) -> str:
@@ -127,9 +128,18 @@ def truth(batch: Batch, header: str) -> pl.Series:
     cells = as_text(batch, header)
     values = cells.cast(pl.Float64, strict=False)
     if values.count() < cells.count():
-        words = cells.str.to_lowercase().replace(_TRUTH).str.replace(",", ".", literal=True)
+        words = cells.str.to_lowercase().replace(TRUTHS).str.replace(",", ".", literal=True)
         values = words.cast(pl.Float64, strict=False)
     return values
+
+
+def flags(batch: Batch, header: str, cure: str = "Correct it.") -> Mask:
+    """A column that must hold true or false, where blank is false."""
+    values = truth(batch, header)
+    if (odd := ~values.is_in([0.0, 1.0]).fill_null(False) & batch[header].is_not_null()).any():
+        batch.refuse(odd & ~is_blank(as_text(batch, header)), header, f"is not 0 or 1. {cure}")
+    is_set: Mask = values.to_numpy() == 1
+    return is_set
 
 
 def typed(cells: pl.Series, decimal_comma: bool) -> pl.Series:

@@ -1,86 +1,157 @@
-"""Which column of an event log holds what, as judged from its first rows."""
+"""From a table's headers to what each column holds.
 
-import re
+These functions read no data. A file also offers its `Contents`, which settle a few doubtful
+headers. A query's table and a posted item go by the same rules without them.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import chain
 
-from hotrank.errors import InputError
-from hotrank.log.feedback import Feedback
-from hotrank.log.meaning import declare
-from hotrank.reading.cells import values as cells
-from hotrank.reading.columns.roles import Naming, Roles, count_key, key
-from hotrank.reading.counts import action_columns, exceeds_one, is_counts
-from hotrank.reading.options import ReadOptions
-from hotrank.reading.rows import Batch, RowSource
-from hotrank.wording import listed
+from hotrank.log.feedback import RATING, STOCK_NAMES, Feedback, Repeat
+from hotrank.log.log import TOTALS
+from hotrank.reading.cells.values import BLANKS
+from hotrank.reading.columns.roles import Roles
+from hotrank.reading.columns.spellings import OTHER_TITLES, SPELLINGS, TITLES, count_key, key, stars
 
-_ID = re.compile(r"(?:[ _-](?i:id)|[a-z]I[dD])$")
-
-
-def opening(table: RowSource, naming: Naming, options: ReadOptions) -> tuple[Roles, Feedback]:
-    """What both shapes start from: the declared actions, and roles with the item's taken."""
-    feedback = declare(options.get("actions"), options.get("once"))
-    roles = Roles(table.name, table.headers, naming, feedback.codes)
-    roles.take_id()
-    return roles, feedback
+ITEM_FACTS = ("created", "parent", "hidden", *TOTALS)
+# What tables hold for "no parent", in lower case. An item that really has such an id is a parent.
+NO_PARENT = ("", "0", "-1", "0.0", "-1.0", *BLANKS)
+_MAY_BE_PROSE = ("comment", "msg")
 
 
-@dataclass(frozen=True, eq=False)
-class EventLayout:
-    roles: Roles
-    feedback: Feedback
-    flags: dict[str, str]  # the headers of 0/1 columns, by action
-    others: list[str]  # the headers of columns that describe the item
-    decimal_comma: bool
+class Contents:
+    """What a column's cells show. These are the answers when only its header is known."""
 
-    @classmethod
-    def of(cls, table: RowSource, naming: Naming, options: ReadOptions) -> Self | None:
-        """The layout of an event log, or None if this is a counts table."""
-        roles, feedback = opening(table, naming, options)
-        sample = table.sample
-        if is_counts(roles, feedback, sample):
-            return None
-        for role in ("viewer", "action", "rating", "time", "position", "round"):
-            roles.take(role)
-        flags = {} if "action" in roles.taken else action_columns(roles, feedback, sample)
-        for action, header in list(flags.items()):
-            # `views` that run above 1 are the item's total, and not this row's flag.
-            if roles.keys[header] == count_key(action) and exceeds_one(sample, header):
-                del flags[action]
-            else:
-                roles.take(action, [roles.keys[header]])
-        others = [h for h in roles.keys if sample[h].count() or not h.startswith("_")]
-        roles.take("created")
-        left_over = [header for header in others if header in roles.keys]
-        if left_over and not (flags or roles.taken.keys() & {"action", "rating"}):
-            first = next((h for h in left_over if cells.truth(sample, h).count()), left_over[0])
-            raise InputError(
-                f"{table.name} has no action, rating or counts, and these columns were not "
-                f"understood: {listed(left_over)}. Give one its role, as in "
-                f"--columns rating={first} (or action=, ups=, net=), or skip each with --columns "
-                f"_={first} to count every row as one approval."
-            )
-        _refuse_row_numbers(roles, sample)
-        _refuse_multiples(roles, sample)
-        return cls(roles, feedback, flags, others, sample.decimal_comma)
+    def has_numbers(self, header: str) -> bool:
+        """Whether any cell is a number or a truth value."""
+        return True
+
+    def is_numeric(self, header: str) -> bool:
+        return True
+
+    def is_yes_or_no(self, header: str) -> bool:
+        """Whether its cells are words such as true and false."""
+        return False
+
+    def exceeds_one(self, header: str) -> bool:
+        """Whether it holds counts, and so cannot be flags."""
+        return False
 
 
-def _refuse_row_numbers(roles: Roles, sample: Batch) -> None:
-    """An `id` that never repeats, beside another id that does, may be the table's own key."""
-    item = roles.taken["item"]
-    if key(item) != "id" or not roles.is_guessed(item) or sample[item].is_duplicated().any():
-        return
-    for header in roles.keys:
-        if _ID.search(header) and sample[header].drop_nulls().is_duplicated().any():
-            raise InputError(
-                f"{roles.source}: {item!r} may number the rows, and {header!r} may be the item. "
-                f"Say which it is, with --columns item={header} or item={item}."
-            )
+HEADERS_ALONE = Contents()
 
 
-def _refuse_multiples(roles: Roles, sample: Batch) -> None:
-    if (header := roles.find("count", ["count", "counts"])) and exceeds_one(sample, header):
-        raise InputError(
-            f"{roles.source}: a row of a log is one event, so {header!r} would be ignored. Give "
-            f"a row per item and a column per action, or skip it with --columns _={header}."
+@dataclass(frozen=True)
+class CountColumn:
+    """A column that says how many events of one kind each item has had."""
+
+    header: str
+    action: str
+    # What each of them is rated, or the column that gives their mean rating.
+    rating: float | None = None
+    mean: str | None = None
+    # Net votes are two counts: what is above 0 (sign 1), and what is below (sign -1).
+    sign: int = 0
+
+
+def count_columns(
+    roles: Roles, feedback: Feedback, contents: Contents = HEADERS_ALONE
+) -> list[CountColumn]:
+    """Take the counts of a table with a row per item."""
+    actions = action_columns(roles, feedback, contents)
+    counts = [
+        CountColumn(roles.assign(f"{level:g} star", header), RATING.name, level)
+        for level, header in star_columns(roles).items()
+    ]
+    if not counts and has_means(roles):
+        counts = [CountColumn(roles.take("votes") or "", RATING.name, mean=roles.take("mean"))]
+    if not (counts or has_votes(actions.keys() - {"comment"}, feedback)) and (
+        net := roles.take("net")
+    ):
+        counts = [CountColumn(net, "up", sign=1), CountColumn(net, "down", sign=-1)]
+    if counts:  # beside ratings or points, only the site's own actions count
+        actions = {n: h for n, h in actions.items() if n not in STOCK_NAMES}
+    # Beside votes, views are a total. Few who look vote, so they must not count against.
+    is_voted = any(feedback[name].repeat == Repeat.LATEST for name in actions)
+    if is_voted and roles.keys.get(actions.get("view", "")) == "views":
+        del actions["view"]
+    counts += [CountColumn(roles.assign(count_key(n), h), n) for n, h in actions.items()]
+    if not _time_column(roles, "created", contents):
+        roles.take(
+            "created", [word for word in SPELLINGS["time"] if word not in SPELLINGS["created"]]
         )
+    return counts
+
+
+def event_columns(
+    roles: Roles, feedback: Feedback, contents: Contents = HEADERS_ALONE
+) -> dict[str, str]:
+    """Take the roles of a table with a row per event. Returns any 0/1 columns, by action."""
+    for role in ("viewer", "action", "rating", "time", "position", "round"):
+        roles.take(role)
+    found = {} if "action" in roles.taken else action_columns(roles, feedback, contents)
+    return {
+        action: roles.assign(action, header)
+        for action, header in found.items()
+        # `views` that run above 1 are the item's total, and not this row's flag.
+        if not (roles.keys[header] == count_key(action) and contents.exceeds_one(header))
+    }
+
+
+def fact_columns(
+    roles: Roles, contents: Contents = HEADERS_ALONE, facts: Sequence[str] = ITEM_FACTS
+) -> dict[str, str]:
+    """Take the columns that hold what ranking must know of an item, by role."""
+    for role in facts:
+        if role in ("created", "updated"):
+            _time_column(roles, role, contents)
+        elif role != "position":
+            roles.take(role)
+        # Only numbers will do, since a position or a rank may be a person's job.
+        elif (header := roles.find(role) or roles.find("rank")) and contents.is_numeric(header):
+            roles.assign(role, header)
+    return {role: roles.taken[role] for role in facts if role in roles.taken}
+
+
+def _time_column(roles: Roles, role: str, contents: Contents) -> str | None:
+    """`published: false` is no date."""
+    header = roles.taken.get(role) or roles.find(role)
+    is_flag = (
+        header and header != role and roles.is_guessed(header) and contents.is_yes_or_no(header)
+    )
+    return None if is_flag else roles.take(role)
+
+
+def title_column(headers: Collection[str]) -> str | None:
+    """The attribute that a person would know an item by."""
+    plain = (header for title in TITLES for header in headers if key(header) == title)
+    others = (header for header in headers if OTHER_TITLES.fullmatch(key(header)))
+    return next(chain(plain, others), None)
+
+
+def action_columns(
+    roles: Roles, feedback: Feedback, contents: Contents = HEADERS_ALONE
+) -> dict[str, str]:
+    """The free columns named for an action, by action."""
+    found = {name: roles.find(name, [count_key(name), key(name)]) for name in feedback.countable}
+    return {
+        name: header
+        for name, header in found.items()
+        if header and (name not in _MAY_BE_PROSE or contents.has_numbers(header))
+    }
+
+
+def star_columns(roles: Roles) -> dict[float, str]:
+    """The columns that count one rating each. A lone number as a header is not one."""
+    levels = sorted({level for name in roles.keys.values() if (level := stars(name)) is not None})
+    names = {level: f"{level:g} star" for level in levels if len(levels) > 1}
+    return {level: header for level, name in names.items() if (header := roles.find(name, [name]))}
+
+
+def has_means(roles: Roles) -> bool:
+    return bool(roles.find("votes") and roles.find("mean"))
+
+
+def has_votes(actions: Iterable[str], feedback: Feedback) -> bool:
+    return any(feedback[name].grade for name in actions)

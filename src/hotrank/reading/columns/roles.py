@@ -1,107 +1,46 @@
-"""What a column's header says that it holds."""
+"""Matching a table's headers to roles, with what the user said of them coming first."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.log.feedback import STOCK_ACTIONS
-from hotrank.reading.options import Columns
-from hotrank.wording import listed, plural, suggest
+from hotrank.options import Columns
+from hotrank.reading.columns.spellings import SPELLINGS, STAR, TITLES, bare, count_key, key, stars
+from hotrank.wording import listed, suggest
 
 SKIP = "_"
-_CREATED = "created createdat createdutc createdon creationdate createtime datecreated"
-_SPELLINGS = {
-    "item": "item useridb itemid postid movieid productid articleid storyid questionid videoid "
-    "threadid topicid bookid songid trackid listingid contentid sku asin tconst 商品id "
-    "商品编号 post movie product article id 编号 商品",
-    "viewer": "viewer userida viewerid userid uid voterid visitorid customerid memberid 用户id "
-    "user voter visitor customer member username 用户",
-    "action": "action event eventtype actiontype votetype vote 行为",
-    "rating": "rating stars 评分",
-    "time": f"time timestamp ts datetime eventtime votedat ratedat {_CREATED} date 时间 日期",
-    "position": "position pos",
-    "round": "round",
-    "created": f"{_CREATED} published publishedat posted postedat 创建时间 发布时间",
-    "updated": "updated updatedat lastactivity lastactivitydate 更新时间",
-    "votes": "votes ratings reviews count 评价数",
-    "net": "net netvotes points votes",
-    "mean": "mean average avg meanrating averagerating avgrating voteaverage rating stars 评分",
-    "views": "views 浏览量",
-    "answers": "answers",
-    "answer_score": "answerscore",
-    "parent": "parent parentid",
-    "rank": "rank",
-}
-# Each role's spellings, the likeliest first.
-SPELLINGS = {role: words.split() for role, words in _SPELLINGS.items()}
-_LABELS = ("title", "name")
-_STAR = re.compile(
-    r"(?:(?:stars?|ratings?)[ _-]*)?(\d{1,2}(?:\.[05])?|one|two|three|four|five|[一二三四五])"
-    r"(?:[ _-]*(?:stars?|[星★*]级?)(?:[ _-]*(?:count|ratings|reviews|votes|数))?)?"
-)
-# num_reviews and review_count are both `reviews`. Comments are left out: a forum's export has
-# their number beside its votes, and does not mean them as approvals.
-_COUNTABLE = (
-    "(up|down|upvote|downvote|like|dislike|click|impression|view|vote|rating|review|answer)"
-)
-_COUNT_OF = re.compile(
-    rf"(?:num|number|no|nb?|total)(?:of)?{_COUNTABLE}s|{_COUNTABLE}s?(?:count|total)"
-    r"|(?:thumbs|votes)(up|down)(?:count)?"
-)
-_NUMERALS = {
-    word: str(number)
-    for words in (("one", "two", "three", "four", "five"), "一二三四五")
-    for number, word in enumerate(words, 1)
-}
-
-
-def key(header: str) -> str:
-    """A header without its letter case and punctuation; a star's count is `5 star`."""
-    folded = unicodedata.normalize("NFKC", header).casefold().strip()
-    if star := _STAR.fullmatch(folded):
-        return f"{float(_NUMERALS.get(star[1], star[1])):g} star"
-    plain = re.sub(r"[\W_]+", "", folded)
-    counted = _COUNT_OF.fullmatch(plain)
-    return f"{counted[counted.lastindex or 0]}s" if counted else plain
-
-
-def stars(name: str) -> float | None:
-    """The rating that the column with this key counts."""
-    return float(name.removesuffix(" star")) if name.endswith(" star") else None
-
-
-def count_key(action: str) -> str:
-    """The key of the column that counts an action, such as `ups`."""
-    return plural(key(action))
 
 
 @dataclass(frozen=True)
 class Naming:
-    """What the user said of a source's columns, in the option called `option`."""
+    """What the user said of a source's columns, and the keyword under which they said it."""
 
-    option: str
+    keyword: str
     id_roles: tuple[str, ...]  # the roles that can identify a row
     every: tuple[str, ...] = ()  # a name for each column of a file with no header
     chosen: Mapping[str, str] = field(default_factory=dict)  # role by header
 
     @classmethod
-    def parse(cls, columns: Columns | None, option: str, *id_roles: str) -> Self:
+    def parse(cls, columns: Columns | None, keyword: str, *id_roles: str) -> Self:
         if isinstance(columns, Mapping):
-            return cls(option, id_roles, chosen={name: role for role, name in columns.items()})
+            return cls(keyword, id_roles, chosen={name: role for role, name in columns.items()})
         parts = columns.split(",") if isinstance(columns, str) else list(columns or ())
         pairs = [[side.strip() for side in part.split("=", 1)] for part in parts]
         if all(len(pair) == 1 and pair[0] for pair in pairs):
-            return cls(option, id_roles, every=tuple(name for (name,) in pairs))
+            return cls(keyword, id_roles, every=tuple(name for (name,) in pairs))
         chosen = {pair[-1]: pair[0] for pair in pairs if len(pair) == 2 and all(pair)}
         if len(chosen) < len(pairs):
             raise InputError(
-                f"{option}: cannot read {columns!r}. Give some columns one role each, as in "
-                "item=post,time=at, or name them all in order, as in viewer,item,_,time."
+                f"{Option(keyword)}: cannot read {columns!r}. Give some columns one role each, as "
+                "in item=post,time=at, or name them all in order, as in viewer,item,_,time."
             )
-        return cls(option, id_roles, chosen=chosen)
+        return cls(keyword, id_roles, chosen=chosen)
+
+    def option(self, example: str | None = None) -> Option:
+        return Option(self.keyword, example)
 
     @property
     def id_words(self) -> list[str]:
@@ -124,7 +63,7 @@ class Naming:
 def has_numbers(row: Sequence[str]) -> bool:
     """Whether a row looks like data: a header holds no numbers, unless they name stars."""
     numbers = [cell for cell in row if re.fullmatch(r"-?[\d.,]+", cell)]
-    return len(numbers) == 1 or not all(map(_STAR.fullmatch, numbers))
+    return len(numbers) == 1 or not all(map(STAR.fullmatch, numbers))
 
 
 class Roles:
@@ -140,11 +79,11 @@ class Roles:
         if naming.every:
             self.keys = {header: self.keys[header] for header in headers if header[0] != SKIP}
         names = [*(action.name for action in STOCK_ACTIONS), *actions]
-        known = list(dict.fromkeys([*SPELLINGS, "id", *_LABELS, *names, *map(count_key, names)]))
+        known = list(dict.fromkeys([*SPELLINGS, "id", *TITLES, *names, *map(count_key, names)]))
         self._chosen = {self._choose(name, role, known) for name, role in naming.chosen.items()}
 
     def _choose(self, name: str, role: str, known: Sequence[str]) -> str:
-        option = self.naming.option
+        option = self.naming.option()
         alike = (header for header in self.headers if key(header) == key(name))
         header = name if name in self.headers else next(alike, None)
         if header is None:
@@ -160,7 +99,7 @@ class Roles:
             raise InputError(
                 f"{option}: {role!r} is not a role; write ROLE=HEADER. {suggest(role, known)}"
             )
-        if role in _LABELS and role not in self.headers:
+        if role in TITLES and role not in self.headers:
             self.renamed[header] = role
         return header
 
@@ -170,23 +109,32 @@ class Roles:
     def find(self, role: str, spellings: Sequence[str] = ()) -> str | None:
         """The free column that fits a role best; the user's own choice comes first."""
         words = spellings or SPELLINGS[role]
+        # Of `views` and `view_count`, the plainer is meant.
         ranked = sorted(
-            (header not in self._chosen, words.index(name), header)
+            ((header not in self._chosen, words.index(name), bare(header) != name), header)
             for header, name in self.keys.items()
             if name in words and (spellings or header not in self._chosen or name == words[0])
         )
-        if len(ranked) > 1 and ranked[0][:2] == ranked[1][:2]:
+        if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
             raise InputError(
-                f"{self.source}: the columns {ranked[0][2]!r} and {ranked[1][2]!r} could both be "
-                f"{role}. Choose one with {self.naming.option} {role}=HEADER."
+                f"{self.source}: the columns {ranked[0][1]!r} and {ranked[1][1]!r} could both be "
+                f"{role}. Choose one with {self.naming.option(f'{role}=HEADER')}."
             )
-        return ranked[0][2] if ranked else None
+        return ranked[0][1] if ranked else None
+
+    def assume(self, header: str) -> None:
+        """Add a column that nobody named, as a query must for a table that it cannot see."""
+        self.keys[header] = key(header)
 
     def take(self, role: str, spellings: Sequence[str] = ()) -> str | None:
-        header = self.find(role, spellings)
-        if header is not None:
-            self.taken[role] = header
-            del self.keys[header]
+        """The role's column, which no other role can then have."""
+        if role not in self.taken and (header := self.find(role, spellings)):
+            self.assign(role, header)
+        return self.taken.get(role)
+
+    def assign(self, role: str, header: str) -> str:
+        self.taken[role] = header
+        del self.keys[header]
         return header
 
     def take_id(self) -> str:
@@ -196,12 +144,12 @@ class Roles:
         example = "viewer,item,_,time" if len(self.naming.id_roles) == 1 else "id,name,_"
         raise InputError(
             f"{self.source} has no {role} column: its columns are {listed(self.headers)}. Say "
-            f"which it is with {option} {role}=HEADER or, if the file has no header, name every "
-            f"column in order, as in {option} {example}."
+            f"which it is with {option(f'{role}=HEADER')} or, if the file has no header, name "
+            f"every column in order, as in {option(example)}."
         )
 
     def describe(self) -> str:
-        """The columns that were taken, as `--columns` would name them, and those left free."""
+        """The columns that were taken, as `columns` would name them, and those left free."""
         pairs = sorted(self.taken.items(), key=lambda pair: self.headers.index(pair[1]))
         taken = (name if key(name) == key(role) else f"{role}={name}" for role, name in pairs)
         return ", ".join(taken) + (

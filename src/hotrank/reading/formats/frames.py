@@ -1,22 +1,21 @@
-"""The sources that are not delimited text: frames, Parquet and JSON Lines."""
+"""Sources whose columns have names and types of their own: data frames and Parquet."""
 
-import json
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, get_args
 
-import numpy as np
 import polars as pl
 
 from hotrank.errors import InputError
+from hotrank.log.log import FrameLibrary
 from hotrank.reading.columns.roles import Naming
-from hotrank.reading.formats.delimited import Blocks
 from hotrank.reading.formats.header import named
 from hotrank.reading.rows import BATCH_ROWS, Batch, RowSource, trimmed
-from hotrank.wording import quoted
 
 # What messages call a frame.
 FRAME = "the table"
-_MAX_KEY_CHARACTERS = 2000  # a longer pattern is no quicker
 
 
 @dataclass(frozen=True)
@@ -62,62 +61,35 @@ def parquet_table(source: str, scan: Callable[[], pl.LazyFrame], naming: Naming)
     return frames_table(source, scan().collect_schema().names(), frames, naming)
 
 
-def json_lines_table(source: str, blocks: Blocks, naming: Naming) -> RowSource:
-    """A key may first appear on the last line, so the keys take a pass of their own."""
-    keys: list[str] = []
-    for lines, block in blocks():
-        if not (keys and _has_only(keys, block)):
-            keys = list(dict.fromkeys([*keys, *_objects(source, lines, block, None).columns]))
-    names = named(source, naming.every or keys, len(keys), naming)
-
-    def batches() -> Iterator[Batch]:
-        for lines, block in blocks():
-            frame = _objects(source, lines, block, keys)
-            frame.columns = names
-            numbers = np.asarray(lines)
-            if frame.height < len(lines):
-                numbers = numbers[[bool(line.strip()) for line in block.split(b"\n")[:-1]]]
-            # Without a space or an escape, only an empty string needs trimming.
-            bare = block.isascii() and b" " not in block and b"\\" not in block
-            if not bare or any((cells == "").any() for cells in frame):
-                frame = trimmed(frame)
-            yield Batch(frame, f"{source}, line", numbers, is_ascii=bare)
-
-    return RowSource(source, names, batches)
+def is_spark_frame(source: object) -> bool:
+    sql = sys.modules.get("pyspark.sql")
+    return sql is not None and isinstance(source, sql.DataFrame)
 
 
-def _has_only(keys: list[str], block: bytes) -> bool:
-    """Whether a block is flat objects with no other keys. This is far quicker than parsing it."""
-    if sum(map(len, keys)) > _MAX_KEY_CHARACTERS:
-        return False
-    key = "|".join(map(pl.escape_regex, keys))
-    value = r'"(?:[^"\\]|\\.)*"|[^,"{}\[\]]+'
-    members = rf'^(?: *[{{,] *"(?:{key})" *: *(?:{value})| *\}}\n)*$'
-    return bool(pl.Series([block]).cast(pl.String).str.contains(members).item())
+def is_frame(source: object) -> bool:
+    return hasattr(source, "__arrow_c_stream__") or isinstance(source, pl.LazyFrame)
 
 
-def _objects(source: str, lines: range, block: bytes, keys: list[str] | None) -> pl.DataFrame:
-    """Every value as text, because one key may hold numbers and strings by turns."""
-    if block.isspace():
-        return pl.DataFrame(schema=dict.fromkeys(keys or (), pl.String))
+def library_of(source: object) -> FrameLibrary:
+    package = type(source).__module__.partition(".")[0]
+    return next((name for name in get_args(FrameLibrary) if name == package), "polars")
+
+
+def as_frames(source: Any) -> Frames:
+    if isinstance(source, Frames):
+        return source
+    if isinstance(source, pl.LazyFrame):
+        fetch = partial(source.collect_batches, chunk_size=BATCH_ROWS)
+        return Frames(source.collect_schema().names(), fetch)
+    source = source.toArrow() if is_spark_frame(source) else source
+    if not is_frame(source):
+        kind = type(source).__name__
+        raise InputError(f"Cannot read a {kind}. Give a path, or a Polars, pandas or Arrow table.")
+    # pandas keeps the keys of a `groupby` in its index.
+    if hasattr(source, "reset_index") and any(source.index.names):
+        source = source.reset_index()
     try:
-        if keys is None:
-            return pl.DataFrame(
-                schema=pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
-            )
-        return pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String))
-    except pl.exceptions.PolarsError:
-        for number, line in zip(lines, block.decode().split("\n"), strict=False):
-            if line.strip() and not _is_object(line):
-                raise InputError(
-                    f"{source}, line {number}: {quoted(line)} is not a JSON object. "
-                    "JSON Lines has one whole object on each line."
-                ) from None
-        raise
-
-
-def _is_object(line: str) -> bool:
-    try:
-        return isinstance(json.loads(line), dict)
-    except (ValueError, RecursionError):
-        return False
+        frame = pl.DataFrame(source)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"Cannot read the table ({error}). Give each column one type.") from error
+    return Frames(frame.columns, partial(frame.iter_slices, BATCH_ROWS))

@@ -71,7 +71,7 @@ def named(source: str, names: Sequence[str], width: int, naming: Naming) -> list
     """A distinct header for each of `width` columns."""
     if len(names) != width:
         raise InputError(
-            f"{source} has {counted(width, 'column')}, but {naming.option} names {len(names)}. "
+            f"{source} has {counted(width, 'column')}, but {naming.option()} names {len(names)}. "
             "Name each one, with _ for any to skip, or give only some, as in item=HEADER."
         )
     headers: dict[str, None] = {}

@@ -4,7 +4,6 @@ A URL may hold a password, so no message here repeats one.
 """
 
 import re
-import select
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from hotrank.errors import InputError, missing_extra
+from hotrank.errors import InputError, Option, missing_extra
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.formats.frames import frames_table
 from hotrank.reading.rows import RowSource
@@ -40,7 +39,7 @@ class Query:
 
     url: str = field(repr=False)
     text: str
-    option: str
+    option: Option
 
 
 def is_address(source: object) -> bool:
@@ -50,15 +49,18 @@ def is_address(source: object) -> bool:
 
 def query_on(data: object, text: str | None, option: str) -> Query:
     if not (isinstance(data, str) and (scheme := _SCHEME.match(data))):
-        problem = f"{option} needs DATA to be" if text else "The only address that can be read is"
+        problem = (
+            f"{Option(option)} needs DATA to be" if text else "The only address that can be read is"
+        )
         raise InputError(f"{problem} a PostgreSQL URL, such as {_EXAMPLE}.")
     if not (text and text.strip()):
         raise InputError(
-            "A PostgreSQL URL goes in DATA, with a query for each table: --query "
-            '"SELECT * FROM votes", and --items-query or --viewers-query for the others.'
+            "A PostgreSQL URL goes in DATA, with a query for each table: "
+            f"{Option('query', 'SELECT * FROM votes')}, and {Option('items_query')} or "
+            f"{Option('viewers_query')} for the others."
         )
     url = f"postgresql://{data[scheme.end() :].rstrip()}"
-    return Query(url, _ENDING.sub("", text), option)
+    return Query(url, _ENDING.sub("", text), Option(option))
 
 
 def query_table(query: Query, naming: Naming) -> RowSource:
@@ -78,7 +80,7 @@ def query_table(query: Query, naming: Naming) -> RowSource:
         spans = [(scratch.tell(), scratch.write(block)) for block in _blocks(connection, query)]
     if not (spans and schema):
         raise InputError(f"{query.option} gave no rows. Give a query that has at least one.")
-    name = query.option.strip("-").replace("-", " ")
+    name = query.option.keyword.replace("_", " ")
     return frames_table(f"the {name}", list(schema), frames, naming)
 
 
@@ -135,24 +137,13 @@ def _describe(connection: "Connection", query: Query) -> dict[str, str]:
 
 
 def _blocks(connection: "Connection", query: Query) -> Iterator[bytearray]:
-    """The rows as CSV, in blocks of whole rows.
-
-    They are taken straight from libpq, which is several times faster than psycopg's iterator.
-    """
-    import psycopg
-
-    link, block = connection.pgconn, bytearray()
-    with connection.cursor().copy(f"COPY (\n{query.text}\n) TO STDOUT (FORMAT csv)"):
-        while (row := link.get_copy_data(1))[0] >= 0:
-            block += row[1]
-            if not row[0]:
-                select.select([link.socket], [], [])
-                link.consume_input()
-            elif len(block) > _BLOCK_BYTES:
+    """The rows as CSV, in blocks of whole rows."""
+    block = bytearray()
+    with connection.cursor().copy(f"COPY (\n{query.text}\n) TO STDOUT (FORMAT csv)") as copy:
+        for row in copy:
+            block += row
+            if len(block) > _BLOCK_BYTES:
                 yield block
                 block = bytearray()
-        for result in iter(link.get_result, None):
-            if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
-                raise psycopg.errors.error_from_result(result)
     if block:
         yield block

@@ -10,22 +10,23 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
 import polars as pl
 
-from hotrank.errors import InputError
-from hotrank.reading.columns.roles import Naming, key
-from hotrank.reading.formats import frames as formats
-from hotrank.reading.formats import text, workbook
+from hotrank.errors import InputError, Option
+from hotrank.options import ReadOptions, Source
+from hotrank.reading.columns.roles import Naming
+from hotrank.reading.columns.spellings import key
 from hotrank.reading.formats.delimited import delimited_table
-from hotrank.reading.formats.frames import Frames
+from hotrank.reading.formats.frames import FRAME, Frames, as_frames, frames_table, parquet_table
+from hotrank.reading.formats.json_lines import json_lines_table
 from hotrank.reading.formats.postgres import Query, is_address, query_on, query_table
-from hotrank.reading.formats.tidy import tidy
-from hotrank.reading.options import ReadOptions, Source
-from hotrank.reading.rows import BATCH_ROWS, Batch, RowSource
+from hotrank.reading.formats.text import SAMPLE_BYTES, detect_encoding, text_blocks
+from hotrank.reading.formats.tidy import tidied
+from hotrank.reading.formats.workbook import WORKBOOK_MAGIC, workbook_table
+from hotrank.reading.rows import Batch, RowSource
 
 
 def open_table(source: Source | Query | Frames, naming: Naming, options: ReadOptions) -> RowSource:
@@ -49,7 +50,7 @@ def _together(name: str, parts: list[RowSource], first: RowSource) -> RowSource:
     def batches() -> Iterator[Batch]:
         for part, rename in zip(parts, renames, strict=True):
             with reporting(part.name):
-                for batch in tidy(part):
+                for batch in part.batches():
                     yield replace(batch, frame=batch.frame.rename(rename)[list(first.headers)])
             remarks.update(part.remarks)
 
@@ -58,13 +59,13 @@ def _together(name: str, parts: list[RowSource], first: RowSource) -> RowSource:
 
 def _open(source: Source | Query | Frames, naming: Naming, options: ReadOptions) -> list[RowSource]:
     if is_address(source):
-        is_data = naming.option == "--columns"
-        source = query_on(source, options.get("query") if is_data else None, "--query")
+        is_data = naming.keyword == "columns"
+        source = query_on(source, options.get("query") if is_data else None, "query")
     if isinstance(source, Query):
         return [query_table(source, naming)]
     if not isinstance(source, str | os.PathLike):
-        frames = _as_frames(source)
-        return [formats.frames_table(formats.FRAME, frames.headers, frames.fetch, naming)]
+        frames = as_frames(source)
+        return [frames_table(FRAME, frames.headers, frames.fetch, naming)]
     return [_file_table(file, naming, options) for file in files_of(os.fspath(source))]
 
 
@@ -73,34 +74,6 @@ def files_of(name: str) -> list["File"]:
     if name != "-" and not os.path.lexists(name):
         paths = sorted(glob.glob(os.path.expanduser(name), recursive=True)) or paths  # noqa: PTH111, PTH207
     return [File(path) for path in paths]
-
-
-def is_spark_frame(source: object) -> bool:
-    sql = sys.modules.get("pyspark.sql")
-    return sql is not None and isinstance(source, sql.DataFrame)
-
-
-def _as_frames(source: object) -> Frames:
-    if isinstance(source, Frames):
-        return source
-    if isinstance(source, pl.LazyFrame):
-        fetch = partial(source.collect_batches, chunk_size=BATCH_ROWS)
-        return Frames(source.collect_schema().names(), fetch)
-    frame = _as_frame(getattr(source, "toArrow")() if is_spark_frame(source) else source)  # noqa: B009
-    return Frames(frame.columns, partial(frame.iter_slices, BATCH_ROWS))
-
-
-def _as_frame(source: object) -> pl.DataFrame:
-    if not hasattr(source, "__arrow_c_stream__"):
-        kind = type(source).__name__
-        raise InputError(f"Cannot read a {kind}. Give a path, or a Polars, pandas or Arrow table.")
-    # pandas keeps the keys of a `groupby` in its index.
-    if hasattr(source, "reset_index") and any(getattr(source, "index").names):  # noqa: B009
-        source = source.reset_index()
-    try:
-        return pl.DataFrame(source)
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"Cannot read the table ({error}). Give each column one type.") from error
 
 
 class File:
@@ -133,28 +106,27 @@ class File:
 def _file_table(file: File, naming: Naming, options: ReadOptions) -> RowSource:
     """Formats are told by their first bytes, since a pipe has no extension and a name can lie."""
     with file.open() as stream:
-        magic = stream.read(4)
-        if magic == b"PAR1":
-            return formats.parquet_table(
-                file.name, lambda: pl.scan_parquet(file.path, glob=False), naming
-            )
-        if magic in workbook.MAGIC:
+        head = stream.read(SAMPLE_BYTES)
+        if head.startswith(b"PAR1"):
+            return parquet_table(file.name, lambda: pl.scan_parquet(file.path, glob=False), naming)
+        if head.startswith(WORKBOOK_MAGIC):
             stream.seek(0)
-            return workbook.workbook_table(file.name, stream, naming, options.get("sheet"))
-        remarks: dict[str, str] = {}
+            return tidied(workbook_table(file.name, stream, naming, options.get("sheet")))
+    encoding = options.get("encoding") or detect_encoding(head, file.name)
 
-        def blocks() -> Iterator[tuple[range, bytes]]:
-            with file.open() as stream:
-                pieces = text.decoded(stream, file.name, options.get("encoding"), remarks)
-                yield from text.blocks(pieces, file.name)
+    def blocks() -> Iterator[tuple[range, bytes]]:
+        with file.open() as stream:
+            yield from text_blocks(stream, encoding, file.name)
 
-        _, start = next(blocks(), (None, b""))
-        is_json = start[:1000].lstrip().startswith((b'{"', b"{ ", b"{\n", b"[{", b"[\n"))
-        table = (formats.json_lines_table if is_json else delimited_table)(
-            file.name, blocks, naming
-        )
-        remarks.update(table.remarks)
-        return replace(table, remarks=remarks)
+    _, start = next(blocks(), (None, b""))
+    if start[:1000].lstrip().startswith((b'{"', b"{ ", b"{\n", b"[{", b"[\n")):
+        table = json_lines_table(file.name, blocks, naming)
+    else:
+        table = tidied(delimited_table(file.name, blocks, naming))
+    if not (options.get("encoding") or encoding.startswith("utf")):
+        remark = f"{file.name} decoded as {encoding} (see {Option('encoding')})"
+        table.remarks[f"encoding {file.name}"] = remark
+    return table
 
 
 def _matched(part: RowSource, first: RowSource) -> dict[str, str]:

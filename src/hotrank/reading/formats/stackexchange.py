@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from hotrank.errors import InputError
+from hotrank.options import ReadOptions
 from hotrank.reading.cells import values as cells
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.formats.sources import File, open_table
 from hotrank.reading.formats.text import BLOCK_BYTES
-from hotrank.reading.options import ReadOptions
 from hotrank.reading.rows import Batch, RowSource, trimmed
 from hotrank.wording import counted
 
@@ -91,7 +91,7 @@ def _open(
         )
     if ".xml" in path.name.lower():
         return _xml_table(File(str(path)), [*needed, *wanted])
-    table = open_table(path, Naming("--columns", ("item",)), options)
+    table = open_table(path, Naming("columns", ("item",)), options)
     if missing := [name for name in needed if name not in table.headers]:
         raise InputError(f"{path} has no column {missing[0]!r}. Export it with the dump's columns.")
     kept = [name for name in (*needed, *wanted) if name in table.headers]

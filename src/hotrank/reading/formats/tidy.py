@@ -1,9 +1,14 @@
-"""Passing over the rows that people add to a table: blank ones, repeated headers and totals."""
+"""Passing over the rows that people add to a spreadsheet: blank ones, repeated headers and totals.
+
+This is for text and workbooks. In a data frame or a database, every row is data.
+"""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,36 +23,30 @@ _TOTAL = re.compile(
 )
 
 
-def tidy(table: RowSource) -> Iterator[Batch]:
-    """The table's batches, with a remark on whatever was left out."""
+def tidied(table: RowSource) -> RowSource:
+    """The table less such rows, with a remark on whatever was left out."""
+    return replace(table, batches=partial(_tidy_batches, table))
+
+
+def _tidy_batches(table: RowSource) -> Iterator[Batch]:
     skipped: Counter[str] = Counter()
     last, alone = None, True
     for batch in table.batches():
-        batch = without_filler(batch, skipped)
+        for kind, find in (("blank row", _blank_rows), ("repeated header", _repeated_headers)):
+            if (rows := find(batch.frame)) is not None and rows.any():
+                skipped[kind] += int(rows.sum())
+                batch = batch.filter(~rows)
         if len(batch):
             if last:
                 yield last
             last, alone = batch, last is None
     if last:
-        yield without_summary(last, table, alone)
-    remark_on(skipped, table)
-
-
-def without_filler(batch: Batch, skipped: Counter[str]) -> Batch:
-    """The batch less blank rows and repeated headers, which are added to `skipped`."""
-    for kind, find in (("blank row", _blank_rows), ("repeated header", _repeated_headers)):
-        if (rows := find(batch.frame)) is not None and rows.any():
-            skipped[kind] += int(rows.sum())
-            batch = batch.filter(~rows)
-    return batch
-
-
-def remark_on(skipped: Counter[str], table: RowSource) -> None:
+        yield _without_summary(last, table, alone)
     for kind, number in skipped.items():
         table.remarks[f"{kind} {table.name}"] = f"{counted(number, kind)} passed over"
 
 
-def without_summary(batch: Batch, table: RowSource, alone: bool) -> Batch:
+def _without_summary(batch: Batch, table: RowSource, alone: bool) -> Batch:
     """The last batch, less a footnote, and less totals at its foot or at the table's head."""
     ends = [*range(len(batch))[:-4:-1], *([0] if alone else [])]
     found = {

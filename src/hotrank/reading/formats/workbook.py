@@ -1,14 +1,16 @@
 """Excel workbooks, which are read whole."""
 
 import io
-import re
+import string
 import zipfile
 from functools import partial, reduce
 from typing import IO, TYPE_CHECKING
+from xml.etree import ElementTree
+from xml.parsers import expat
 
 import polars as pl
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.formats.header import HEAD_ROWS, Rows, find_header, locate
 from hotrank.reading.rows import Batch, RowSource, trimmed
@@ -20,11 +22,7 @@ if TYPE_CHECKING:
 MAX_BYTES = 1_000_000_000  # unzipped
 MAX_CELLS = 50_000_000  # from a sheet's first corner to its last, blanks included
 _ZIP_MAGIC = b"PK\x03\x04"
-MAGIC = (_ZIP_MAGIC, b"\xd0\xcf\x11\xe0")
-_ERROR_TYPE = re.compile(rb' t="e"(?=[^<>]*>)')
-# Cells with a value, past column Z or past row 999. A sheet needs both to be over the limit.
-_FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})\d+"[^<>/]*>')
-_FAR_ROW = re.compile(rb' r="[A-Z]+(\d{4,10})"[^<>/]*>')
+WORKBOOK_MAGIC = (_ZIP_MAGIC, b"\xd0\xcf\x11\xe0")
 
 
 def workbook_table(source: str, stream: IO[bytes], naming: Naming, sheet: str | None) -> RowSource:
@@ -35,7 +33,7 @@ def workbook_table(source: str, stream: IO[bytes], naming: Naming, sheet: str | 
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{source} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
         grids = {name: _grid(book, name) for name in ([sheet] if sheet else book.sheet_names)}
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, expat.ExpatError, RuntimeError) as error:
         raise InputError(
             f"{source} cannot be opened as a workbook ({str(error).splitlines()[0]}). "
             "Save it again as xlsx or CSV."
@@ -46,7 +44,9 @@ def workbook_table(source: str, stream: IO[bytes], naming: Naming, sheet: str | 
     header = find_header(source, _top(grid), naming)
     grid.columns = header.names
     if len(grids) > 1:
-        header.remarks[f"sheet {source}"] = f"only the sheet {chosen!r} of {source} (see --sheet)"
+        header.remarks[f"sheet {source}"] = (
+            f"only the sheet {chosen!r} of {source} (see {Option('sheet')})"
+        )
     rows = range(header.start + 1, grid.height + 1)
     frame = pl.DataFrame(list(map(_dated, grid[header.start :])))
     batch = Batch(frame, f"{source}, row", rows, from_workbook=True)
@@ -85,7 +85,8 @@ def _choose_sheet(source: str, tops: dict[str, Rows], naming: Naming) -> str:
     tables = [name for name in filled if locate(tops[name], naming) is not None] or filled
     if len(tables) > 1:
         raise InputError(
-            f"{source} has several sheets: {', '.join(map(repr, tables))}. Choose one with --sheet."
+            f"{source} has several sheets: {', '.join(map(repr, tables))}. Choose one with "
+            f"{Option('sheet')}."
         )
     return (tables or list(tops))[0]
 
@@ -100,12 +101,13 @@ def _checked(source: str, content: bytes) -> bytes:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
             raise _too_large(source, f"unzips to over {MAX_BYTES / 1e9:g} GB")
         mended = {}
-        for name in (name for name in archive.namelist() if "worksheets/" in name):
-            xml = archive.read(name)
-            if _extent(xml) > MAX_CELLS:
-                raise _too_large(source, f"has a sheet that spans over {MAX_CELLS:,} cells")
-            if _ERROR_TYPE.search(xml):
-                mended[name] = _ERROR_TYPE.sub(b' t="str"', xml)
+        for name in archive.namelist():
+            if "worksheets/" in name and name.endswith(".xml"):
+                sheet = _SheetScan(archive.open(name))
+                if sheet.extent > MAX_CELLS:
+                    raise _too_large(source, f"has a sheet that spans over {MAX_CELLS:,} cells")
+                if sheet.has_errors:
+                    mended[name] = _errors_as_text(archive.read(name))
         if not mended:
             return content
         with zipfile.ZipFile(rewritten := io.BytesIO(), "w") as copy:
@@ -114,13 +116,39 @@ def _checked(source: str, content: bytes) -> bytes:
         return rewritten.getvalue()
 
 
-def _extent(xml: bytes) -> int:
-    """The cells that loading a wide, tall sheet sets aside. One stray value can make billions."""
-    columns = {match[1] for match in _FAR_COLUMN.finditer(xml)}
-    if not columns:
-        return 0
-    width = max(reduce(lambda sum_, letter: sum_ * 26 + letter - 64, each, 0) for each in columns)
-    return width * max((int(match[1]) for match in _FAR_ROW.finditer(xml)), default=0)
+class _SheetScan:
+    """What must be known before a sheet is loaded, when room is set aside for every blank cell."""
+
+    def __init__(self, xml: IO[bytes]) -> None:
+        self.has_errors = False
+        self._cell, self._rows, self._columns = "", 0, set[str]()
+        parser = expat.ParserCreate()
+        parser.StartElementHandler = self._visit
+        parser.ParseFile(xml)
+
+    def _visit(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "c" or tag.endswith(":c"):
+            self._cell = attributes.get("r", "")
+            self.has_errors |= attributes.get("t") == "e"
+        elif tag in ("v", "is") or tag.endswith((":v", ":is")):
+            letters = self._cell.rstrip(string.digits)
+            self._columns.add(letters)
+            self._rows = max(self._rows, int(self._cell[len(letters) :][:12] or 0))
+
+    @property
+    def extent(self) -> int:
+        """The cells from corner to corner. One stray value can make billions."""
+        last = max(self._columns, key=lambda letters: (len(letters), letters), default="")
+        return self._rows * reduce(
+            lambda sum_, letter: sum_ * 26 + letter - 64, last.upper().encode(), 0
+        )
+
+
+def _errors_as_text(xml: bytes) -> bytes:
+    sheet = ElementTree.fromstring(xml)
+    for cell in sheet.iterfind(".//{*}c[@t='e']"):
+        cell.set("t", "str")
+    return bytes(ElementTree.tostring(sheet))
 
 
 def _too_large(source: str, how: str) -> InputError:

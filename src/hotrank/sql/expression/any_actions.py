@@ -31,9 +31,10 @@ class _OpenBinder(Binder):
 
 def bind_for_any_actions(formula: Formula, schema: Schema) -> Bound:
     """The formula for a table that holds any of the schema's actions."""
-    settings = {name: float(value) for name, value in formula.values.items()}
     few = replace(schema, feedback=replace(schema.feedback, present=frozenset()))
-    one, other = (_OpenBinder(formula.program, each, settings).bound() for each in (few, schema))
+    one, other = (
+        _OpenBinder(formula.program, each, formula.numbers).bound() for each in (few, schema)
+    )
     score = _either(one.score, other.score)
     return Bound(score, score if other.key is other.score else _either(one.key, other.key))
 

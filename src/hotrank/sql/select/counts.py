@@ -1,8 +1,14 @@
 """Tallies from a table with a row per item: each is a weighted sum of its columns."""
 
+from collections.abc import Iterator
+
+from sqlglot import exp
+
 from hotrank.formula.evaluate import Evaluator
 from hotrank.formula.tree import Measure, Number, Tally
-from hotrank.reading.columns.roles import count_key
+from hotrank.log.feedback import RATING
+from hotrank.reading.columns.layout import CountColumn
+from hotrank.reading.columns.spellings import count_key
 from hotrank.sql.dialects import Dialect
 from hotrank.sql.expression import spans
 from hotrank.sql.expression.arithmetic import SqlValue
@@ -14,7 +20,7 @@ from hotrank.sql.select.items import ItemSelect, Plan
 class CountsSelect(ItemSelect):
     def __init__(self, dialect: Dialect, layout: SqlLayout, plan: Plan) -> None:
         super().__init__(dialect, layout, plan)
-        self._read: dict[str, SqlValue] = {}
+        self._read: dict[tuple[str, int], SqlValue] = {}
 
     def _tally(self, tally: Tally, name: str) -> SqlValue:
         arithmetic = self.steps.arithmetic
@@ -27,37 +33,36 @@ class CountsSelect(ItemSelect):
                 total = (arithmetic.add if weight > 0 else arithmetic.subtract)(total, amount)
         return total
 
-    def _parts(self, tally: Tally) -> list[tuple[float, SqlValue]]:
+    def _parts(self, tally: Tally) -> Iterator[tuple[float, SqlValue]]:
         """Each count that the tally adds up, after its weight."""
-        layout, measure, codes = self.layout, tally.measure, self.layout.feedback.codes
-        weighed = [
-            (
-                measure.actions[codes[action]],
-                header,
-                action if action == header else count_key(action),
-            )
-            for action, header in layout.actions.items()
-        ]
-        for level, header in layout.stars.items():
-            weighed.append((_weight(measure, level), header, f"stars_{level:g}"))
-        parts = [(weight, self._column(header, name)) for weight, header, name in weighed if weight]
-        if "mean" not in layout.columns or measure.rating == Number(0.0):
-            return parts
-        votes = self._column(layout.columns["votes"], "votes")
-        if isinstance(measure.rating, Number):
-            return [*parts, (measure.rating.value, votes)]
-        mean = self._column(layout.columns["mean"], "mean", spans.RATING)
-        return [*parts, (1.0, self.steps.arithmetic.multiply(votes, mean))]
+        measure, codes = tally.measure, self.layout.feedback.codes
+        for count in self.layout.counts:
+            if count.mean and not isinstance(measure.rating, Number):
+                mean = self._number(self.layout.table.column(count.mean), "mean", spans.RATING)
+                yield 1.0, self.steps.arithmetic.multiply(self._column(count), mean)
+            elif count.action == RATING.name:
+                if weight := _weight(measure, count.rating or 0.0):
+                    yield weight, self._column(count)
+            elif weight := measure.actions[codes[count.action]]:
+                yield weight, self._column(count)
 
-    def _column(self, header: str, name: str, span: spans.Span = spans.COUNT) -> SqlValue:
-        if header not in self._read:
-            self._read[header] = self._number(self.layout.table.column(header), name, span)
-        return self._read[header]
+    def _column(self, count: CountColumn) -> SqlValue:
+        """A count is never below 0, so of net votes this is the part with the count's sign."""
+        if (count.header, count.sign) not in self._read:
+            column = self.layout.table.column(count.header)
+            name = count.action if count.action == count.header else count_key(count.action)
+            if count.action == RATING.name:
+                name = "votes" if count.mean else f"stars_{count.rating:g}"
+            signed = -exp.cast(column, "DOUBLE") if count.sign < 0 else column
+            self._read[count.header, count.sign] = self._number(signed, name, spans.COUNT)
+        return self._read[count.header, count.sign]
 
     def write(self, chain: Chain) -> str:
         layout = self.layout
         item = self.own(layout.item_columns["item"])
-        query = self._select(item).from_(self._home("item").node()).where(self._recent())
+        query = (
+            self._select(item).from_(self._home("item").node()).where(self.is_top(), self._recent())
+        )
         if layout.items is not layout.table:
             same = self.dialect.same(layout.table.column(layout.columns["item"]), item)
             query = query.join(layout.table.node(), on=same, join_type="left")

@@ -20,7 +20,7 @@ class EventsSelect(ItemSelect):
     def __init__(self, dialect: Dialect, layout: SqlLayout, plan: Plan) -> None:
         super().__init__(dialect, layout, plan)
         self._each = Steps(dialect, self.names, self._rating)
-        self._standing = SettledEvents(self)
+        self._settled = SettledEvents(self)
         self._of_item: list[Node] = []
         self._of_site: list[Node] = []
         self._anchors: dict[Latest, tuple[SqlValue, SqlValue]] = {}
@@ -123,11 +123,11 @@ class EventsSelect(ItemSelect):
 
     def write(self, chain: Chain) -> str:
         is_plain = not (self._of_site or self.plan.threaded)
-        rows = self._standing.rows(self._recent() if is_plain else None)
+        rows = self._settled.rows(self._recent() if is_plain else None)
         events = chain.add(chain.name("events"), rows)
-        source = self._standing.settle(chain, events)
+        source = self._settled.settle(chain, events)
         if self.plan.threaded and self.layout.items:
-            source = self._standing.credit(chain, source, self.layout.items)
+            source = self._settled.credit(chain, source, self.layout.items)
         query = self._joined(self._tallies(chain, chain.extend(source, self._each, "weighed")))
         if self._of_site:
             kinds = self.dialect.parse(f"(SELECT DISTINCT action FROM {events}) AS kinds")
@@ -155,6 +155,4 @@ class EventsSelect(ItemSelect):
         item = self.own(self.layout.item_columns["item"])
         query = self._select(item, *earliest).from_(items.node())
         query = query.join(f"{tallies} AS t", on=self.dialect.same(tallied, item), join_type="left")
-        if "parent" in self.layout.item_columns:
-            query = query.where(self._standing.is_top(items))
-        return query.where(self._recent())
+        return query.where(self.is_top(), self._recent())

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from hotrank.clock import DAY
-from hotrank.errors import InputError
-from hotrank.formula.tree import Given, Input, Now, Tally
+from hotrank.errors import InputError, Option
+from hotrank.formula.tree import CREATED, Given, Input, Now, Tally
 from hotrank.sql.dialects import Dialect, Node, Times
 from hotrank.sql.expression import spans
 from hotrank.sql.expression.arithmetic import SqlValue
 from hotrank.sql.expression.steps import Aliases, Chain, Steps, named
 from hotrank.sql.layout import SqlLayout
+from hotrank.sql.select.cells import flag, is_top, seconds
 from hotrank.sql.tables import SqlTable
 
 
@@ -40,7 +41,7 @@ class ItemSelect(ABC):
         self._reads_clock = False
         self._known: dict[Input, SqlValue] = {
             Now(): SqlValue(exp.column("now"), spans.TIME),
-            Given("created", "created"): SqlValue(exp.column("created"), spans.TIME),
+            CREATED: SqlValue(exp.column("created"), spans.TIME),
         }
 
     @abstractmethod
@@ -62,9 +63,9 @@ class ItemSelect(ABC):
     def _given(self, node: Given) -> SqlValue:
         if node.kind == "attribute":
             return self._number(self.own(node.name), node.name, spans.ATTRIBUTE)
-        column = self.own(self.layout.item_columns[node.name])
         if node.name == "updated":
-            return self._add(self._or_zero(self.seconds(column)), "updated_latest", spans.TIME)
+            return self._add(self._or_zero(self.item_time("updated")), "updated_latest", spans.TIME)
+        column = self.own(self.layout.item_columns[node.name])
         signed = node.name == "answer_score"
         return self._number(
             column, node.name, spans.COUNT | -spans.COUNT if signed else spans.COUNT
@@ -89,19 +90,31 @@ class ItemSelect(ABC):
         """An item's own column as it is, for the last SELECT to use."""
         return self._add(self.own(header), "group_part", spans.TRUTH).sql
 
+    def hidden(self) -> Node:
+        header = self.layout.item_columns["hidden"]
+        return self._add(flag(self._home(header), header), "hidden_part", spans.TRUTH).sql
+
+    def is_top(self) -> Node | None:
+        """The test that an item is no answer, if any can be."""
+        if "parent" not in (headers := self.layout.item_columns):
+            return None
+        return is_top(self._home(headers["parent"]), headers["item"], headers["parent"])
+
     def own(self, header: str) -> Node:
         return self._home(header).column(header)
 
     def _home(self, header: str) -> SqlTable:
         if self.layout.items is None:
             raise InputError(
-                f"{header!r} is taken for a column of the items, and an events table has none. "
-                "Add --items-table, or correct the name: `hotrank methods` lists those of formulas."
+                f"{header!r} is taken for a column of the items, and an events table has none. Add "
+                f"{Option('items_table')}, or correct the name: `hotrank methods` lists those of "
+                "formulas."
             )
         return self.layout.items
 
-    def seconds(self, column: Node) -> Node:
-        return self.dialect.seconds(column, self.plan.times, indexed=self.plan.indexed)
+    def item_time(self, role: str) -> Node:
+        header = self.layout.item_columns[role]
+        return seconds(self._home(header), header, self.plan.times, indexed=self.plan.indexed)
 
     @property
     def now(self) -> Node:
@@ -114,14 +127,14 @@ class ItemSelect(ABC):
 
     def _select(self, item: Node, *first_event: Node) -> exp.Select:
         """The columns of each item. Where it has no creation time, `first_event` stands in."""
-        header = self.layout.item_columns.get("created")
-        dates = [*([self.seconds(self.own(header))] if header else []), *first_event]
+        is_dated = "created" in self.layout.item_columns
+        dates = [*([self.item_time("created")] if is_dated else []), *first_event]
         timed = [named(self._or_zero(*dates), "created")] if dates else []
         timed += [named(self.now, "now")] if dates or self._reads_clock else []
         return exp.select(named(item, "item"), *timed, *self._columns)
 
     def _recent(self) -> Node | None:
-        """A rough test of --max-age, on the bare column, so that an index on it can help."""
+        """A rough test of `max_age`, on the bare column, so that an index on it can help."""
         header, times = self.layout.item_columns.get("created"), self.plan.times
         if self.plan.max_age is None or header is None:
             return None

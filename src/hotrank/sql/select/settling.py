@@ -1,4 +1,4 @@
-"""The events that stand at `now`, by the rules of `data.resolve` and `data.threads`.
+"""The events that stand at `now`, by the rules of `log.settling` and `log.threads`.
 
 No row is dropped, because any may be its item's first. One that does not stand loses its action.
 """
@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.log.feedback import BARE_ROW, RATING, UNVOTE, Repeat
 from hotrank.sql.dialects import SQLITE, Node
 from hotrank.sql.expression.steps import Chain, named
+from hotrank.sql.select.cells import flag, is_top, seconds
 from hotrank.sql.select.items import ItemSelect
 from hotrank.sql.tables import SEQUENCE, SqlTable
 
@@ -80,7 +81,8 @@ class SettledEvents:
             rating = self._column("rating")
             columns["rating"] = parse("COALESCE(CAST(_rating AS DOUBLE), 0.0)", rating=rating)
         if self._is_timed:
-            time = parse("COALESCE(_time, 0.0)", time=self._items.seconds(self._column("time")))
+            time = seconds(self._layout.table, self._columns["time"], self._items.plan.times)
+            time = parse("COALESCE(_time, 0.0)", time=time)
             if ignored := sorted(self._layout.feedback.ignored):
                 time = exp.case().when(among(ignored, columns["action"]), exp.null()).else_(time)
             columns |= {"time": time, "now": self._items.now}
@@ -88,18 +90,13 @@ class SettledEvents:
 
     def _action(self) -> Node:
         parse, feedback = self._dialect.parse, self._layout.feedback
-        if flags := self._layout.actions:
+        if flags := self._layout.flags:
             case = exp.case()
-            for name in sorted(
-                flags, key=lambda name: feedback.actions[feedback.codes[name]].grade
-            )[::-1]:
-                flag = self._layout.table.column(flags[name])
-                case = case.when(parse("CAST(_flag AS INT) = 1", flag=flag), exp.convert(name))
-            return case.else_(exp.convert("impression"))
-        word = None
-        if "action" in self._columns:
-            text = parse("CAST(_action AS TEXT)", action=self._column("action"))
-            word = exp.Lower(this=self._dialect.verbatim(self._dialect.trimmed, text))
+            for name in sorted(flags, key=lambda name: feedback[name].grade)[::-1]:
+                case = case.when(flag(self._layout.table, flags[name]).eq(1), exp.convert(name))
+            word: Node | None = case.else_(exp.convert("impression"))
+        else:
+            word = self._dialect.word(self._column("action")) if "action" in self._columns else None
         if "rating" not in self._columns:
             return word or parse(f"CAST('{BARE_ROW.name}' AS TEXT)")
         is_rated = parse("_rating IS NOT NULL", rating=self._column("rating"))
@@ -134,7 +131,8 @@ class SettledEvents:
         if not (self._is_timed or self._is_sequenced):
             raise InputError(
                 "To tell which of a viewer's votes stands, the events need an order. Give "
-                "--columns time=NAME or sequence=NAME, or _=viewer if no one votes twice."
+                f"{Option('columns', 'time=NAME')} or sequence=NAME, or _=viewer if no one votes "
+                "twice."
             )
         # With nothing to say which of two rows came later, an unvote is taken to have.
         ties = ["e.action = 'unvote'", "e.action", *["rating"] * ("rating" in self._columns)]
@@ -147,20 +145,6 @@ class SettledEvents:
         window: Node = query.args["windows"][0]
         window.set("partition_by", [*next(pair), *next(pair), kind])
         return window
-
-    def is_top(self, items: SqlTable) -> Node:
-        """Whether an item has no parent. Some sites write 0 or -1, if no item has that id."""
-        item, parent = (self._layout.item_columns[role] for role in ("item", "parent"))
-        return self._dialect.parse(
-            """
-            _parent IS NULL OR _parent = _item OR CAST(_parent AS TEXT) IN ('', '0', '-1')
-            AND _parent NOT IN (SELECT _other FROM _all WHERE CAST(_other AS TEXT) IN ('0', '-1'))
-            """,
-            parent=items.column(parent),
-            item=items.column(item),
-            other=items.column(item, "o"),
-            all=items.node("o"),
-        )
 
     def credit(self, chain: Chain, events: str, items: SqlTable) -> str:
         """Move answers, and the events on them, to the item at the top of their thread."""
@@ -186,8 +170,7 @@ class SettledEvents:
         """Every item, with the one at the top of its thread."""
         name, headers = chain.name("threads"), self._layout.item_columns
         item, parent = (items.column(headers[role]) for role in ("item", "parent"))
-        dated = "created" in headers
-        created = self._items.seconds(items.column(headers["created"])) if dated else exp.null()
+        created = self._items.item_time("created") if "created" in headers else exp.null()
         chain.recursive = True
         query = self._dialect.parse(
             f"""
@@ -201,7 +184,7 @@ class SettledEvents:
             parent=parent,
             created=created,
             items=items.node(),
-            is_top=self.is_top(items),
+            is_top=is_top(items, headers["item"], headers["parent"]),
             is_child=self._dialect.same(parent, exp.column("item", "h")),
         )
         return chain.add(name, query)

@@ -67,7 +67,7 @@ def test_a_bad_time_names_its_cell(refusal, cell):
 
 def test_an_ambiguous_date_needs_an_order(refusal):
     assert "line 2, column 'time': '01/02/2024'" in refusal("item,time\na,01/02/2024\n")
-    assert "--date-order" in refusal("item,time\na,01/02/2024\n")
+    assert "date_order=" in refusal("item,time\na,01/02/2024\n")
     assert times("01/02/2024", date_order="dmy") == times("2024-02-01")
     assert times("01/02/2024", date_order="mdy") == times("2024-01-02")
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from hotrank.log.feedback import Feedback, Repeat, Scale
 from hotrank.log.ids import Codebook
-from hotrank.log.meaning import declare
-from hotrank.reading.columns.layout import EventLayout
+from hotrank.log.meaning import Meaning
 from hotrank.reading.columns.roles import Naming
+from hotrank.reading.columns.shape import EventLayout
 from hotrank.reading.event_log import EventLog
 from hotrank.reading.formats.sources import open_table
 
@@ -77,7 +77,7 @@ def test_declared_actions(load, rows):
 
 
 def test_a_declared_stock_action_keeps_its_code_and_rule():
-    feedback = declare({"up": 3})
+    feedback = Meaning({"up": 3}).feedback
     up = feedback.actions[Feedback().codes["up"]]
     assert (up.name, up.grade, up.repeat) == ("up", 3, Repeat.LATEST)
 
@@ -109,25 +109,25 @@ def test_chunks_are_bounded_and_share_their_codes(write, tiny_blocks):
     ("content", "options", "words"),
     [
         ("who,what\nann,a\n", {}, "has no item column: its columns are 'who', 'what'"),
-        ("1,a,movie\n2,b,movie\n", {}, "--columns"),
+        ("1,a,movie\n2,b,movie\n", {}, "columns="),
         ("item,item,action\na,b,up\n", {}, "could both be item"),
         ("item,action\na,up\n,up\n", {}, "line 3, column 'item': a blank cell"),
         ("item,action\na,up\na,\n", {}, "line 3, column 'action': a blank cell"),
-        ("item,action\na,up\na,buy\na,wish\n", {}, "--actions buy=GRADE,wish=GRADE"),
+        ("item,action\na,up\na,buy\na,wish\n", {}, 'actions="buy=GRADE,wish=GRADE"'),
         ("item,rating\na,5\na,good\n", {}, "line 3, column 'rating': 'good' is not a number"),
         ("item,rating\na,5\na,\n", {}, "line 3, column 'rating': a blank cell"),
         ("item,rating\na,inf\n", {}, "line 2"),
         ("item,rating\na,6\n", {"scale": "1..5"}, "'6' is outside the scale 1..5"),
-        ("item,rating\na,3\n", {"scale": "5"}, "--scale"),
-        ("item,rating\na,3\n", {"like": 8}, "--like 8 is outside"),
+        ("item,rating\na,3\n", {"scale": "5"}, "`scale`"),
+        ("item,rating\na,3\n", {"like": 8}, "`like`: 8 is outside"),
         ("item,action,rating\na,click,4\n", {}, "has another action"),
         ("item,click\na,1\na,2\n", {}, "line 3, column 'click': '2' is not 0 or 1"),
         ("item,position\na,-1\n", {}, "is negative"),
         ("item,round\na,1.5\n", {}, "not a whole number"),
         ("item\na\n", {"columns": "itemm=item"}, "Did you mean 'item'?"),
         ("item\na\n", {"columns": "time=at"}, "has no column 'at'"),
-        ("a,b\n", {"columns": "viewer,item,time"}, "has 2 columns, but --columns names 3"),
-        ("item\na\n", {"columns": "item=item,time"}, "--columns: cannot read"),
+        ("a,b\n", {"columns": "viewer,item,time"}, "has 2 columns, but `columns` names 3"),
+        ("item\na\n", {"columns": "item=item,time"}, "`columns`: cannot read"),
         ("item\na\n", {"actions": "buy"}, "'buy' needs a grade"),
         ("item\na\n", {"once": "clik"}, "Did you mean 'click'?"),
         ("item\na\n", {"colums": "item"}, "Did you mean 'columns'?"),

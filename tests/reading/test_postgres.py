@@ -55,7 +55,7 @@ def test_many_blocks(postgres_url, monkeypatch):
         ("SELECT 1 AS item WHERE false", "gave no rows"),
         ("SELECT 1 AS item, 2 AS item", "two columns named 'item'"),
         ("SELECT 1 AS item, 'x' AS action", "the query, row 1, column 'action'"),
-        (None, "--query"),
+        (None, "query="),
     ],
 )
 def test_bad_queries(postgres_url, query, message):
@@ -64,7 +64,7 @@ def test_bad_queries(postgres_url, query, message):
 
 
 def test_a_query_needs_a_database():
-    with pytest.raises(hotrank.InputError, match="--items-query needs DATA to be a PostgreSQL URL"):
+    with pytest.raises(hotrank.InputError, match="`items_query` needs DATA to be a PostgreSQL URL"):
         hotrank.read(pl.DataFrame({"item": [1]}), items_query="SELECT 1")
 
 

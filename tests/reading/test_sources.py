@@ -95,8 +95,8 @@ def test_encodings_are_detected(load, encoding, item):
 def test_an_encoding_can_be_named(load, refusal):
     content = "item,ups\nŁódź,3\n".encode("cp1250")
     assert load(content, encoding="cp1250").items.ids.to_list() == ["Łódź"]
-    assert "--encoding" in refusal(content, encoding="utf-8")
-    assert "--encoding" in refusal(content, encoding="klingon")
+    assert "encoding=" in refusal(content, encoding="utf-8")
+    assert "encoding=" in refusal(content, encoding="klingon")
 
 
 def test_a_foreign_letter_may_first_come_late(load, tiny_blocks):
@@ -222,7 +222,7 @@ def test_a_shops_workbook(load, rows):
 
 def test_a_workbook_names_its_rows_and_sheets(load, refusal):
     content = workbook(Jan=[["item", "ups"], ["a", 1]], Feb=[[], ["item", "ups"], [], ["b", -1]])
-    assert "'Jan', 'Feb'. Choose one with --sheet" in refusal(content)
+    assert "'Jan', 'Feb'. Choose one with `sheet`" in refusal(content)
     assert load(content, sheet="Jan").items.ids.to_list() == ["a"]
     assert "row 4, column 'ups'" in refusal(content, sheet="Feb")
     assert "no sheet 'Mar'" in refusal(content, sheet="Mar")

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from hotrank.errors import InputError
 from hotrank.log.events import ANONYMOUS, Events
-from hotrank.log.meaning import declare
+from hotrank.log.meaning import Meaning
 from hotrank.log.settling import settle
 
-FEEDBACK = declare("share=1", once="share")
+FEEDBACK = Meaning({"share": 1}, once=("share",)).feedback
 VOTES = ["up", "like", "down", "rating", "unvote"]
 ONCE = ["comment", "share"]
 HISTORIES = st.lists(

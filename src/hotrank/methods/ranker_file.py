@@ -6,14 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hotrank.errors import InputError
 from hotrank.files import FilePath, replacing
-from hotrank.log.meaning import declare, infer_scale, meaning_of, parse_scale
+from hotrank.log.meaning import Meaning
 from hotrank.methods.base import Method
 from hotrank.methods.params import Param
-from hotrank.reading.options import Meaning
 
 FORMAT = "hotrank-ranker"
 VERSION = 1
@@ -30,7 +27,7 @@ def to_document(method: Method) -> dict[str, Any]:
         "hot": method.hot,
         "params": method.values,
         "model": method.model(),
-        "meaning": {key: value for key, value in method.meaning.items() if value is not None},
+        "meaning": {k: v for k, v in method.meaning.as_options().items() if v is not None},
     }
 
 
@@ -52,24 +49,13 @@ def from_document(document: Any, blank: Callable[[str], Method], where: str) -> 
         }:
             try:
                 method = blank(name).with_model(model).configure(settings)
-                meaning = _meaning(**document.get("meaning", {}))
+                meaning = Meaning.parse(document.get("meaning", {}))
+
             except (AttributeError, KeyError, IndexError, TypeError, ValueError) as error:
-                cause = error if isinstance(error, InputError) else f"{error!r}."
+                cause = error.message.marked if isinstance(error, InputError) else f"{error!r}."
                 raise InputError(f"{where}: the ranker is damaged: {cause} {_CURE}") from None
             return replace(_declaring(method), hot=hot, fitted=True, meaning=meaning)
     raise InputError(f"{where}: this is not a hotrank ranker. {_CURE}")
-
-
-def _meaning(
-    actions: dict[str, float] | None = None,
-    once: list[str] | None = None,
-    scale: tuple[float, float] | None = None,
-    like: float | None = None,
-) -> Meaning:
-    """What a file says of actions and ratings, checked as the same options would be."""
-    ends = parse_scale(scale)
-    rated = None if ends is None else infer_scale(np.empty(0), ends, like)
-    return meaning_of(replace(declare(actions and dict(actions), once), scale=rated))
 
 
 def _declaring(method: Method) -> Method:

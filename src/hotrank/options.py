@@ -1,12 +1,15 @@
 """The options that say how to read a site's data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, runtime_checkable
 
+from hotrank.errors import InputError
 from hotrank.files import FilePath
+from hotrank.wording import suggest
 
 
+@runtime_checkable
 class ArrowTable(Protocol):
     """A Polars, pandas or Arrow table, or anything else that speaks Arrow."""
 
@@ -19,16 +22,16 @@ Instant: TypeAlias = str | float | datetime
 Columns: TypeAlias = str | Mapping[str, str] | Sequence[str]
 
 
-class Meaning(TypedDict, total=False):
-    """The options that say what feedback means. A fitted ranker remembers them."""
+class MeaningOptions(TypedDict, total=False):
+    """What actions and ratings mean. None leaves that part unsaid."""
 
-    actions: str | Mapping[str, float | Literal["ignore"]] | None
+    actions: str | Mapping[str, float | str] | None
     once: str | Sequence[str] | None
     like: float | None
     scale: str | tuple[float, float] | None
 
 
-class ReadOptions(Meaning, total=False):
+class ReadOptions(MeaningOptions, total=False):
     """Each is the command line's option of the same name. None means the default."""
 
     columns: Columns | None
@@ -43,3 +46,9 @@ class ReadOptions(Meaning, total=False):
     query: str | None
     items_query: str | None
     viewers_query: str | None
+
+
+def refuse_unknown(options: Iterable[str], known: Collection[str]) -> None:
+    for name in options:
+        if name not in known:
+            raise InputError(f"{name!r} is not an option. {suggest(name, known)}")

@@ -1,0 +1,50 @@
+"""The methods that `compare` and `backtest` set side by side."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from hotrank import catalog
+from hotrank.catalog import MethodLike
+from hotrank.evaluate.comparison import Comparison
+from hotrank.log.schema import Schema
+from hotrank.methods.base import Goal, Method
+
+Methods: TypeAlias = MethodLike | Sequence[MethodLike]
+
+
+class MethodSet:
+    """The methods to be compared. They are resolved first, so that a typo costs no reading."""
+
+    def __init__(self, methods: Methods, baseline: MethodLike | None) -> None:
+        listed = (
+            methods if isinstance(methods, Sequence) and not isinstance(methods, str) else [methods]
+        )
+        self._named = [catalog.method(each) for each in listed]
+        self._baseline = None if baseline is None else catalog.method(baseline)
+
+    @property
+    def given(self) -> list[Method]:
+        return [*self._named, *filter(None, [self._baseline])]
+
+    def choose(self, goal: Goal, schema: Schema) -> tuple[list[Method], Method | None]:
+        """Each method once, under a label of its own, and which of them is the baseline."""
+        methods = list(self._named or catalog.usual(goal, schema))
+        by_label: dict[str, Method] = {}
+        for method in [*methods, *filter(None, [self._baseline])]:
+            method.check(schema)
+            label = str(method)
+            while (
+                by_label.setdefault(label, replace(method, label=label)).model() != method.model()
+            ):
+                label += "'"
+        return list(by_label.values()), by_label[label] if self._baseline else None
+
+    def annotated(self, comparison: Comparison, notes: tuple[str, ...]) -> Comparison:
+        caveats = comparison.caveats + tuple(
+            f"{method} was fitted beforehand. If that was on this data, its score flatters, "
+            "unless the test begins after what it learned from."
+            for method in self._named
+            if method.fitted
+        )
+        return replace(comparison, notes=notes, caveats=caveats)

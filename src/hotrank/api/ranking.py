@@ -1,0 +1,141 @@
+"""The result of `rank` and `recommend`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, overload
+
+import polars as pl
+
+from hotrank.api import inputs
+from hotrank.api.inputs import NameList
+from hotrank.arrays import Floats, Ints
+from hotrank.errors import Message
+from hotrank.export import save_table
+from hotrank.files import FilePath
+from hotrank.log.log import FrameLibrary, Log
+from hotrank.methods.base import Method
+from hotrank.reading.columns.layout import title_column
+from hotrank.results import Result, View
+from hotrank.tally.tallies import Tallies
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking(Result):
+    """Rows of `rank`, `item` and `score`, best first, after `viewer` in recommendations.
+
+    In `frame` and in each row, ids are text. `to_pandas` and its like give them in the type that
+    they had in the data, so that the result can be joined to it.
+    """
+
+    frame: pl.DataFrame
+    method: Method
+    now: float
+    notes: tuple[str, ...] = ()
+    # Each row's title, for people to read; it is in `frame` only if it was kept.
+    titles: pl.Series | None = None
+    id_types: Mapping[str, pl.DataType] = field(default_factory=dict)
+    library: FrameLibrary = "polars"
+
+    @classmethod
+    def of(
+        cls,
+        frame: pl.DataFrame,
+        items: Ints,
+        method: Method,
+        tallies: Tallies,
+        notes: Sequence[str],
+    ) -> Self:
+        log = tallies.log
+        types = {"item": log.items.id_type, "viewer": log.viewers.id_type}
+        own = {name: kind for name, kind in types.items() if name in frame.columns}
+        every_note = tuple(map(Message, (*log.notes, *notes)))
+        return cls(frame, method, tallies.now, every_note, titles_of(log, items), own, log.library)
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __bool__(self) -> bool:
+        return len(self) > 0
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self.frame.iter_rows(named=True)
+
+    @overload
+    def __getitem__(self, index: int) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> dict[str, Any] | Self:
+        if not isinstance(index, slice):
+            return self.frame.row(range(len(self))[index], named=True)
+        titles = None if self.titles is None else self.titles[index]
+        return replace(self, frame=self.frame[index], titles=titles)
+
+    @property
+    def items(self) -> list[str]:
+        return self.frame["item"].to_list()
+
+    def to_polars(self) -> pl.DataFrame:
+        return self.frame.with_columns(
+            _in_type(self.frame[name], kind) for name, kind in self.id_types.items()
+        )
+
+    def to_native(self) -> Any:
+        """The rows in the kind of frame that the data came in, or else in Polars."""
+        import narwhals as nw
+
+        return nw.from_arrow(self, backend=self.library).to_native()
+
+    def save(self, path: FilePath) -> None:
+        """Write the rows as CSV, TSV, JSON, JSON Lines, Parquet or xlsx, by the extension."""
+        save_table(self.frame, path)
+
+    def table(self, rows: int | None = None) -> str:
+        return self[:rows].view(None).text()
+
+    def view(self, most: int | None = _SHOWN) -> View:
+        frame = self.frame
+        if self.titles is not None and self.titles.name not in frame.columns:
+            frame = frame.with_columns(self.titles)
+        rows = frame[:most].rows()
+        more = len(self) - len(rows)
+        return View((), frame.columns, rows, [f"… and {more:,} more"] if more else [])
+
+
+def _in_type(ids: pl.Series, kind: pl.DataType) -> pl.Series:
+    """Ids stay text if some cannot have the type, as when another table has added its own."""
+    if kind in (pl.Date, pl.Datetime):
+        typed = ids.str.to_datetime(strict=False).cast(kind)
+    else:
+        typed = ids.cast(kind, strict=False) if kind.is_numeric() else ids
+    return typed if typed.count() == len(ids) and typed.n_unique() == ids.n_unique() else ids
+
+
+def kept_headers(log: Log, keep: NameList) -> list[str]:
+    wanted = inputs.names(keep) or ()
+    if wanted == ("all",):
+        return log.items.attributes.columns
+    return [inputs.header(log, name, "keep") for name in wanted]
+
+
+def ranked_frame(
+    log: Log, items: Ints, places: Ints, scores: Floats, kept: list[str]
+) -> pl.DataFrame:
+    columns = {
+        "rank": pl.Series(places + 1, dtype=pl.Int64),
+        "item": log.items.ids.gather(items),
+        "score": pl.Series(scores, dtype=pl.Float64),
+    }
+    for header in dict.fromkeys(kept):
+        # An attribute never takes the place of the ranking's own columns, in any letter case.
+        name = header
+        while name.lower() in {"viewer", *map(str.lower, columns)}:
+            name = f"original_{name}"
+        columns[name] = log.items.attributes[header].gather(items)
+    return pl.DataFrame(columns)
+
+
+def titles_of(log: Log, items: Ints) -> pl.Series | None:
+    header = title_column(log.items.attributes.columns)
+    return None if header is None else log.items.attributes[header].gather(items)

@@ -1,0 +1,153 @@
+"""All that a board knows: its settings, events and items, and the schema that they imply."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+from zlib import crc32
+
+import msgspec
+import numpy as np
+
+from hotrank.arrays import Ints
+from hotrank.live.state.containers import NO_CODES, NameCodes
+from hotrank.live.state.event_store import EventStore
+from hotrank.live.state.items import OWN_FACTS, ItemStore
+from hotrank.live.state.schema_snapshot import SchemaSnapshot
+from hotrank.live.state.settings import Settings, awaited
+from hotrank.live.store.change import NAME_KINDS, Change
+from hotrank.log.feedback import Feedback
+from hotrank.log.log import TOTALS
+from hotrank.log.meaning import Meaning
+from hotrank.log.schema import Schema
+from hotrank.methods.base import Method
+
+
+class Moment(NamedTuple):
+    """A board as it was: the same on every replica, and after a restart."""
+
+    version: int
+    rows: int
+    now: float
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The events that have come to stand, those that no longer do, and the items changed."""
+
+    added: Ints
+    withdrawn: Ints
+    edited: Ints
+    # Those of `edited` whose tallies must be taken again: answers, and any that lost events.
+    stale: Ints
+
+
+class BoardState:
+    """Changes are first absorbed, any number of them, and then settled together."""
+
+    method: Method
+
+    def __init__(self, name: str) -> None:
+        self.name, self.version = name, 0
+        # It never goes back, and no event is later.
+        self.now = 0.0
+        self.settings, self.stored_settings, self.checksum = Settings(), b"", 0
+        self.meaning = Meaning()
+        self.schema = Schema(Feedback(), f"the board {name!r}")
+        self.schema_snapshot = SchemaSnapshot.of(self.schema)
+        self.names = {kind: NameCodes() for kind in NAME_KINDS}
+        self.events, self.items = EventStore(), ItemStore()
+        self._erased: list[int] = []
+        self._kinds: object = (
+            None  # those of the events when the schema was made, if it still holds
+        )
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.version, len(self.events), self.now)
+
+    def group_code(self, group: str | None) -> int | None:
+        """A group that no item has ever been in gets a code that none has."""
+        return None if group is None else self.names["group"].codes.get(group.strip(), -1)
+
+    def has_item(self, id_: str) -> bool:
+        return bool(self.items.exist(np.array([self.names["item"].codes.get(id_, 0)]))[0])
+
+    def absorb(self, change: Change) -> None:
+        if change.settings and change.settings != self.stored_settings:
+            self._configure(change.settings)
+        for kind, new in change.names.items():
+            self.names[kind].extend(new.texts[len(self.names[kind]) - new.start :])
+        if "item" in change.names:
+            self.items.grow(len(self.names["item"]))
+        if "action" in change.names or change.facts:
+            self._kinds = None
+        self.events.absorb(change)
+        self.items.absorb(change.facts, self.version)
+        self._erased += [code for code in change.erased if self.names["viewer"].texts[code]]
+        self.version = change.version
+
+    def _configure(self, stored: bytes) -> None:
+        self.settings = msgspec.json.decode(stored, type=Settings)
+        self.stored_settings, self.method = stored, self.settings.method()
+        self.checksum, self._kinds = crc32(self.name.encode() + stored), None
+        older, self.meaning = self.meaning, self.settings.meaning
+        if self.meaning.feedback != older.feedback:
+            self.events.unsettle()
+            self.items.forget_events(np.arange(len(self.items)))
+
+    def settle(self) -> Effect:
+        """Work out what follows from the changes absorbed since the last call."""
+        events = self.events
+        if self._kinds is None:
+            events.interpret(self.names["action"].texts, self.meaning.feedback)
+        self.now = float(events.columns["time"].values[events.unsettled].max(initial=self.now))
+        self._credit_items(events.unsettled)
+        added, withdrawn = events.settle()
+        if self._erased:
+            self._erase()
+        effect = Effect(added, withdrawn, *self.items.settle(self.now))
+        if self._kinds != events.kinds:
+            self.schema = self.schema_under(self.settings, self.method)
+            self.schema_snapshot, self._kinds = SchemaSnapshot.of(self.schema), events.kinds
+        return effect
+
+    def advance(self, now: float) -> Effect | None:
+        """Let time pass, in which items may come to be created."""
+        self.now = max(self.now, now)
+        if not self.items.note_births(self.now):
+            return None
+        return Effect(NO_CODES, NO_CODES, *self.items.settle(self.now))
+
+    def _credit_items(self, rows: Ints | slice) -> None:
+        item, action, time = (
+            self.events.columns[n].values[rows] for n in ("item", "action", "time")
+        )
+        self.items.note_events(item, time, action > 0, self.events.heeded(rows))
+
+    def _erase(self) -> None:
+        """Leave the items as if the erased viewers had never been."""
+        items = self.events.erase(self._erased)
+        for code in self._erased:
+            self.names["viewer"].erase(code)
+        self._erased.clear()
+        self.items.forget_events(items, lost=True)
+        self._credit_items(self.events.rows_of(items))
+
+    def schema_under(self, settings: Settings, method: Method) -> Schema:
+        """What a log of this board would say of itself, and what its method may wait for."""
+        facts, events = self.items.facts, self.events
+        used = (
+            name for name, code in self.names["action"].codes.items() if events.action_counts[code]
+        )
+        known = {name.lower() for name in facts if name not in OWN_FACTS}
+        numeric = [name for name in facts if name not in OWN_FACTS and facts[name].is_numeric]
+        waiting = (name for name in awaited(method, settings.fitted) if name.lower() not in known)
+        totals = frozenset(TOTALS) & facts.keys()
+        meaning = self.meaning if settings is self.settings else settings.meaning
+        return replace(
+            self.schema,
+            feedback=meaning.observed(used, events.ratings),
+            has_positions="position" in events.columns or "position" in totals,
+            has_answers=self.items.has_answers or not totals - {"views", "position"},
+            totals=frozenset(totals),
+            attributes=(*numeric, *sorted(waiting)),
+        )

@@ -1,0 +1,89 @@
+"""A data frame as a batch of events or items, with its columns understood as `rank` would."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from hotrank.errors import InputError
+from hotrank.live.messages import MAX_BATCH, Event, Item, convert
+from hotrank.log.events import Events
+from hotrank.log.feedback import Feedback
+from hotrank.log.meaning import IGNORE, Meaning
+from hotrank.options import ReadOptions, Source
+from hotrank.reading.cells import values as cells
+from hotrank.reading.columns.roles import SKIP, Naming, Roles
+from hotrank.reading.columns.shape import EventLayout
+from hotrank.reading.columns.spellings import key
+from hotrank.reading.event_log import EventLog
+from hotrank.reading.formats.sources import open_table
+
+
+def events_of(frame: Source, meaning: Meaning) -> list[Event]:
+    naming = Naming("columns", ("item",))
+    table = open_table(frame, naming, {})
+    if not any(map(len, table.batches())):
+        return []
+    # A board keeps the events of an ignored action, in case it is given a grade later.
+    grades = {name: 0.0 if grade == IGNORE else grade for name, grade in meaning.actions.items()}
+    options: ReadOptions = {"actions": grades, "scale": meaning.scale}
+    keys = [header for header in table.headers if key(header) in ("id", "eventid")]
+    has_item = any(key(header) in naming.id_words for header in {*table.headers} - {*keys})
+    keys = keys if has_item else []
+    naming = replace(naming, chosen=dict.fromkeys(keys, SKIP))
+    if (layout := EventLayout.of(table, naming, options)) is None:
+        raise InputError("This is a table of counts. A board needs a row for each event.")
+    log = EventLog(table, layout, options)
+    events = Events.concat(list(log))
+    fields = event_frame(events, layout.meaning.feedback, log.items.texts, log.viewers.texts)
+    if events.position is not None:
+        fields = fields.with_columns(pl.col("position").cast(pl.Int64))
+    for header in keys[:1]:
+        fields = fields.with_columns(id=pl.concat([cells.ids(b, header) for b in table.batches()]))
+    return _checked(fields.drop("round", strict=False), Event)
+
+
+def items_of(frame: Source) -> list[Item]:
+    naming = Naming("item_columns", ("item", "viewer"))
+    table = open_table(frame, naming, {})
+    if not any(map(len, table.batches())):
+        return []
+    (batch,), roles = table.whole(), Roles(table.name, table.headers, naming)
+    ids = {roles.take_id(), roles.find("parent"), roles.find("group", ["group"])}
+    columns = (
+        cells.ids(batch, column.name) if column.name in ids else plain(cells.typed(column, False))
+        for column in batch.frame
+    )
+    return _checked(pl.DataFrame(list(columns)), Item)
+
+
+def event_frame(
+    events: Events, feedback: Feedback, items: pl.Series, viewers: pl.Series
+) -> pl.DataFrame:
+    """Events with their codes spelt out."""
+    texts = {
+        "item": items,
+        "viewer": viewers.cast(pl.String).extend_constant(None, 1),  # which ANONYMOUS indexes
+        "action": pl.Series([action.name for action in feedback.actions]),
+    }
+    columns = events.columns()
+    spelt = {name: texts[name].gather(columns[name]) for name in texts if name in columns}
+    return pl.DataFrame({**columns, **spelt}, nan_to_null=True)
+
+
+def plain(column: pl.Series) -> pl.Series:
+    """A column as numbers, truths or text."""
+    if column.dtype.is_nested():
+        return pl.Series(
+            column.name, [None if cell is None else str(cell) for cell in column.to_list()]
+        )
+    if column.dtype.is_numeric():
+        numbers = column.cast(pl.Float64)
+        return numbers.set(~numbers.is_finite().fill_null(False), None)
+    return column if column.dtype == pl.Boolean else column.cast(pl.String)
+
+
+def _checked(frame: pl.DataFrame, shape: Any) -> list[Any]:
+    """A frame is already in memory, so the limit on a request's length does not apply."""
+    parts = (convert(part.to_dicts(), list[shape]) for part in frame.iter_slices(MAX_BATCH))
+    return [row for part in parts for row in part]

@@ -1,0 +1,82 @@
+"""The headers that each role goes by, whatever their letter case and punctuation."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from hotrank.wording import plural
+
+_CREATED = "created createdat createdutc createdon creationdate createtime datecreated"
+_SPELLINGS = {
+    "item": "item useridb itemid postid movieid productid articleid storyid questionid videoid "
+    "threadid topicid bookid songid trackid listingid contentid sku asin tconst 商品id "
+    "商品编号 post movie product article id 编号 商品",
+    "viewer": "viewer userida viewerid userid uid voterid visitorid customerid memberid 用户id "
+    "user voter visitor customer member username 用户",
+    "action": "action event eventtype actiontype votetype vote 行为",
+    "rating": "rating stars 评分",
+    "time": f"time timestamp ts datetime eventtime votedat ratedat {_CREATED} date 时间 日期",
+    "position": "position pos",
+    "round": "round",
+    "created": f"{_CREATED} published publishedat posted postedat 创建时间 发布时间",
+    "updated": "updated updatedat lastactivity lastactivitydate 更新时间",
+    "votes": "votes ratings reviews count 评价数",
+    "net": "net netvotes points votes",
+    "mean": "mean average avg meanrating averagerating avgrating voteaverage rating stars 评分",
+    "views": "views 浏览量",
+    "answers": "answers",
+    "answer_score": "answerscore",
+    "parent": "parent parentid",
+    "hidden": "hidden ishidden",
+    "rank": "rank",
+}
+# Each role's spellings, the likeliest first.
+SPELLINGS = {role: words.split() for role, words in _SPELLINGS.items()}
+TITLES = ("title", "name")
+OTHER_TITLES = re.compile("(item|product|post|movie|book)(name|title)|(商品)?(名称|标题)")
+STAR = re.compile(
+    r"(?:(?:stars?|ratings?)[ _-]*)?(\d{1,2}(?:\.[05])?|one|two|three|four|five|[一二三四五])"
+    r"(?:[ _-]*(?:stars?|[星★*]级?)(?:[ _-]*(?:count|ratings|reviews|votes|数))?)?"
+)
+# num_reviews and review_count are both `reviews`. Comments are left out: a forum's export has
+# their number beside its votes, and does not mean them as approvals.
+_COUNTABLE = (
+    "(up|down|upvote|downvote|like|dislike|click|impression|view|vote|rating|review|answer)"
+)
+_COUNT_OF = re.compile(
+    rf"(?:num|number|no|nb?|total)(?:of)?{_COUNTABLE}s|{_COUNTABLE}s?(?:count|total)"
+    r"|(?:thumbs|votes)(up|down)(?:count)?"
+)
+_NUMERALS = {
+    word: str(number)
+    for words in (("one", "two", "three", "four", "five"), "一二三四五")
+    for number, word in enumerate(words, 1)
+}
+
+
+def bare(header: str) -> str:
+    """A header without its letter case and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+@lru_cache(maxsize=4096)
+def key(header: str) -> str:
+    """The form in which headers are compared.
+
+    >>> key("User ID"), key("num_likes"), key("stars_5")
+    ('userid', 'likes', '5 star')
+    """
+    if star := STAR.fullmatch(unicodedata.normalize("NFKC", header).casefold().strip()):
+        return f"{float(_NUMERALS.get(star[1], star[1])):g} star"
+    counted = _COUNT_OF.fullmatch(bare(header))
+    return f"{counted[counted.lastindex or 0]}s" if counted else bare(header)
+
+
+def stars(name: str) -> float | None:
+    """The rating that the column with this key counts."""
+    return float(name.removesuffix(" star")) if name.endswith(" star") else None
+
+
+def count_key(action: str) -> str:
+    """The key of the column that counts an action, such as `ups`."""
+    return plural(key(action))
