@@ -20,11 +20,11 @@ from .api.plain import wilson as wilson
 from .api.rank import rank as rank
 from .api.ranking import Ranking as Ranking
 from .api.recommend import recommend as recommend
-from .catalog import METHODS as METHODS
 from .catalog import method as method
 from .errors import InputError as InputError
 from .evaluate.comparison import Comparison as Comparison
 from .evaluate.comparison import MethodResult as MethodResult
+from .families import METHODS as METHODS
 from .live.board import Board as Board
 from .log.events import Events as Events
 from .log.events import Pairs as Pairs

@@ -1,28 +1,22 @@
-"""Every method by name, and the text that names one: `wilson`, `wilson:z=1` or a ranker's path."""
+"""From the text that names a method to the method: `wilson`, `wilson:z=1` or a ranker's path."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from typing import Protocol, TypeAlias, runtime_checkable
 
 from hotrank.errors import InputError
 from hotrank.files import FilePath
-from hotrank.learn.adjusted.method import ADJUSTED
-from hotrank.learn.forecast import FORECAST
-from hotrank.learn.lambdamart.method import LAMBDAMART
-from hotrank.learn.svmrank.method import SVMRANK
 from hotrank.log.feedback import Repeat
 from hotrank.log.schema import Schema
 from hotrank.methods.base import Goal, Method
-from hotrank.methods.baselines import BASELINES, COLUMN
+from hotrank.methods.baselines import COLUMN
 from hotrank.methods.best import BEST
 from hotrank.methods.formula import Formula
 from hotrank.methods.hot import HOT
 from hotrank.methods.params import Setting
 from hotrank.methods.ranker_file import load_ranker
-from hotrank.methods.thompson import THOMPSON
-from hotrank.tune.auto import AUTO
 from hotrank.wording import suggest
 
 
@@ -36,13 +30,7 @@ class HasRanker(Protocol):
 
 MethodLike: TypeAlias = FilePath | Method | HasRanker
 
-FAMILIES: dict[str, tuple[Method, ...]] = {
-    "Best of all time": (*BEST, THOMPSON),
-    "Hot now": HOT,
-    "Learned": (ADJUSTED, SVMRANK, LAMBDAMART, FORECAST, AUTO),
-    "Baselines": BASELINES,
-}
-METHODS = {method.name: method for family in FAMILIES.values() for method in family}
+_FORMULAS: dict[str, Method] = {formula.name: formula for formula in (*BEST, *HOT)}
 
 _MOST_STARS = 6
 _USUAL: dict[Goal, tuple[str, ...]] = {
@@ -69,7 +57,7 @@ def method(spec: MethodLike, **params: Setting | timedelta) -> Method:
     if not isinstance(spec, str | os.PathLike):
         raise InputError(f'{spec!r} is not a method. Give one name, such as "wilson", or a path.')
     text = os.fspath(spec)
-    if isinstance(spec, os.PathLike) or (_name(text) not in METHODS and _is_path(text)):
+    if isinstance(spec, os.PathLike) or (_is_path(text) and _name(text) not in _stock(text)):
         return replace(load_ranker(text, blank), label=text)
     return named(text)
 
@@ -77,8 +65,8 @@ def method(spec: MethodLike, **params: Setting | timedelta) -> Method:
 def named(text: str) -> Method:
     """Like `method`, but it never opens a file, so the text may come from anyone."""
     name, rest = _name(text), text.partition(":")[2].strip()
-    if name not in METHODS:
-        raise InputError(f"{name!r} is not a method. {suggest(name, METHODS)}")
+    if name not in (known := _stock(name)):
+        raise InputError(f"{name!r} is not a method. {suggest(name, known)}")
     if name == COLUMN.name:
         return replace(COLUMN.of(rest), label=text)
     settings: dict[str, str] = {}
@@ -89,20 +77,20 @@ def named(text: str) -> Method:
                 f"{text}: cannot read {pair!r}. Give each key once, as in {name}:key=1,other=2."
             )
         settings[key.lower()] = value
-    return replace(METHODS[name].configure(settings), label=text)
+    return replace(known[name].configure(settings), label=text)
 
 
 def blank(name: str) -> Method:
     """The method that a ranker file of this name is restored onto."""
     # A forecast is saved as the formula that it was fitted to.
-    if name in (FORECAST.name, "formula"):
+    if name in ("forecast", "formula"):
         return Formula(name=name, text="0")
-    if name not in METHODS:
+    if name not in _stock(name):
         raise InputError(
             f"its method {name!r} is not known. Upgrade hotrank; or, if it is a class of your own, "
             "keep it with pickle."
         )
-    return METHODS[name]
+    return _stock(name)[name]
 
 
 def default_for(schema: Schema) -> Method:
@@ -112,16 +100,25 @@ def default_for(schema: Schema) -> Method:
     if feedback.scale is not None and not has_votes:
         # An imagined vote at each of many levels would drown the real ones.
         is_stars = len(feedback.scale.levels) <= _MOST_STARS and not schema.means_only
-        return METHODS["dirichlet" if is_stars else "bayes"]
+        return _FORMULAS["dirichlet" if is_stars else "bayes"]
     grades = {action.grade for action in feedback.used}
     # With nothing against them, approvals have no share to estimate, only a number.
-    return METHODS["votes" if len(grades) > 1 and min(grades) > 0 else "wilson"]
+    return _FORMULAS["votes" if len(grades) > 1 and min(grades) > 0 else "wilson"]
 
 
 def usual(goal: Goal, schema: Schema) -> list[Method]:
     """The quick methods that suit this data."""
     methods: Iterable[Method] = map(named, _USUAL[goal])
     return [each for each in methods if each.suits(schema)]
+
+
+def _stock(wanted: str) -> Mapping[str, Method]:
+    """Stock methods by name, among which to look for one. The learners load only if need be."""
+    if wanted in _FORMULAS:
+        return _FORMULAS
+    from hotrank.families import METHODS
+
+    return METHODS
 
 
 def _name(text: str) -> str:

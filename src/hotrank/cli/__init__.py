@@ -3,6 +3,8 @@
 Command modules import nothing heavy until a command runs, which keeps `--help` instant.
 """
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -67,6 +69,9 @@ for command in (
 def main(arguments: list[str] | None = None) -> None:
     # Starting BLAS's threads costs more than they save on the small matrices here.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The libraries' objects live until exit, so looking through them for garbage is wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     typed = sys.argv[1:] if arguments is None else arguments

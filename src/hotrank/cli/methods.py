@@ -42,7 +42,7 @@ def _params(method: "Method") -> str:
 
 
 def _overview() -> str:
-    from hotrank.catalog import FAMILIES
+    from hotrank.families import FAMILIES
     from hotrank.formula.vocabulary import MATHS, STOCK_TERMS, TALLYING
 
     lines = []
