@@ -122,7 +122,7 @@ def check(database, method, site, boards=()):
     if is_spoilt:
         with pytest.raises(hotrank.InputError, match="soon"):
             hotrank.rank(events, method, items=items, now=NOW)
-        with pytest.raises(Exception, match="not a time|not true or false|soon"):
+        with pytest.raises(Exception, match=r"not a time|not true or false|soon"):
             query(database, method, events, items)
         for board in boards:
             with pytest.raises(hotrank.InputError, match="soon"):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+import hotrank
 from hotrank.cli import output
 from hotrank.cli.options import example
 from hotrank.cli.output import Output
@@ -24,7 +25,7 @@ def methods(name: str | None, out: Output) -> None:
     from hotrank import catalog
 
     one = None if name is None else catalog.method(name)
-    listed = list(catalog.METHODS.values()) if one is None else [one]
+    listed = list(hotrank.METHODS.values()) if one is None else [one]
     records = [
         {"name": each.name, "summary": each.summary, "needs": each.needs, "hot": each.hot}
         | {"params": {p.name: each.values.get(p.name) for p in each.params}}
