@@ -23,7 +23,7 @@ from hotrank.live.messages import (
     TopQuery,
     convert,
 )
-from hotrank.live.read import lists as reads
+from hotrank.live.read import lists
 from hotrank.live.read.explain import explain
 from hotrank.live.state.engine import Engine
 from hotrank.live.write.frames import events_of, items_of
@@ -97,9 +97,8 @@ class Board:
         """
         refuse_unknown(meaning, MeaningOptions.__annotations__)
         setup = convert({**meaning, "people": people}, Setup)
-        self._database.configure(
-            self.name, None if method is None else catalog.method(method), setup
-        )
+        named = None if method is None else catalog.method(method)
+        self._database.configure(self.name, named, setup)
 
     def add_events(self, events: Iterable[Mapping[str, object]] | ArrowTable) -> Receipt:
         """Add all of these events or none.
@@ -119,10 +118,10 @@ class Board:
     def add_items(self, items: Iterable[Mapping[str, object]] | ArrowTable) -> None:
         """Add or update items: `item`, and any of `created`, `group`, `hidden`, `parent` and
         attributes. A field that is left out stays as it is, and None clears it."""
-        batch = (
-            items_of(items) if isinstance(items, ArrowTable) else convert(list(items), list[Item])
-        )
-        self._database.add_items(self.name, batch)
+        if isinstance(items, ArrowTable):
+            self._database.add_items(self.name, items_of(items))
+        else:
+            self._database.add_items(self.name, convert(list(items), list[Item]))
 
     def erase(self, viewer: Id) -> int:
         """Remove a viewer and their events, from storage too. Returns the number of events."""
@@ -143,7 +142,7 @@ class Board:
         query = convert(given | {"cursor": cursor}, TopQuery)
         if cursor is not None:
             self._database.refresh()
-        return reads.top(self._engine, query)
+        return lists.top(self._engine, query)
 
     def rank(
         self,
@@ -162,10 +161,10 @@ class Board:
         A fitted ranker may use the `viewer`'s attributes. `explore` is the share of the slots that
         go to items with few events.
         """
-        lists = {"candidates": _listed(candidates), "exclude": _listed(exclude)}
+        ids = {"candidates": _listed(candidates), "exclude": _listed(exclude)}
         limits = {"k": k, "group": group, "max_per_group": max_per_group}
-        query = {**lists, **limits, "viewer": viewer, "explore": explore, "seed": seed}
-        return reads.rank(self._engine, convert(query, RankQuery))
+        query = {**ids, **limits, "viewer": viewer, "explore": explore, "seed": seed}
+        return lists.rank(self._engine, convert(query, RankQuery))
 
     def explain(self, item: Id, other: Id | None = None) -> Explanation:
         """Explain an item's rank beside `other`, or else beside the item just above it."""

@@ -174,9 +174,8 @@ class Database:
 
     def configure(self, name: str, method: Method | None, setup: Setup) -> Summary:
         with self.writing(name, create=True) as pending:
-            pending.configure(
-                pending.state.settings.revised(method, setup.meaning, setup.people), method
-            )
+            settings = pending.state.settings.revised(method, setup.meaning, setup.people)
+            pending.configure(settings, method)
         return self.board(name).summary()
 
     def add_events(
@@ -207,7 +206,7 @@ class Database:
             with self.writing(name) as pending:
                 if (code := pending.state.names["viewer"].codes.get(viewer.strip())) is None:
                     return 0
-                rows = np.flatnonzero(pending.state.events.columns["viewer"].values == code)
+                rows = np.flatnonzero(pending.state.events.column("viewer") == code)
                 self._journal.scrub(name, code, rows)
                 pending.erase(code)
             self._journal.purge()

@@ -115,10 +115,8 @@ def _read_log(data: Data, given: ReadOptions, board: Settings) -> _Tables:
         log = read(data, **cast("ReadOptions", {**given, **meaning.as_options(), "people": people}))
     if log.is_counts or (raw := log.raw) is None:
         raise InputError(f"{log.source} is a table of counts. A board needs a log of events.")
-    notes, events = (
-        list(log.notes),
-        event_frame(raw.events, raw.feedback, raw.items.ids, raw.viewers.ids),
-    )
+    notes = list(log.notes)
+    events = event_frame(raw.events, raw.feedback, raw.items.ids, raw.viewers.ids)
     if raw.events.time is None:
         notes.append(f"Events are dated 1970, before any to come, since {raw.untimed}.")
         events = events.with_columns(time=pl.lit(0.0))
@@ -149,9 +147,7 @@ def _put_events(pending: PendingWrite, table: pl.DataFrame) -> int:
     }
     columns["time"] = np.minimum(events["time"].to_numpy(), pending.now)
     for kind in ("item", "viewer", "action"):
-        columns[kind] = (
-            _codes(pending, kind, events[kind]) if kind in events.columns else [0] * len(events)
-        )
+        columns[kind] = _codes(pending, kind, events[kind]) if kind in events else [0] * len(events)
     if len(events):
         pending.put_events(columns)
     return len(table) - len(events)

@@ -47,7 +47,7 @@ class AccessControl:
                 raise InputError(f"{name} needs 16 or more ASCII characters, and no spaces, {cure}")
         if not any(tokens.values()) and not is_loopback(host):
             raise InputError(
-                f"{Option('host', f'{host}')} would let other machines in. Set {WRITE_TOKEN} (and "
+                f"{Option('host', host)} would let other machines in. Set {WRITE_TOKEN} (and "
                 f"{READ_TOKEN} for those that only read) to a secret, {cure}"
             )
         return cls(*(token.encode() for token in tokens.values()))

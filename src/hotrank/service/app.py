@@ -26,7 +26,7 @@ from hotrank.live.messages import (
     TopQuery,
     decode,
 )
-from hotrank.live.read import lists as reads
+from hotrank.live.read import lists
 from hotrank.live.read.explain import explain
 from hotrank.live.state.settings import chosen
 from hotrank.methods.ranker_file import FORMAT
@@ -101,7 +101,7 @@ class Service:
         """The best items now, or a later page of an earlier list."""
         if reply := self._shared.get((board, query)):
             return reply
-        read = partial(reads.top, self._database.board(board), query)
+        read = partial(lists.top, self._database.board(board), query)
         if query.cursor is not None:
             await self._in_thread(self._database.refresh)
             return as_json(await self._in_thread(read))
@@ -125,7 +125,7 @@ class Service:
     async def rank(self, board: str, body: bytes) -> Reply:
         """Rank given candidates, or the board less some items, for a new viewer."""
         query = decode(body, RankQuery)
-        read = partial(reads.rank, self._database.board(board), query)
+        read = partial(lists.rank, self._database.board(board), query)
         is_small = len(query.candidates or ()) + len(query.exclude) <= _FEW_IDS
         reply = self._at_once(board, read) if is_small and not query.explore else None
         return reply or as_json(await self._in_thread(read))
@@ -142,9 +142,8 @@ class Service:
             own = {name: fields.pop(name) for name in _BOARD_FIELDS if name in fields}
             body = msgspec.json.encode({"ranker": fields, **own})
         setup = decode(body, Setup)
-        return as_json(
-            await self.writer.run(lambda: self._database.configure(board, chosen(setup), setup))
-        )
+        summary = self.writer.run(lambda: self._database.configure(board, chosen(setup), setup))
+        return as_json(await summary)
 
     async def get_board(self, board: str) -> Reply:
         """A board's method and size."""

@@ -61,17 +61,10 @@ def _free_address(host: str, port: int) -> tuple[str, int]:
 
 
 async def _run(
-    database: Database,
-    access_control: AccessControl,
-    address: str,
-    port: int,
-    announce: Callable[[], None],
+    database: Database, access: AccessControl, address: str, port: int, announce: Callable[[], None]
 ) -> None:
-    loop, stop, service = (
-        asyncio.get_running_loop(),
-        asyncio.Event(),
-        Service(database, access_control),
-    )
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    service = Service(database, access)
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, lambda *_: loop.call_soon_threadsafe(stop.set))
     server = Server(

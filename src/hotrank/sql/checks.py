@@ -15,6 +15,7 @@ from hotrank.sql.layout import SqlLayout, TableOptions
 _OF_EVENTS = TIMED_FUNCTIONS | {"of_answers", "of_answer_votes"}
 _SERVE = "a live board can rank by it, and `rank` can save its scores"
 _FIT = f"`hotrank fit` with {Option('ship', 'counts')} (or events) makes one that can be"
+_TRAINED = f"it is a trained model, not a formula. {_FIT}; or {_SERVE}"
 _REASONS = {
     "random": "it is a random draw. Use your database's own ORDER BY random()",
     "thompson": f"it is a random draw. Export wilson or bayes instead; or {_SERVE}",
@@ -26,9 +27,7 @@ _REASONS = {
 
 def as_formula(method: Method, source: Ship) -> Formula:
     if (formula := method.formula) is None:
-        reason = _REASONS.get(
-            method.name, f"it is a trained model, not a formula. {_FIT}; or {_SERVE}"
-        )
+        reason = _REASONS.get(method.name, _TRAINED)
         raise InputError(f"{method} cannot be written as SQL: {reason}.")
     if source == "counts" and formula.program.names & _OF_EVENTS:
         raise InputError(

@@ -31,15 +31,13 @@ def heading(
 
 def _guesses(given: TableOptions, layout: SqlLayout) -> Iterator[str]:
     """How to correct the columns that nobody named."""
-    items, own = layout.items, layout.item_columns
+    table, items, own = layout.table, layout.items, layout.item_columns
     if items is None:
         return
     named = {*given.headers.roles.headers, *given.item_headers.roles.headers}
     guessed = items.used.keys() - named
     if given.items:
-        joined = (
-            f"Joins {layout.table.name}.{layout.columns['item']} to {items.name}.{own['item']}."
-        )
+        joined = f"Joins {table.name}.{layout.columns['item']} to {items.name}.{own['item']}."
         is_named = own["item"] in given.item_headers.roles.headers
         yield joined if is_named else f"{joined} For another id, add --item-columns item=NAME."
     if own.get("parent") in guessed:

@@ -87,9 +87,8 @@ class TableOptions:
         """An item's own columns: those named, here or among `facts`, and the `usual` ones."""
         own = self.item_headers if self.items else self.headers
         found: dict[str, str | None] = {"item": own.item() if self.items else item}
-        found |= fact_columns(self.headers.roles, facts=facts) | fact_columns(
-            own.roles, facts=_FACTS if self.items else facts
-        )
+        found |= fact_columns(self.headers.roles, facts=facts)
+        found |= fact_columns(own.roles, facts=_FACTS if self.items else facts)
         for role in usual:
             if role not in found and role not in self.headers.skipped:
                 found[role] = own.usual(role)
@@ -121,7 +120,8 @@ def counts_layout(given: TableOptions, formula: Formula, *, dated: bool) -> SqlL
     levels = [count.rating for count in counts if count.rating is not None]
     feedback = given.observed({count.action for count in counts}, levels)
     shown = any(action.grade == 0 for action in feedback.used)
-    own = given.item_columns(item, [*["created"] * dated, *USUAL_TOTALS[shown:]], _FACTS)
+    totals = [role for role in USUAL_TOTALS if not (shown and role == "views")]
+    own = given.item_columns(item, ["created", *totals] if dated else totals, _FACTS)
     if "parent" in own and _reads_answers(formula):
         raise InputError(
             f"A parent column needs {Option('source', 'events')} here. For a counts table, give a "
@@ -165,20 +165,20 @@ def events_layout(given: TableOptions, formula: Formula, only: Sequence[str] | N
     flags = event_columns(roles, feedback)
     roles.take(SEQUENCE, [SEQUENCE, "id"])
     found = {role: roles.taken.get(role) for role in ("action", "rating", SEQUENCE)}
-    found |= {"item": item} | {
-        role: roles.taken.get(role) or headers.usual(role) for role in ("viewer", "time")
-    }
-    if (
-        given.meaning.scale
-        and not found["rating"]
-        and (given.expects_ratings or not (found["action"] or flags))
-    ):
+    found["item"] = item
+    found |= {role: roles.taken.get(role) or headers.usual(role) for role in ("viewer", "time")}
+    has_actions = found["action"] or flags
+    if given.meaning.scale and not found["rating"] and (given.expects_ratings or not has_actions):
         found["rating"] = headers.usual("rating")
-    if not (found["action"] or found["rating"] or flags):
+    if not (has_actions or found["rating"]):
         found["action"] = headers.usual("action")
     columns = _given(found)
-    if headers.is_complete and not (flags or columns.keys() & {"action", "rating"}):
-        _refuse_unknown(list(roles.keys))
+    if headers.is_complete and roles.keys and not (flags or columns.keys() & {"action", "rating"}):
+        unknown = next(iter(roles.keys))
+        raise InputError(
+            f"{Option('columns')} has no action or rating, and {unknown!r} was not understood. "
+            f"Give it its role, as in action={unknown}, or leave it out to count rows as approvals."
+        )
     own = _own_columns(given, item, _reads_answers(formula))
     headers.refuse_rest("An events table has item, viewer, time, and action or rating.")
     observed = given.observed(_possible(feedback, columns, flags, only))
@@ -188,15 +188,6 @@ def events_layout(given: TableOptions, formula: Formula, only: Sequence[str] | N
 
 def _reads_answers(formula: Formula) -> bool:
     return bool(formula.program.names & _OF_ANSWERS - formula.program.terms.keys())
-
-
-def _refuse_unknown(headers: Sequence[str]) -> None:
-    if headers:
-        raise InputError(
-            f"{Option('columns')} has no action or rating, and {headers[0]!r} was not understood. "
-            f"Give it its role, as in action={headers[0]}, or leave it out to count rows as "
-            "approvals."
-        )
 
 
 def _own_columns(given: TableOptions, item: str, threaded: bool) -> dict[str, str]:

@@ -160,13 +160,13 @@ def _statements(
     item = dialect.verbatim(dialect.code_points, exp.column("item"))
     if group is None:
         query = dialect.select(f"SELECT item, score FROM {scored} ORDER BY {order}", id=item)
-        query = query.where(*tests).limit(selection.top) if selection.top else query.where(*tests)
+        query = query.where(*tests)
+        query = query.limit(selection.top) if selection.top else query
     else:
         place = f"ROW_NUMBER() OVER (PARTITION BY _group ORDER BY {order}) AS place"
         placed = dialect.select(f"SELECT *, {place} FROM {scored}", group=group, id=item)
-        query = _by_group(
-            dialect, chain.add(chain.name("placed"), placed.where(*tests)), group, selection
-        )
+        source = chain.add(chain.name("placed"), placed.where(*tests))
+        query = _by_group(dialect, source, group, selection)
     if not indexed:
         return dialect.render(chain.before(query))
     index = RankingIndex(layout, chain, descending)
@@ -194,10 +194,8 @@ def _tests(items: ItemSelect, selection: _Selection) -> Iterator[Node]:
         yield items.hidden().eq(0)
     if selection.min_votes:
         count = Formula.parse("count")
-        yield (
-            items.steps.value(count.bound(items.layout.schema(count)).score).sql
-            >= selection.min_votes
-        )
+        votes = items.steps.value(count.bound(items.layout.schema(count)).score)
+        yield votes.sql >= selection.min_votes
 
 
 def _by_group(dialect: Dialect, placed: str, group: Node, selection: _Selection) -> exp.Select:

@@ -8,8 +8,7 @@ from hotrank.api.explain import Explainer, Explanation
 from hotrank.live.errors import NotFoundError
 from hotrank.live.state.engine import Engine
 from hotrank.live.state.order import Scored
-from hotrank.live.state.snapshot import BoardSnapshot
-from hotrank.tally.tallies import Tallies
+from hotrank.live.state.snapshot import BoardSnapshot, tallies_of_existing
 from hotrank.wording import quoted
 
 
@@ -18,11 +17,8 @@ def explain(engine: Engine, item: str, other: str | None) -> Explanation:
     with engine.reading() as live:
         moment, method = state.moment, state.method
         if live:
-            sample = live.sample(np.flatnonzero(state.items.visible(slice(None), None)))
-            common = live.common()
-    visible = live.scored(sample, common) if live else None
-    if visible is None:
-        visible = engine.rescore(moment, None)
+            inputs, common = live.sample(np.flatnonzero(state.items.visible())), live.common()
+    visible = live.scored(inputs, common) if live else engine.rescore(moment)
     row = _row(engine, visible, item)
     rank = visible.rank_of(row)
     rival = visible.best(rank - 1 or 2)[-1] if other is None else _row(engine, visible, other)
@@ -33,7 +29,7 @@ def explain(engine: Engine, item: str, other: str | None) -> Explanation:
     log, *_ = snapshot.log()
     if live:
         log = replace(log, created=np.nan_to_num(log.created))
-    tallies = Tallies(log, moment.now, np.flatnonzero(~(log.created > moment.now)))
+    tallies = tallies_of_existing(log, moment.now)
     found = Explainer(tallies, method).explain(*visible.ids(np.array([row, rival])))
     beside = found.other and replace(found.other, rank=visible.rank_of(rival), of=len(visible))
     advice = found.advice.removeprefix("It leads. ")

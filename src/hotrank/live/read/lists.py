@@ -1,8 +1,7 @@
 """The first page of a board, and the ranking of given candidates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -37,7 +36,7 @@ def top(engine: Engine, query: TopQuery) -> Page:
             if live:
                 found = _best(engine, live, query.k + 1, group, cap)
         if not live:
-            visible = engine.rescore(cursor.moment, None)
+            visible = engine.rescore(cursor.moment)
             found = first(visible.within(group).leaders, query.k + 1, cap)
         following = cursor.after(found, query.k, query.k) if len(found) > query.k else None
     entries = _entries(found, query.k, cursor.served)
@@ -54,11 +53,9 @@ def _entries(found: Scored, count: int, served: int = 0) -> list[Entry]:
 def _add_titles(engine: Engine, entries: list[Entry], items: Ints) -> None:
     with engine.lock:
         facts = engine.state.items.facts
-        header = title_column(facts)
-        for entry, title in zip(
-            entries, facts[header].texts(items) if header else (), strict=False
-        ):
-            entry.title = title
+        if header := title_column(facts):
+            for entry, title in zip(entries, facts[header].texts(items), strict=True):
+                entry.title = title
 
 
 def _best(
@@ -69,6 +66,7 @@ def _best(
     cap: int | None,
     excluded: Ints | None = None,
 ) -> Scored:
+    """The best `count` items from the shortlists, with at most `cap` from any one group."""
     leaders, groups = engine.leaders(live, group), len(engine.state.names["group"])
     if cap is None or groups > _FEW_GROUPS:
         return first(leaders, count, cap, excluded)
@@ -86,7 +84,6 @@ def _best(
 def rank(engine: Engine, query: RankQuery) -> Page:
     state, cap = engine.state, query.max_per_group
     share = USUAL_EXPLORATION if query.explore is True else float(query.explore)
-    chance = partial(np.random.default_rng, query.seed)
     excluded_ids = set(_ids(query.exclude, "exclude"))
     wanted = [id_ for id_ in _ids(query.candidates or (), "candidates") if id_ not in excluded_ids]
     count = query.k or (DEFAULT_K if query.candidates is None else max(len(wanted), 1))
@@ -98,26 +95,26 @@ def rank(engine: Engine, query: RankQuery) -> Page:
         if live and query.candidates is None:
             items = _best(engine, live, count, group, cap, excluded).items
             if share:
-                items = distinct(items, _some_others(state, group, excluded, chance))
+                items = distinct(items, _random_items(state, group, excluded, query.seed))
         if live:
-            shown = items[state.items.visible(items, None)]
+            shown = items[state.items.visible(items)]
             # Code 0 has no events and no attributes, and so stands in for each stranger.
             scored = live.score(np.append(shown, np.zeros(len(strangers), np.intp)))
             codes = np.append(shown, -1 - np.arange(len(strangers)))
             scored = replace(scored, items=codes, id_of=engine.namer(strangers))
     if not live:
         scored = engine.rescore(moment, query.viewer, strangers)
-        listed = query.candidates is not None
-        scored = scored[
-            np.isin(scored.items, items) | (scored.items < 0)
-            if listed
-            else ~np.isin(scored.items, excluded)
-        ]
+        if query.candidates is None:
+            scored = scored[~np.isin(scored.items, excluded)]
+        else:
+            scored = scored[np.isin(scored.items, items) | (scored.items < 0)]
     scored = scored.within(group)
     found = first(scored.leaders, len(scored) if share else count, cap)
     if share:
         evidence = state.items.event_count.values[np.maximum(found.items, 0)]
-        found = found[explore(evidence.astype(float), count, share, chance())]
+        found = found[
+            explore(evidence.astype(float), count, share, np.random.default_rng(query.seed))
+        ]
     return Page(moment.now, _entries(found, count), None)
 
 
@@ -136,10 +133,8 @@ def _look_up(state: BoardState, ids: list[str]) -> tuple[Ints, list[str]]:
     return codes[exists], [ids[row] for row in np.flatnonzero(~exists)]
 
 
-def _some_others(
-    state: BoardState, group: int | None, excluded: Ints, chance: Callable[[], np.random.Generator]
-) -> Ints:
-    eligible = state.items.visible(slice(None), group)
+def _random_items(state: BoardState, group: int | None, excluded: Ints, seed: int | None) -> Ints:
+    eligible = state.items.visible(group=group)
     eligible[excluded] = False
     items = np.flatnonzero(eligible)
-    return chance().choice(items, min(len(items), _EXPLORED_FROM), replace=False)
+    return np.random.default_rng(seed).choice(items, min(len(items), _EXPLORED_FROM), replace=False)

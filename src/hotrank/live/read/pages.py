@@ -10,7 +10,6 @@ cursor also lists the last items that it has passed, and those are never served 
 import base64
 import math
 from bisect import bisect_right
-from dataclasses import replace
 from typing import Annotated, Self
 from zlib import crc32
 
@@ -27,9 +26,8 @@ from hotrank.live.state.engine import Engine, remember
 from hotrank.live.state.order import Scored, SortKey, first, within_cap
 from hotrank.live.state.schema_snapshot import SchemaSnapshot
 from hotrank.live.state.shortlist import Leaders, Shortlist
-from hotrank.live.state.snapshot import BoardSnapshot
-from hotrank.live.state.tallies import LiveTallies
-from hotrank.tally.tallies import Tallies
+from hotrank.live.state.snapshot import BoardSnapshot, tallies_of_existing
+from hotrank.live.state.tallies import ItemInputs, LiveTallies
 
 _CURE = "Ask for the first page again."
 # Working out an order costs much the same for this many items as for one page.
@@ -57,9 +55,8 @@ class Cursor(msgspec.Struct, array_like=True, frozen=True):
 
     @classmethod
     def start(cls, state: BoardState, query: TopQuery) -> Self:
-        return cls(
-            *state.moment, state.checksum, query.group, query.max_per_group, state.schema_snapshot
-        )
+        group, cap = query.group, query.max_per_group
+        return cls(*state.moment, state.checksum, group, cap, state.schema_snapshot)
 
     @property
     def moment(self) -> Moment:
@@ -127,7 +124,7 @@ def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Curso
         with engine.lock:
             items = state.items
             shown = items.exist(rest.items) & ~items.hidden.values[rest.items]
-            groups = np.fmax(items.facts["group"].numbers(listed, cursor.version), 0).astype(int)
+            groups = items.facts["group"].codes(listed, cursor.version)
         rows = np.flatnonzero(~np.isin(rest.items, listed))
         if cursor.cap:
             # A served item keeps its group's slot, even if an erasure has put another above it.
@@ -193,22 +190,17 @@ class _Past:
                 same, hidden = live.sample(pool), state.items.hidden.values[pool]
                 snapshot = BoardSnapshot(state, moment, changed, self._schema)
         if not live:
-            return engine.rescore(moment, None, schema=self._schema).within(self._group), None
+            return engine.rescore(moment, schema=self._schema).within(self._group), None
         log, codes, groups = snapshot.log()
-        born = np.flatnonzero(~(log.created > moment.now))
-        tallies = Tallies(log, moment.now, born)
+        tallies = tallies_of_existing(log, moment.now)
+        born = tallies.items
         inputs: dict[Expression, Floats] = {
             node: np.append(values, tallies[node])
             for node, values in same.inputs.items()
             if isinstance(node, Given | Sum | Latest)
         }
-        sample = replace(
-            same,
-            items=np.append(pool, codes[born]),
-            group=np.append(same.group, groups[born]),
-            inputs=inputs,
-        )
-        scored = live.scored(sample, {NOW: moment.now}, live.source)
+        items, group = np.append(pool, codes[born]), np.append(same.group, groups[born])
+        scored = live.scored(ItemInputs(items, group, inputs), {NOW: moment.now}, live.source)
         return scored[np.append(~hidden, log.is_visible(born))].within(self._group), shortlist
 
 
@@ -218,10 +210,10 @@ def _changed_since(state: BoardState, live: LiveTallies, moment: Moment) -> Ints
     # Another replica's clock may be ahead of this one's.
     earlier, later = sorted((moment.now, state.now))
     changed = distinct(
-        state.events.columns["item"].values[moment.rows :],
+        state.events.column("item")[moment.rows :],
         *(fact.edited_since(moment.version) for fact in items.facts.values()),
         np.flatnonzero(items.created.values > earlier),
         live.leaving(earlier, later),
     )
-    old_parents = np.fmax(items.facts["parent"].numbers(changed, moment.version), 0)
-    return distinct(items.tops(distinct(changed, old_parents.astype(np.intp))))
+    old_parents = items.facts["parent"].codes(changed, moment.version)
+    return distinct(items.tops(distinct(changed, old_parents)))

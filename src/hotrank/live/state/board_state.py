@@ -56,9 +56,8 @@ class BoardState:
         self.names = {kind: NameCodes() for kind in NAME_KINDS}
         self.events, self.items = EventStore(), ItemStore()
         self._erased: list[int] = []
-        self._kinds: object = (
-            None  # those of the events when the schema was made, if it still holds
-        )
+        # The events' signature when the schema was made, or None if the schema is out of date.
+        self._kinds: object = None
 
     @property
     def moment(self) -> Moment:
@@ -99,7 +98,7 @@ class BoardState:
         events = self.events
         if self._kinds is None:
             events.interpret(self.names["action"].texts, self.meaning.feedback)
-        self.now = float(events.columns["time"].values[events.unsettled].max(initial=self.now))
+        self.now = float(events.column("time")[events.unsettled].max(initial=self.now))
         self._credit_items(events.unsettled)
         added, withdrawn = events.settle()
         if self._erased:
@@ -118,9 +117,7 @@ class BoardState:
         return Effect(NO_CODES, NO_CODES, *self.items.settle(self.now))
 
     def _credit_items(self, rows: Ints | slice) -> None:
-        item, action, time = (
-            self.events.columns[n].values[rows] for n in ("item", "action", "time")
-        )
+        item, action, time = (self.events.column(n)[rows] for n in ("item", "action", "time"))
         self.items.note_events(item, time, action > 0, self.events.heeded(rows))
 
     def _erase(self) -> None:
@@ -134,10 +131,8 @@ class BoardState:
 
     def schema_under(self, settings: Settings, method: Method) -> Schema:
         """What a log of this board would say of itself, and what its method may wait for."""
-        facts, events = self.items.facts, self.events
-        used = (
-            name for name, code in self.names["action"].codes.items() if events.action_counts[code]
-        )
+        facts, events, actions = self.items.facts, self.events, self.names["action"].codes
+        used = (name for name, code in actions.items() if events.action_counts[code])
         known = {name.lower() for name in facts if name not in OWN_FACTS}
         numeric = [name for name in facts if name not in OWN_FACTS and facts[name].is_numeric]
         waiting = (name for name in awaited(method, settings.fitted) if name.lower() not in known)

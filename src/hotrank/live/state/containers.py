@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from hotrank.arrays import Ints
 
@@ -41,12 +41,10 @@ class GrowingArray:
         self._room[known:size] = self._blank
         self.values = self._room[:size]
 
-    def put(self, start: int, values: ArrayLike, count: int) -> None:
-        self.grow(start + count)
-        self.values[start : start + count] = values
-
     def extend(self, values: NDArray[Any]) -> None:
-        self.put(len(self), values, len(values))
+        start = len(self.values)
+        self.grow(start + len(values))
+        self.values[start:] = values
 
 
 class NameCodes:

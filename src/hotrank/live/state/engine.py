@@ -13,12 +13,11 @@ from hotrank.live.messages import Summary
 from hotrank.live.state.board_state import BoardState, Moment
 from hotrank.live.state.order import Scored
 from hotrank.live.state.shortlist import Leaders
-from hotrank.live.state.snapshot import BoardSnapshot
+from hotrank.live.state.snapshot import BoardSnapshot, tallies_of_existing
 from hotrank.live.state.tallies import LiveTallies
 from hotrank.live.store.change import Change
 from hotrank.log.log import Log
 from hotrank.log.schema import Schema
-from hotrank.tally.tallies import Tallies
 
 Key = TypeVar("Key")
 Held = TypeVar("Held")
@@ -102,7 +101,7 @@ class Engine:
     def rescore(
         self,
         moment: Moment,
-        viewer: Mapping[str, object] | None,
+        viewer: Mapping[str, object] | None = None,
         strangers: Sequence[str] = (),
         schema: Schema | None = None,
     ) -> Scored:
@@ -112,8 +111,8 @@ class Engine:
         board's at that moment, if it may have changed since.
         """
         log, codes, groups = self._whole_log(moment, strangers, schema or self.state.schema)
-        method, born = self.state.method, np.flatnonzero(~(log.created > moment.now))
-        tallies = Tallies(log, moment.now, born)
+        method, tallies = self.state.method, tallies_of_existing(log, moment.now)
+        born = tallies.items
         scores = method.visitor_scores(tallies, viewer) if viewer else method.scores(tallies)
         scores = method.with_ties(scores, tallies.__getitem__)
         scored = Scored(codes[born], scores, groups[born], self.namer(strangers))
@@ -145,6 +144,6 @@ class Engine:
                 scale=f"{scale.low:g}..{scale.high:g}" if scale else None,
                 like=scale.like if scale else settings.like,
                 people=settings.people,
-                items=int(np.count_nonzero(state.items.visible(slice(None), None))),
+                items=int(np.count_nonzero(state.items.visible())),
                 events=int(state.events.action_counts[1:].sum()),
             )

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hotrank.arrays import Floats, Ints, Mask
 from hotrank.live.state.containers import NO_CODES, GrowingArray, SortedIndex, distinct
@@ -40,6 +42,9 @@ class EventStore:
 
     def __len__(self) -> int:
         return len(self.columns["item"])
+
+    def column(self, name: str) -> NDArray[Any]:
+        return self.columns[name].values
 
     def unsettle(self) -> None:
         """Forget all that follows from the meaning of actions."""
@@ -84,12 +89,10 @@ class EventStore:
             self.digests.add(digests["key"], digests["check"])
             del digests
         fresh = self.unsettled
-        item, viewer, action = (self.columns[n].values[fresh] for n in ("item", "viewer", "action"))
+        item, viewer, action = (self.column(n)[fresh] for n in ("item", "viewer", "action"))
         self.action_counts += np.bincount(action, minlength=len(self.action_counts))
         if "rating" in self.columns:
-            self.ratings = scale_sample(
-                np.append(self.ratings, self.columns["rating"].values[fresh])
-            )
+            self.ratings = scale_sample(np.append(self.ratings, self.column("rating")[fresh]))
         self.stands.extend(self._is_heeded[action])
         rows = np.arange(fresh.start, fresh.stop, dtype=np.int32)
         keys = item.astype(np.int64) << _VIEWER_BITS
@@ -99,9 +102,7 @@ class EventStore:
         named = distinct(keys[keys & _ANY_VIEWER > 0]) if fresh.start else NO_CODES
         met_before, earlier = self._by_key.between(named, named)
         # A vote that has been replaced can never matter again.
-        matters = self.stands.values[earlier] | (
-            self.columns["action"].values[earlier] == self._unvote
-        )
+        matters = self.stands.values[earlier] | (self.column("action")[earlier] == self._unvote)
         earlier = earlier[matters]
         own = self._by_key.add(keys, rows)
         del keys
@@ -122,15 +123,15 @@ class EventStore:
 
     def erase(self, viewers: Sequence[int]) -> Ints:
         """Blank some viewers' rows. Returns the items that they were on."""
-        rows = np.flatnonzero(np.isin(self.columns["viewer"].values, viewers))
-        action = self.columns["action"].values
+        rows = np.flatnonzero(np.isin(self.column("viewer"), viewers))
+        action = self.column("action")
         self.action_counts -= np.bincount(action[rows], minlength=len(self.action_counts))
         self.stands.values[rows] = False
-        self.columns["viewer"].values[rows] = action[rows] = 0
+        self.column("viewer")[rows] = action[rows] = 0
         if "rating" in self.columns:
-            self.columns["rating"].values[rows] = np.nan
-            self.ratings = scale_sample(self.columns["rating"].values)
-        return distinct(self.columns["item"].values[rows])
+            self.column("rating")[rows] = np.nan
+            self.ratings = scale_sample(self.column("rating"))
+        return distinct(self.column("item")[rows])
 
     def at(self, rows: Ints | slice) -> Events:
         """Some rows with the board's own item codes, and actions as its feedback has them."""
@@ -143,9 +144,9 @@ class EventStore:
         """The events on some items, standing or not, in no order."""
         lows = items.astype(np.int64) << _VIEWER_BITS
         rows = self._by_key.between(lows, lows | _ANY_VIEWER)[1]
-        return rows[self.columns["action"].values[rows] > 0]
+        return rows[self.column("action")[rows] > 0]
 
     def heeded(self, rows: Ints | slice) -> Mask:
         """Which events are neither erased nor of an ignored action."""
-        heeded: Mask = self._is_heeded[self.columns["action"].values[rows]]
+        heeded: Mask = self._is_heeded[self.column("action")[rows]]
         return heeded

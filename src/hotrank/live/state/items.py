@@ -40,7 +40,8 @@ class Fact:
         self._versions.extend(versions[known:])
         if len(self._texts) or str in map(type, values):
             texts = [value if isinstance(value, str) else None for value in values]
-            self._texts.put(start, np.array(texts, object), len(texts))
+            self._texts.grow(start)
+            self._texts.extend(np.array(texts, object))
             values = [None if isinstance(value, str) else value for value in values]
         self._numbers.extend(np.array(values, float))
         np.maximum.at(self.newest.values, items, np.arange(start, len(self._items), dtype=np.int32))
@@ -52,6 +53,10 @@ class Fact:
     def numbers(self, items: Ints, version: int | None = None) -> Floats:
         """NaN where blank."""
         return self._numbers.values[self._rows(items, version)]
+
+    def codes(self, items: Ints, version: int | None = None) -> Ints:
+        """The values of `group` or `parent`, with 0 where blank."""
+        return np.fmax(self.numbers(items, version), 0).astype(np.intp)
 
     def cells(self, items: Ints, version: int | None = None) -> list[Cell]:
         rows = self._rows(items, version)
@@ -151,7 +156,7 @@ class ItemStore:
         first = np.fmin(first, self.facts[ARRIVED].numbers(items))
         created = np.where(np.isnan(given), np.where(first < np.inf, first, 0.0), given)
         self.created.values[items] = created
-        self.group.values[items] = np.fmax(self.facts["group"].numbers(items), 0)
+        self.group.values[items] = self.facts["group"].codes(items)
         self.hidden.values[items] = self.facts["hidden"].numbers(items) == 1
         is_top = self.thread.values[items] == 0
         self.ranked.values[items] = self.exist(items) & (created <= now) & is_top
@@ -166,7 +171,7 @@ class ItemStore:
         self._unborn = self._unborn[~is_due]
         return True
 
-    def visible(self, items: Ints | slice, group: int | None) -> Mask:
+    def visible(self, items: Ints | slice = slice(None), group: int | None = None) -> Mask:
         shown: Mask = self.ranked.values[items] & ~self.hidden.values[items]
         return shown if group is None else shown & (self.group.values[items] == group)
 
@@ -185,8 +190,8 @@ class ItemStore:
         """Follow new parents. Returns every item in the threads that these have left."""
         left = distinct(self.tops(moved))
         items = tops = distinct(left, self.answers(left))
-        while (parents := np.fmax(self.facts["parent"].numbers(tops), 0)).any():
-            tops = np.where(parents > 0, parents.astype(np.intp), tops)
+        while (parents := self.facts["parent"].codes(tops)).any():
+            tops = np.where(parents > 0, parents, tops)
         thread = np.where(tops == items, 0, tops).astype(np.int32)
         joined = (thread > 0) & (thread != self.thread.values[items])
         self._answers.add(thread[joined], items[joined].astype(np.int32))

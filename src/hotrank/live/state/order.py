@@ -81,9 +81,6 @@ class Scored:
     def within(self, group: int | None) -> Self:
         return self if group is None else self[self.group == group]
 
-    def capped(self, cap: int) -> Self:
-        return self[within_cap(self.group, cap)]
-
 
 def within_cap(groups: Ints, cap: int) -> Mask:
     """Of items in order, each group's first few, and all that are in no group."""
@@ -103,7 +100,7 @@ def first(
         if excluded is not None:
             kept = kept[~np.isin(kept.items, excluded)]
         if cap is not None:
-            kept = kept.capped(cap)
+            kept = kept[within_cap(kept.group, cap)]
         if len(kept) >= count or len(found) < depth:
             return kept if len(kept) <= count else kept[:count]
         depth *= 4

@@ -32,9 +32,8 @@ class SchemaSnapshot(msgspec.Struct, array_like=True, frozen=True):
         present = frozenset(name for name, code in codes.items() if code in self.present)
         if self.scale:
             low, high, like, step = self.scale
-            scale = replace(
-                Meaning.parse({"scale": (low, high), "like": like}).scale_for(), step=step
-            )
+            meaning = Meaning.parse({"scale": (low, high), "like": like})
+            scale = replace(meaning.scale_for(), step=step)
         return replace(
             schema,
             feedback=replace(schema.feedback, present=present, scale=scale),

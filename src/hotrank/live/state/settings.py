@@ -42,20 +42,15 @@ class Settings(msgspec.Struct, frozen=True):
     ) -> "Settings":
         """The settings with whatever is given, or else the method remembers, in place of these."""
         meaning = (method.meaning.over(self.meaning) if method else self.meaning).revised(options)
-        if not (method or self.ranker):
+        if method:
+            ranker, label, fitted = to_document(method), str(method), method.fitted
+        elif self.ranker:
+            ranker, label, fitted = self.ranker, self.label, self.fitted
+        else:
             raise InputError(f"A new board needs a method, as in {Option('method', 'hackernews')}.")
-        return Settings(
-            *(
-                (to_document(method), str(method), method.fitted)
-                if method
-                else (self.ranker, self.label, self.fitted)
-            ),
-            dict(meaning.actions),
-            list(meaning.once),
-            meaning.like,
-            meaning.scale,
-            self.people if people is None else people,
-        )
+        actions, once = dict(meaning.actions), list(meaning.once)
+        people = self.people if people is None else people
+        return Settings(ranker, label, fitted, actions, once, meaning.like, meaning.scale, people)
 
     def as_options(self) -> list[str]:
         """The options with which a command reads events as this board does."""

@@ -85,7 +85,7 @@ class Leaders:
         return self._live.score(self.everything().members).leaders(count)
 
     def everything(self) -> Shortlist:
-        visible = self._live.state.items.visible(slice(None), self._group)
+        visible = self._live.state.items.visible(group=self._group)
         return Shortlist(np.flatnonzero(visible), None, {}, self._live.touches)
 
     def wide(self) -> Shortlist:

@@ -16,6 +16,7 @@ from hotrank.log.log import Catalog, Log, RawLog
 from hotrank.log.schema import Schema
 from hotrank.reading.assemble import assemble
 from hotrank.reading.profiles import merged
+from hotrank.tally.tallies import Tallies
 
 
 class BoardSnapshot:
@@ -32,7 +33,7 @@ class BoardSnapshot:
         self._people = state.settings.people
         if threads is None:
             codes: Ints = np.arange(len(state.items))
-            rows: Ints = np.flatnonzero(state.events.columns["action"].values[: moment.rows])
+            rows: Ints = np.flatnonzero(state.events.column("action")[: moment.rows])
         else:
             codes = distinct(threads, state.items.answers(threads))
             rows = state.events.rows_of(codes)
@@ -98,11 +99,8 @@ class BoardSnapshot:
         log = assemble(self._raw(table[order], codes))
         if log.answers is None and self.schema.has_answers:
             log = replace(log, answers=NO_EVENTS, answer_votes=NO_EVENTS)
-        tops = (
-            table["parent"][order].is_null().to_numpy()
-            if "parent" in table.columns
-            else slice(None)
-        )
+        has_parents = "parent" in table.columns
+        tops = table["parent"][order].is_null().to_numpy() if has_parents else slice(None)
         return log, codes[tops], groups[tops].astype(np.int64)
 
     def _raw(self, table: pl.DataFrame, codes: Ints) -> RawLog:
@@ -129,6 +127,11 @@ class BoardSnapshot:
             self._people,
             source=self.schema.source,
         )
+
+
+def tallies_of_existing(log: Log, now: float) -> Tallies:
+    """Tallies for the items that have been created by `now`, or that have no date."""
+    return Tallies(log, now, np.flatnonzero(~(log.created > now)))
 
 
 def _with_rounds(events: Events) -> Events:

@@ -141,13 +141,11 @@ class LiveTallies:
     def leaving(self, then: float, now: float) -> Ints:
         """The items with an event or answer that leaves a window between two instants."""
         rows = distinct(*(self._dated(then - window, now - window) for window in self._windows))
-        return distinct(
-            self.state.events.columns["item"].values[rows], self._answers_leaving(then, now)
-        )
+        return distinct(self.state.events.column("item")[rows], self._answers_leaving(then, now))
 
     def _index_times(self) -> None:
         if self._windows:
-            times = self.state.events.columns["time"].values
+            times = self.state.events.column("time")
             rows = np.arange(self._timed_rows, len(times), dtype=np.int32)
             self._by_time.add(times[self._timed_rows :], rows)
             self._timed_rows = len(times)
@@ -165,10 +163,8 @@ class LiveTallies:
             self._add_streams(tallies, self._streams(rows))
 
     def _add_answers(self, tallies: list[Running], answers: Ints) -> None:
-        items, feedback = self.state.items, self.state.schema.feedback
-        events = answer_events(
-            items.thread.values[answers], items.created.values[answers], feedback
-        )
+        thread, created = self.state.items.thread.values, self.state.items.created.values
+        events = answer_events(thread[answers], created[answers], self.state.schema.feedback)
         self._add_streams(tallies, {"answers": events.standing(self.state.now)})
 
     def _add_streams(self, tallies: list[Running], streams: Mapping[Stream, Events]) -> None:
@@ -257,7 +253,8 @@ class LiveTallies:
                 inputs: dict[Expression, Value] = {**self.sample(items).inputs, **values}
                 shares = self._shares[node]
                 shares.grow(len(ranked))
-                shares.values[items] = _column(share, inputs, len(items)) * ranked[items]
+                evaluate = Evaluator(inputs.__getitem__, len(items))
+                shares.values[items] = evaluate.column(share) * ranked[items]
                 self._totals[node] = float(shares.values.sum())
             values[node] = self._totals[node]
         return values
@@ -272,9 +269,8 @@ class LiveTallies:
         inputs: dict[Expression, Value] = {**sample.inputs, **common}
         evaluate = Evaluator(inputs.__getitem__, len(sample.items))
         score = evaluate.column(bound.score)
-        return self._scored(
-            sample, score, score if bound.key is bound.score else evaluate.column(bound.key)
-        )
+        key = score if bound.key is bound.score else evaluate.column(bound.key)
+        return self._scored(sample, score, key)
 
     def at_best(self, sample: ItemInputs, ranges: Mapping[Expression, Range]) -> Scored:
         """The items, each with the highest key that it can have within the ranges."""
@@ -287,10 +283,5 @@ class LiveTallies:
 
     def _scored(self, sample: ItemInputs, score: Floats, key: Floats) -> Scored:
         scores = self.state.method.with_ties(Scores(score, key), sample.inputs.__getitem__)
-        return Scored(
-            sample.items, scores, sample.group, self.state.names["item"].texts.__getitem__
-        )
-
-
-def _column(node: Expression, inputs: Mapping[Expression, Value], size: int) -> Floats:
-    return Evaluator(inputs.__getitem__, size).column(node)
+        ids = self.state.names["item"].texts
+        return Scored(sample.items, scores, sample.group, ids.__getitem__)

@@ -118,10 +118,7 @@ def merge(changes: Sequence[Change]) -> Change:
             kind: NewNames(parts[0].start, [text for part in parts for text in part.texts])
             for kind, parts in _by_key(change.names for change in changes).items()
         },
-        events={
-            name: _joined(runs)
-            for name, runs in _by_key(change.events for change in changes).items()
-        },
+        events={name: _joined(runs) for name, runs in _by_key(c.events for c in changes).items()},
         digests=_joined(digests) if digests else None,
         facts={
             name: Edits(

@@ -133,10 +133,9 @@ class Journal(ABC):
         """Blank a viewer in the entries that hold their name or one of their rows."""
         query = "SELECT seq, events, viewers FROM hotrank_journal WHERE board = ? ORDER BY seq"
         seqs, events, viewers = np.array(self.run(query, board)).T
-        places = np.append(
-            events.searchsorted(rows, "right"), viewers.searchsorted(viewer, "right")
-        )
-        for seq in np.unique(seqs[places]).tolist():
+        with_rows = events.searchsorted(rows, "right")
+        with_name = viewers.searchsorted(viewer, "right")
+        for seq in np.union1d(seqs[with_rows], seqs[with_name]).tolist():
             ((body,),) = self.run("SELECT change FROM hotrank_journal WHERE seq = ?", seq)
             change = Change.decode(body)
             change.scrub(viewer)

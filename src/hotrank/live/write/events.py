@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,49 +39,47 @@ class EventIntake:
     def add(self, batches: Sequence[Sequence[Event]]) -> list[Receipt | InputError]:
         """Take each batch whole or not at all."""
         checked = [self._checked(batch) for batch in batches]
-        sound = [rows for rows in checked if not isinstance(rows, InputError)]
-        seen = self._stored([row.digest for rows in sound for row in rows if row.digest])
+        valid = [rows for rows in checked if not isinstance(rows, InputError)]
+        seen = self._stored([row.digest for rows in valid for row in rows if row.digest])
         accepted: list[_Row] = []
-        outcomes: list[Receipt | InputError] = []
-        for rows in checked:
-            if isinstance(rows, InputError):
-                outcomes.append(rows)
-                continue
+
+        def accept(rows: list[_Row]) -> Receipt:
             before = len(accepted)
             for row in rows:
                 if row.digest not in seen:
                     accepted.append(row)
                     if row.digest:
                         seen.add(row.digest)
-            outcomes.append(Receipt(len(accepted) - before, len(rows) - len(accepted) + before))
+            return Receipt(len(accepted) - before, len(rows) - len(accepted) + before)
+
+        outcomes = [rows if isinstance(rows, InputError) else accept(rows) for rows in checked]
         if accepted:
-            *columns, digests = zip(*accepted, strict=True)
-            named = dict(zip(_Row._fields[:-1], columns, strict=True))
-            coded = {
-                kind: self._pending.codes(kind, named[kind])
-                for kind in ("item", "viewer", "action")
-            }
-            self._pending.put_events({**named, **coded}, b"".join(digests))
+            *values, digests = zip(*accepted, strict=True)
+            columns: dict[str, Sequence[Any]] = dict(zip(_Row._fields[:-1], values, strict=True))
+            for kind in ("item", "viewer", "action"):
+                columns[kind] = self._pending.codes(kind, columns[kind])
+            self._pending.put_events(columns, b"".join(digests))
         return outcomes
 
     def _checked(self, batch: Sequence[Event]) -> list[_Row] | InputError:
-        rows: list[_Row] = []
         try:
-            times = posted_times(dict(enumerate(e.time for e in batch)), _PLACE, "time", self._now)
-        except InputError as error:
-            return error
-        try:
-            rows.extend(map(self._row, batch, times))
-        except InputError as error:
-            return error.at(f"{_PLACE} {len(rows)}")
-        if ratings := [row.rating for row in rows if row.action == RATING.name]:
-            try:
+            rows = self._rows(batch)
+            if ratings := [row.rating for row in rows if row.action == RATING.name]:
                 self._state.meaning.scale_for(joined := np.append(self._ratings, ratings))
                 dated = all(event.time is not None for event in batch)
                 refuse_rescaling(self._pending, np.array(ratings), dated=dated)
-            except InputError as error:
-                return error
-            self._ratings = joined
+                self._ratings = joined
+        except InputError as error:
+            return error
+        return rows
+
+    def _rows(self, batch: Sequence[Event]) -> list[_Row]:
+        times = posted_times(dict(enumerate(e.time for e in batch)), _PLACE, "time", self._now)
+        rows: list[_Row] = []
+        try:
+            rows.extend(map(self._row, batch, times))
+        except InputError as error:
+            raise error.at(f"{_PLACE} {len(rows)}") from None
         return rows
 
     def _row(self, event: Event, time: float | None) -> _Row:

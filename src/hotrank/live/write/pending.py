@@ -54,8 +54,7 @@ class PendingWrite:
         if lost := used - meaning.feedback.codes.keys():
             raise InputError(
                 f"The board has events of the action {min(lost)!r}. Keep it in "
-                f"{Option('actions')}, with a "
-                'grade or as "ignore".'
+                f'{Option("actions")}, with a grade or as "ignore".'
             )
         added = change.column("rating") if "rating" in change.events else np.empty(0)
         if len(ratings := np.append(state.events.ratings, added)):
@@ -80,18 +79,17 @@ class PendingWrite:
 
     def put_events(self, columns: Mapping[str, Collection[float]], digests: bytes = b"") -> None:
         """Add events that have been checked and coded."""
-        count = len(columns["time"])
+        change, stored, count = self._change, self.state.events, len(columns["time"])
         for name, (dtype, blank) in EVENT_COLUMNS.items():
-            if name not in columns and name not in self.state.events.columns:
-                continue
-            values = np.asarray(columns[name] if name in columns else [blank] * count, dtype)
-            if name in self.state.events.columns or not np.isnan(values).all():
-                self._change.events[name] = Run(len(self.state.events), values.tobytes())
-        self._change.rows += count
-        if "rating" in self._change.events and "rating" not in self.state.events.columns:
-            self._change.first_rated = self.now
+            if name in columns or name in stored.columns:
+                values = np.asarray(columns[name] if name in columns else [blank] * count, dtype)
+                if name in stored.columns or not np.isnan(values).all():
+                    change.events[name] = Run(len(stored), values.tobytes())
+        change.rows += count
+        if "rating" in change.events and "rating" not in stored.columns:
+            change.first_rated = self.now
         if digests:
-            self._change.digests = Run(self.state.events.digest_count, digests)
+            change.digests = Run(stored.digest_count, digests)
 
     def put_facts(self, facts: Mapping[str, Mapping[int, Cell]]) -> None:
         """Give items values, by fact and item code. Any that they already have are left out."""
@@ -103,12 +101,9 @@ class PendingWrite:
         for name, given in facts.items():
             if name.lower() in read and str in map(type, given.values()):
                 raise InputError(f"The board's formula reads {name!r}. Give it numbers, not text.")
-            codes = np.array(list(given), "<i4")
-            fact = items.facts.get(name)
-            old = (
-                fact.cells(np.where(codes < len(items), codes, 0)) if fact else [None] * len(codes)
-            )
-            values = list(given.values())
+            codes, values = np.array(list(given), "<i4"), list(given.values())
+            known = np.where(codes < len(items), codes, 0)
+            old = items.facts[name].cells(known) if name in items.facts else [None] * len(codes)
             if rows := [row for row, value in enumerate(values) if value != old[row]]:
                 versions = np.full(len(rows), self._change.version, "<i8")
                 self._change.facts[name] = Edits(

@@ -20,10 +20,8 @@ def refuse_rescaling(pending: PendingWrite, ratings: Floats, *, dated: bool) -> 
     after ratings of 1 to 5 goes on with the scale, and a 10 alone does not.
     """
     state, scale = pending.state, pending.state.schema.feedback.scale
-    if (
-        scale is None
-        or state.events.action_counts[state.names["action"].codes[RATING.name]] < ESTABLISHED
-    ):
+    code = state.names["action"].codes.get(RATING.name, 0)
+    if scale is None or state.events.action_counts[code] < ESTABLISHED:
         return
     beyond = np.maximum(scale.low - ratings, ratings - scale.high)
     if not (outside := beyond > 0).any():

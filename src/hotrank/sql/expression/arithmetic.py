@@ -97,7 +97,8 @@ class Arithmetic:
 
     def _scaled(self, sign: str, left: SqlValue, right: SqlValue, span: Span) -> SqlValue:
         """A product or quotient. Its size is judged by square roots, which always fit."""
-        underflows, overflows = self._underflows(span.grain), span.largest > HUGE
+        underflows = self._dialect.fails_on_underflow and span.grain < _VANISHING
+        overflows = span.largest > HUGE
         if not (underflows or overflows):
             return self._unchecked(sign, left, right, span)
         left, right = self._share(left), self._share(right)
@@ -136,8 +137,8 @@ class Arithmetic:
         )
         if sign == "/":
             # Said to divide as this database does, it is written with no further cast or guard.
-            node.set("typed", self._dialect.parse("a / b").args.get("typed"))
-            node.set("safe", self._dialect.parse("a / b").args.get("safe"))
+            native = self._dialect.parse("a / b").args
+            node.args.update(typed=native.get("typed"), safe=native.get("safe"))
         return SqlValue(node, span)
 
     def compare(self, sign: str, left: SqlValue, right: SqlValue) -> SqlValue:
@@ -173,9 +174,9 @@ class Arithmetic:
     def abs(self, value: SqlValue) -> SqlValue:
         if value.constant is not None:
             return self.number(abs(value.constant))
-        return (
-            value if value.span.low >= 0 else SqlValue(_call("ABS", value.double), abs(value.span))
-        )
+        if value.span.low >= 0:
+            return value
+        return SqlValue(_call("ABS", value.double), abs(value.span))
 
     def sign(self, value: SqlValue) -> SqlValue:
         span = value.span.through(lambda end: float((end > 0) - (end < 0)), 1.0)
@@ -258,9 +259,6 @@ class Arithmetic:
             limit = zero if exponent.constant else self.compare("==", exponent, zero)
             return self.choose(self.compare("==", base, zero), limit, result)
         return replace(result, span=result.span | Span.of(0)) if base.span.may_be_zero else result
-
-    def _underflows(self, grain: float) -> bool:
-        return self._dialect.fails_on_underflow and grain < _VANISHING
 
     def _or_zero(self, value: SqlValue) -> SqlValue:
         return SqlValue(_call("COALESCE", value.sql, self.number(0).sql), value.span | Span.of(0))

@@ -41,7 +41,7 @@ class CountsSelect(ItemSelect):
                 mean = self._number(self.layout.table.column(count.mean), "mean", spans.RATING)
                 yield 1.0, self.steps.arithmetic.multiply(self._column(count), mean)
             elif count.action == RATING.name:
-                if weight := _weight(measure, count.rating or 0.0):
+                if weight := _rating_weight(measure, count.rating or 0.0):
                     yield weight, self._column(count)
             elif weight := measure.actions[codes[count.action]]:
                 yield weight, self._column(count)
@@ -60,15 +60,13 @@ class CountsSelect(ItemSelect):
     def write(self, chain: Chain) -> str:
         layout = self.layout
         item = self.own(layout.item_columns["item"])
-        query = (
-            self._select(item).from_(self._home("item").node()).where(self.is_top(), self._recent())
-        )
+        query = self._select(item).from_(self._home("item").node())
+        query = query.where(self.is_top(), self._recent())
         if layout.items is not layout.table:
             same = self.dialect.same(layout.table.column(layout.columns["item"]), item)
             query = query.join(layout.table.node(), on=same, join_type="left")
-        is_dated = "created" in layout.item_columns
-        return chain.add(chain.name("counts"), query, materialized=self._materialized and is_dated)
+        return chain.add(chain.name("counts"), query, materialized=self._materialized)
 
 
-def _weight(measure: Measure, rating: float) -> float:
+def _rating_weight(measure: Measure, rating: float) -> float:
     return float(Evaluator(lambda _: rating)(measure.rating))

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from hotrank.formula.tree import Input, Latest, Measure, Number, Stream, Sum, Tally
+from hotrank.formula.tree import Latest, Measure, Number, Stream, Sum, Tally
 from hotrank.log.feedback import RATING
 from hotrank.sql.dialects import Dialect, Node
 from hotrank.sql.expression import spans
@@ -14,29 +14,24 @@ from hotrank.sql.select.items import ItemSelect, Plan
 from hotrank.sql.select.settling import SettledEvents, by_action
 
 _TIME, _NOW = (SqlValue(exp.column(name), spans.TIME) for name in ("time", "now"))
+_RATING = SqlValue(exp.column("rating"), spans.RATING)
 
 
 class EventsSelect(ItemSelect):
     def __init__(self, dialect: Dialect, layout: SqlLayout, plan: Plan) -> None:
         super().__init__(dialect, layout, plan)
-        self._each = Steps(dialect, self.names, self._rating)
+        self._each = Steps(dialect, self.names, lambda *_: _RATING)
         self._settled = SettledEvents(self)
         self._of_item: list[Node] = []
         self._of_site: list[Node] = []
         self._anchors: dict[Latest, tuple[SqlValue, SqlValue]] = {}
-
-    @staticmethod
-    def _rating(_: Input, __: str) -> SqlValue:
-        return SqlValue(exp.column("rating"), spans.RATING)
 
     def _tally(self, tally: Tally, name: str) -> SqlValue:
         aggregate, span = self._aggregate(tally, name)
         of_site = isinstance(tally, OverKinds | TwoValued)
         column = self.names.column(name, self.dialect)
         (self._of_site if of_site else self._of_item).append(named(aggregate, column))
-        source = exp.Column(
-            this=column.this.copy(), table=exp.to_identifier("s" if of_site else "t")
-        )
+        source = exp.column(column.this, "s" if of_site else "t")
         self._columns.append(named(self._or_zero(exp.cast(source, "DOUBLE")), column))
         return SqlValue(column, span | spans.Span.of(0))
 
@@ -112,13 +107,11 @@ class EventsSelect(ItemSelect):
         no = {a.name: a.grade for a in feedback.used if a.grade <= 0}
         if feedback.scale:
             yes[RATING.name], no[RATING.name] = 1, -1
-        grades = (
-            by_action({name: self.dialect.number(float(grade)) for name, grade in each.items()})
-            for each in (yes, no)
-        )
+        number = self.dialect.number
         return self.dialect.parse(
             "CASE WHEN COUNT(DISTINCT _yes) < 2 AND COUNT(DISTINCT _no) < 2 THEN 1 ELSE 0 END",
-            **dict(zip(("yes", "no"), grades, strict=True)),
+            yes=by_action({name: number(float(grade)) for name, grade in yes.items()}),
+            no=by_action({name: number(float(grade)) for name, grade in no.items()}),
         )
 
     def write(self, chain: Chain) -> str:
@@ -133,8 +126,7 @@ class EventsSelect(ItemSelect):
             kinds = self.dialect.parse(f"(SELECT DISTINCT action FROM {events}) AS kinds")
             site = chain.add(chain.name("site"), exp.select(*self._of_site).from_(kinds))
             query = query.join(f"{site} AS s", join_type="cross")
-        materialized = self._materialized and "created" in self.layout.item_columns
-        return chain.add(chain.name("inputs"), query, materialized=materialized)
+        return chain.add(chain.name("inputs"), query, materialized=self._materialized)
 
     def _tallies(self, chain: Chain, source: str) -> str:
         columns = list(self._of_item)

@@ -66,10 +66,8 @@ class ItemSelect(ABC):
         if node.name == "updated":
             return self._add(self._or_zero(self.item_time("updated")), "updated_latest", spans.TIME)
         column = self.own(self.layout.item_columns[node.name])
-        signed = node.name == "answer_score"
-        return self._number(
-            column, node.name, spans.COUNT | -spans.COUNT if signed else spans.COUNT
-        )
+        span = spans.COUNT | -spans.COUNT if node.name == "answer_score" else spans.COUNT
+        return self._number(column, node.name, span)
 
     def _number(self, column: Node, name: str, span: spans.Span) -> SqlValue:
         """A blank is 0. So is a count that has gone negative, which must not stop the query."""
@@ -152,4 +150,5 @@ class ItemSelect(ABC):
     @property
     def _materialized(self) -> bool:
         """PostgreSQL would otherwise work out a time of unknown type again at each use."""
-        return self.dialect.name == "postgres" and self.plan.times == "auto"
+        is_dated = "created" in self.layout.item_columns
+        return is_dated and self.dialect.name == "postgres" and self.plan.times == "auto"
