@@ -60,7 +60,7 @@ class Settings(msgspec.Struct, frozen=True):
             "like": "" if self.like is None else f"{self.like:g}",
             "scale": "..".join(f"{end:g}" for end in self.scale or ()),
         }
-        flags = ["people"] if self.people else []
+        flags = ["--people"] if self.people else []
         return [f"--{name}={value}" for name, value in options.items() if value] + flags
 
 
