@@ -384,10 +384,10 @@ def large_log():
 
 def test_reads_of_a_large_board_during_writes_score_few_items(make, clock, large_log, monkeypatch):
     events, items = large_log
-    board, sizes, sample = make("net"), [], LiveTallies.sample
+    board, sizes, read = make("net"), [], LiveTallies.inputs_of
     board.import_log(events, items=items)
     monkeypatch.setattr(
-        LiveTallies, "sample", lambda self, items: sizes.append(len(items)) or sample(self, items)
+        LiveTallies, "inputs_of", lambda self, items: sizes.append(len(items)) or read(self, items)
     )
     for method in ("hackernews", "cooling", "reddit", "trending", "bayes"):
         board.configure(method)

@@ -147,8 +147,8 @@ class Site(RuleBasedStateMachine):
         self.board = Board(db=self.folder / "db", clock=self.clock)
 
     @rule()
-    def tend(self):
-        self.board._database.tend()
+    def maintain(self):
+        self.board._database.maintain()
 
     @rule(other=st.sampled_from(["trending", "cooling", "thompson"]))
     def try_another_method(self, other):

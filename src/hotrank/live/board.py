@@ -185,5 +185,5 @@ class Board:
 
 
 def _listed(ids: Iterable[Id] | None) -> object:
-    """One id alone is passed on as it is, to be refused, and not as a list of its letters."""
+    """Make a list of ids. A lone string is left to be refused, and not split into letters."""
     return ids if ids is None or isinstance(ids, str) else list(ids)

@@ -1,4 +1,4 @@
-"""Every board of a journal, in memory, and the one road by which they change."""
+"""All the boards of a journal, held in memory. Every write goes through here."""
 
 import os
 import threading
@@ -27,7 +27,7 @@ from hotrank.wording import quoted
 Location: TypeAlias = FilePath | None
 # How often a replica looks for the others' writes, in seconds.
 POLL = 0.1
-# Once it has failed, the database is tried with this much: a small write can fit a full disk.
+# The size of the test write after a failure. A smaller one could succeed on a full disk.
 _PROBE_BYTES = 2**16
 
 
@@ -54,7 +54,7 @@ class Database:
     ) -> None:
         self._journal, self._clock = open_journal(location, read_only=read_only), clock
         self._writing = threading.RLock()
-        # Readers on other threads go through it, so it is replaced and never altered.
+        # Other threads read this without a lock, so it is replaced and never mutated.
         self.boards: dict[str, Engine] = {}
         self._closed = threading.Event()
         # The last failure of storage, until it has worked again.
@@ -111,13 +111,13 @@ class Database:
                 raise
 
     def refresh(self) -> None:
-        """Do not wait for the next poll: a cursor may come from a replica that is further on."""
+        """Catch up without waiting for the poll, since a cursor may be from a replica ahead."""
         if self._journal.is_shared and not self.failure:
             with suppress(StorageError):
                 self.catch_up()
 
     def catch_up(self) -> None:
-        """Apply whatever others have stored, or a commit whose success was never heard of."""
+        """Apply what other replicas have stored, and any commit whose reply was lost."""
         with self._storing():
             if self.failure and self._journal.head() < self._seq:
                 self._load()  # The database has been restored to an earlier state.
@@ -142,7 +142,7 @@ class Database:
     def writing(
         self, name: str, *, create: bool = False, slow: bool = False
     ) -> Iterator[PendingWrite]:
-        """A write that is on disk, and seen by reads, once the block is left without an error."""
+        """Open a write. Leaving the block without an error stores it and shows it to reads."""
         if create and not BOARD_NAME.fullmatch(name):
             raise InputError(
                 f"{quoted(name)} cannot name a board. Use up to 64 letters, digits, _, - and dots."
@@ -152,7 +152,7 @@ class Database:
                 if self._journal.is_shared or self.failure:
                     self.catch_up()
                 if slow:
-                    self._journal.be_patient()
+                    self._journal.lift_time_limit()
                 is_new = create and name not in self.boards
                 engine = Engine(name, self._clock) if is_new else self.board(name)
                 yield (pending := PendingWrite(engine.state, self._clock()))
@@ -162,15 +162,15 @@ class Database:
                 self._apply([(seq, name, change)])
                 self.failure = None
 
-    def tend(self) -> None:
-        """Housekeeping, to be done every second or so."""
+    def maintain(self) -> None:
+        """Retry failed storage, and renew shortlists. Call it every second or so."""
         if self.failure:
             with suppress(StorageError), self._storing():
                 self.catch_up()
                 self._journal.probe(_PROBE_BYTES)
                 self.failure = None
         for engine in self.boards.values():
-            engine.tend()
+            engine.maintain()
 
     def configure(self, name: str, method: Method | None, setup: Setup) -> Summary:
         with self.writing(name, create=True) as pending:

@@ -153,7 +153,7 @@ def decode(body: bytes, shape: type[T]) -> T:
 
 
 def convert(value: object, shape: type[T]) -> T:
-    """Python objects, checked just as they would be if sent as JSON."""
+    """Check Python objects just as they would be checked if sent as JSON."""
     try:
         body = msgspec.json.encode(value, enc_hook=_plain)
     except (TypeError, ValueError, RecursionError) as error:
@@ -162,7 +162,7 @@ def convert(value: object, shape: type[T]) -> T:
 
 
 def _plain(value: object) -> object:
-    """NumPy's numbers and arrays, and pandas's times."""
+    """Turn NumPy's numbers and arrays, and pandas's times, into what JSON can hold."""
     for method in ("isoformat", "tolist"):
         if hasattr(value, method):
             return getattr(value, method)()
@@ -170,7 +170,7 @@ def _plain(value: object) -> object:
 
 
 def id_text(value: object, field: str) -> str:
-    """An id as a log's reader would have it: text, without padding."""
+    """Check an id, and normalise it as a log's reader does: to text, without padding."""
     # pandas turns whole numbers into floats once one of them is missing.
     is_whole = type(value) is float and value.is_integer() and abs(value) <= MAX_EXACT
     text = f"{value:.0f}" if is_whole else str(value).strip()

@@ -1,4 +1,4 @@
-"""A log into a board, and a board out as a log. Both go by way of two tables: events and items."""
+"""Importing a log into a board, and exporting one, as two tables: events and items."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -129,7 +129,7 @@ def _read_log(data: Data, given: ReadOptions, board: Settings) -> _Tables:
 
 
 def _item_table(raw: RawLog) -> pl.DataFrame:
-    """An attribute that shares a fact's name gives way to it."""
+    """Join the items' ids, facts and attributes. A fact displaces an attribute of its name."""
     table = {"item": raw.items.ids, **{fact.name: fact for fact in raw.facts}}
     for column in raw.items.attributes:
         if column.name.lower() == "group":
@@ -140,7 +140,7 @@ def _item_table(raw: RawLog) -> pl.DataFrame:
 
 
 def _put_events(pending: PendingWrite, table: pl.DataFrame) -> int:
-    """Returns how many were left out for being in the future."""
+    """Add the events to the write. Returns how many were left out for being in the future."""
     events = table.filter(pl.col("time") <= pending.now + CLOCK_SKEW)
     columns: dict[str, Collection[float]] = {
         name: events[name].to_numpy() for name in _OPTIONAL if name in events.columns

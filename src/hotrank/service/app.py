@@ -1,4 +1,4 @@
-"""The service: what each route does, and the way of a request through it."""
+"""The service: its routes, their handlers, and the dispatch of a request."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ from hotrank.live.messages import (
 )
 from hotrank.live.read import lists
 from hotrank.live.read.explain import explain
-from hotrank.live.state.settings import chosen
+from hotrank.live.state.settings import method_of
 from hotrank.methods.ranker_file import FORMAT
 from hotrank.service import dashboard, metrics, openapi
 from hotrank.service.access import AccessControl
@@ -38,10 +38,11 @@ from hotrank.service.writer import Writer
 
 T = TypeVar("T")
 logger = logging.getLogger("hotrank")
-# A read waits this long for a board's lock before it leaves the event loop to the others.
+# How long a read may block the event loop for a board's lock, before it moves to a thread.
 _LOCK_WAIT = 0.02
-# Reads that wait for a thread.
+# The most reads that may wait for a thread.
 MAX_SLOW_READS = 256
+# A request that lists more ids than this is ranked in a thread.
 _FEW_IDS = 2000
 
 
@@ -51,7 +52,7 @@ class Service:
         self.writer, self._metrics = Writer(database), metrics.Metrics()
         self._shared: dict[tuple[str, TopQuery], Reply] = {}
         self._next: dict[tuple[str, TopQuery], asyncio.Task[Reply]] = {}
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._read_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._slow_reads = 0
         self.in_flight = 0
         self.is_stopping = False
@@ -87,8 +88,8 @@ class Service:
         finally:
             self._slow_reads -= 1
 
-    def _at_once(self, board: str, read: Callable[[], Page]) -> Reply | None:
-        """The reply, if the board has shortlists to make it quick and is not busy for long."""
+    def _read_inline(self, board: str, read: Callable[[], Page]) -> Reply | None:
+        """Read on the event loop. None if the method is no formula, or the board stays locked."""
         engine = self._database.board(board)
         if not (engine.state.method.formula and engine.lock.acquire(True, _LOCK_WAIT)):
             return None
@@ -105,7 +106,7 @@ class Service:
         if query.cursor is not None:
             await self._in_thread(self._database.refresh)
             return as_json(await self._in_thread(read))
-        if reply := self._at_once(board, read):
+        if reply := self._read_inline(board, read):
             # The requests that run before this callback had all arrived before the board was
             # read. So they can share the reply, and it is as fresh as if each had its own.
             if not self._shared:
@@ -113,12 +114,12 @@ class Service:
             self._shared[board, query] = reply
             return reply
         if (board, query) not in self._next:
-            self._next[board, query] = asyncio.create_task(self._in_turn(board, query, read))
+            self._next[board, query] = asyncio.create_task(self._read_queued(board, query, read))
         return await self._next[board, query]
 
-    async def _in_turn(self, board: str, query: TopQuery, read: Callable[[], Page]) -> Reply:
-        """One slow read of a board at a time, for all who asked for it before it began."""
-        async with self._turns[board]:
+    async def _read_queued(self, board: str, query: TopQuery, read: Callable[[], Page]) -> Reply:
+        """Run a board's slow reads one at a time. Equal requests that wait share one reply."""
+        async with self._read_locks[board]:
             del self._next[board, query]
             return as_json(await self._in_thread(read))
 
@@ -127,7 +128,7 @@ class Service:
         query = decode(body, RankQuery)
         read = partial(lists.rank, self._database.board(board), query)
         is_small = len(query.candidates or ()) + len(query.exclude) <= _FEW_IDS
-        reply = self._at_once(board, read) if is_small and not query.explore else None
+        reply = self._read_inline(board, read) if is_small and not query.explore else None
         return reply or as_json(await self._in_thread(read))
 
     async def explain(self, board: str, query: ExplainQuery) -> Reply:
@@ -142,7 +143,7 @@ class Service:
             own = {name: fields.pop(name) for name in _BOARD_FIELDS if name in fields}
             body = msgspec.json.encode({"ranker": fields, **own})
         setup = decode(body, Setup)
-        summary = self.writer.run(lambda: self._database.configure(board, chosen(setup), setup))
+        summary = self.writer.run(lambda: self._database.configure(board, method_of(setup), setup))
         return as_json(await summary)
 
     async def get_board(self, board: str) -> Reply:

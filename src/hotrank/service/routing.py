@@ -36,7 +36,7 @@ class Exchange(Protocol):
 
 @dataclass(frozen=True)
 class Route:
-    """The handler is given the service, the path's parameters, and the query or body if any."""
+    """An endpoint. Its handler takes the service, the path's parameters, and any query or body."""
 
     method: str
     path: str

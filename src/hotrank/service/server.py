@@ -21,19 +21,19 @@ from hotrank.service.app import Service, logger
 MAX_CONNECTIONS = 4096
 # How long requests in flight are given to finish, in seconds.
 GRACE = 10.0
-_TEND_EVERY = 0.5
+_MAINTAIN_EVERY = 0.5
 # Reads and commits run on two threads. Python's own 5 ms between turns would show in each.
 _SWITCH_INTERVAL = 0.001
 
 
 def serve(db: Location, host: str, port: int, announce: Callable[[str], None]) -> None:
-    """`announce` is given the service's URL once it is listening."""
+    """Serve until SIGINT or SIGTERM. `announce` is given the URL once it is listening."""
     access_control = AccessControl.of(os.environ, host)
     address, port = _free_address(host, port)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     sys.setswitchinterval(_SWITCH_INTERVAL)
     with closing(Database(db)) as database, asyncio.Runner(loop_factory=_new_loop) as runner:
-        database.tend()
+        database.maintain()
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         runner.run(_run(database, access_control, address, port, lambda: announce(url)))
 
@@ -47,7 +47,7 @@ def _new_loop() -> asyncio.AbstractEventLoop:
 
 
 def _free_address(host: str, port: int) -> tuple[str, int]:
-    """Granian would share a port that another Granian has, so it is tried here first."""
+    """Check that a port is free, since Granian would share it with another Granian."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         with socket.create_server((host, port), family=family) as probe:
@@ -79,7 +79,7 @@ async def _run(
     with closing(service.writer):
         serving = asyncio.create_task(server.serve())
         serving.add_done_callback(lambda _: stop.set())
-        tending = asyncio.create_task(_tend(database))
+        maintaining = asyncio.create_task(_maintain(database))
         await asyncio.sleep(0.02)
         if not stop.is_set():
             announce()
@@ -87,23 +87,23 @@ async def _run(
         service.is_stopping, deadline = True, loop.time() + GRACE
         while service.in_flight and loop.time() < deadline:
             await asyncio.sleep(0.01)
-        tending.cancel()
+        maintaining.cancel()
         # The last replies are still on their way to their sockets.
         await asyncio.sleep(0.05)
         server.stop()  # type: ignore[no-untyped-call]
         await serving
 
 
-async def _tend(database: Database) -> None:
+async def _maintain(database: Database) -> None:
     was_failing = False
     while True:
-        await asyncio.sleep(_TEND_EVERY)
+        await asyncio.sleep(_MAINTAIN_EVERY)
         if (failure := database.failure) and not was_failing:
             logger.error("%s", failure)
         elif was_failing and not failure:
             logger.warning("Storage works again.")
         was_failing = bool(failure)
         try:
-            await asyncio.to_thread(database.tend)
+            await asyncio.to_thread(database.maintain)
         except Exception:
             logger.exception("Housekeeping failed")

@@ -1,4 +1,4 @@
-"""The queue of writes. Events that arrive during one commit share the next."""
+"""The queue of writes, with group commit: events that arrive during one commit share the next."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,7 @@ from hotrank.service.replies import RefusalError
 
 T = TypeVar("T")
 Waiting: TypeAlias = list[tuple[Sequence[Event], asyncio.Future[Receipt]]]
-# Events and items that may be waiting for the disk.
+# The most events and items that may be waiting for the disk.
 MAX_QUEUED = 100_000
 
 

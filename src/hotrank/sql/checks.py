@@ -38,14 +38,14 @@ def as_formula(method: Method, source: Ship) -> Formula:
     return formula
 
 
-def bind_checked(formula: Formula, layout: SqlLayout, given: TableOptions) -> Bound:
-    """The formula over these tables, unless it rests on something that we were not told."""
+def bind_checked(formula: Formula, layout: SqlLayout, options: TableOptions) -> Bound:
+    """Bind the formula to these tables. Refuse it if it needs an undeclared action or scale."""
     schema = layout.schema(formula)
     bound = formula.bound(schema)
     _check_actions(formula, layout)
     has_stars = any(count.rating is not None for count in layout.counts)
-    if layout.feedback.scale and not (given.meaning.scale or has_stars):
-        other = replace(layout.feedback, scale=Scale(0.0, 1.0, given.meaning.like or 0.0))
+    if layout.feedback.scale and not (options.meaning.scale or has_stars):
+        other = replace(layout.feedback, scale=Scale(0.0, 1.0, options.meaning.like or 0.0))
         if bind(formula.program, replace(schema, feedback=other), formula.numbers) != bound:
             raise InputError(
                 f"{formula} depends on the rating scale, which a query cannot see. "
@@ -55,7 +55,7 @@ def bind_checked(formula: Formula, layout: SqlLayout, given: TableOptions) -> Bo
 
 
 def _check_actions(formula: Formula, layout: SqlLayout) -> None:
-    """A weight is no use without a grade, which `actions` may have taken away."""
+    """Refuse a formula that weighs an action which `actions` no longer declares."""
     known = {*formula.program.names, *layout.feedback.codes, *(p.name for p in formula.params)}
     for name in formula.settings:
         is_level = name.rpartition("_")[2].replace(".", "", 1).lstrip("-").isdigit()

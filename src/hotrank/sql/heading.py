@@ -5,40 +5,40 @@ from collections.abc import Iterator
 
 from hotrank.methods.formula import Formula
 from hotrank.sql.dialects import MYSQL
-from hotrank.sql.expression.steps import remark
+from hotrank.sql.expression.steps import comment_text
 from hotrank.sql.layout import USUAL_TOTALS, SqlLayout, TableOptions
 from hotrank.sql.select.items import Plan
 from hotrank.sql.tables import SEQUENCE
 
 
 def heading(
-    formula: Formula, given: TableOptions, layout: SqlLayout, plan: Plan, *, index: bool
+    formula: Formula, options: TableOptions, layout: SqlLayout, plan: Plan, *, index: bool
 ) -> str:
-    """Call it once the query is written, when the tables know which columns were used."""
+    """Write the comment. Call it after writing the query, when the columns used are known."""
     sentences = [
         f"Items ranked by {formula.spec.replace(':', ' with ', 1)}. Written by hotrank.",
         *(f"Reads {table.name} ({', '.join(table.used)})." for table in layout.tables),
-        *_guesses(given, layout),
-        *_unread(formula, given, layout),
+        *_guesses(options, layout),
+        *_unread(formula, options, layout),
         *_ties(layout),
         *(_times(layout, plan) if layout.schema(formula).has_created else ()),
     ]
     if plan.indexed and not index:
         sentences.append("The order ignores the clock, so --index can make the top few instant.")
-    wrapped = (textwrap.wrap(remark(each), 97, break_on_hyphens=False) for each in sentences)
+    wrapped = (textwrap.wrap(comment_text(each), 97, break_on_hyphens=False) for each in sentences)
     return "".join(f"-- {line}\n" for lines in wrapped for line in lines)
 
 
-def _guesses(given: TableOptions, layout: SqlLayout) -> Iterator[str]:
-    """How to correct the columns that nobody named."""
+def _guesses(options: TableOptions, layout: SqlLayout) -> Iterator[str]:
+    """Say which columns were assumed, and how to correct them."""
     table, items, own = layout.table, layout.items, layout.item_columns
     if items is None:
         return
-    named = {*given.headers.roles.headers, *given.item_headers.roles.headers}
+    named = {*options.headers.roles.headers, *options.item_headers.roles.headers}
     guessed = items.used.keys() - named
-    if given.items:
+    if options.items:
         joined = f"Joins {table.name}.{layout.columns['item']} to {items.name}.{own['item']}."
-        is_named = own["item"] in given.item_headers.roles.headers
+        is_named = own["item"] in options.item_headers.roles.headers
         yield joined if is_named else f"{joined} For another id, add --item-columns item=NAME."
     if own.get("parent") in guessed:
         yield (
@@ -50,15 +50,15 @@ def _guesses(given: TableOptions, layout: SqlLayout) -> Iterator[str]:
         yield f"Leave out any that {items.name} lacks with --columns {skips}."
 
 
-def _unread(formula: Formula, given: TableOptions, layout: SqlLayout) -> Iterator[str]:
-    """What `rank` would count if the table had it, and the query does not."""
+def _unread(formula: Formula, options: TableOptions, layout: SqlLayout) -> Iterator[str]:
+    """Say what `rank` would count if the table had it, and the query does not."""
     feedback = layout.feedback
     if weighed := formula.settings.keys() & feedback.codes.keys() - feedback.present:
         yield f"The ranker also weighs {', '.join(sorted(weighed))}. See --columns."
-    if given.meaning.scale and not feedback.scale:
+    if options.meaning.scale and not feedback.scale:
         yield "The ranker was fitted to ratings, and none are read. Name them in --columns."
     others = [each.action for each in layout.counts if each.action not in ("up", "down", "rating")]
-    if others and not given.headers.is_complete:
+    if others and not options.headers.is_complete:
         yield (
             f"No other counts are read. Rename or add some, as in --columns {others[0]}=NAME,"
             "impression=NAME."

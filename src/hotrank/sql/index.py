@@ -13,7 +13,7 @@ from hotrank.sql.expression.steps import Aliases, Chain
 from hotrank.sql.layout import SqlLayout
 
 
-def obstacle(bound: Bound, layout: SqlLayout, dialect: Dialect, by: str | None) -> str | None:
+def why_no_index(bound: Bound, layout: SqlLayout, dialect: Dialect, by: str | None) -> str | None:
     """Why no index can serve this query, and what would help instead; None if one can."""
     nodes = list(walk(bound.key))
     if layout.items is not layout.table or by:
@@ -40,7 +40,7 @@ class RankingIndex:
         self._table, self._dialect = layout.table, layout.table.dialect
         self._selects: list[exp.Select] = [part.this for part in chain.parts]
         item = self._table.column(layout.columns["item"])
-        keys = [self._written_out(exp.column(name)) for name in descending]
+        keys = [self._inlined(exp.column(name)) for name in descending]
         keys.append(self._dialect.verbatim(self._dialect.code_points, item))
         self._keys = [f"({key.sql(self._dialect.name)})" for key in keys]
         # The name follows the formula, so a new ranker's index can be built beside the old one.
@@ -69,17 +69,17 @@ class RankingIndex:
         changes.append(f"ADD INDEX {self._name} ({_ordered(self._columns)})")
         return f"ALTER TABLE {table}\n  " + ",\n  ".join(changes)
 
-    def use(self, tests: Sequence[Node], top: int | None) -> None:
+    def use(self, filters: Sequence[Node], top: int | None) -> None:
         """Have the first SELECT take only the top rows. PostgreSQL alone sees that for itself."""
         if self._dialect is POSTGRES or top is None:
             return
         keys = _ordered(self._keys if self._dialect is SQLITE else self._columns)
-        first = self._selects[0].where(*map(self._written_out, tests), copy=False)
+        first = self._selects[0].where(*map(self._inlined, filters), copy=False)
         first.set("order", exp.Order(expressions=[exp.Var(this=keys)]))
         first.limit(top, copy=False)
 
-    def _written_out(self, node: Node) -> Node:
-        """An expression over the table's own columns, just as the planner will come to see it."""
+    def _inlined(self, node: Node) -> Node:
+        """Expand aliases down to the table's own columns, as the planner does to match an index."""
         for select in reversed(self._selects):
             defined = {each.alias: each.this for each in select.expressions if each.alias}
             node = node.transform(partial(_replaced, definitions=defined))

@@ -36,7 +36,7 @@ _OF_ANSWERS = frozenset({"answers", "answer_score", "updated", "of_answers", "of
 
 @dataclass(frozen=True)
 class SqlLayout:
-    """Each mapping gives the header for a role."""
+    """The tables and columns that a query reads. Each mapping gives the header for a role."""
 
     table: SqlTable
     columns: Mapping[str, str]
@@ -56,7 +56,7 @@ class SqlLayout:
         return [self.table, self.items] if self.items and is_joined else [self.table]
 
     def schema(self, formula: Formula) -> Schema:
-        """Whatever name the formula does not otherwise know is taken for a column."""
+        """Describe the tables to a formula. Any name that it does not define may be a column."""
         headers = formula.program.names | formula.program.quoted
         is_timed = "time" in self.columns
         return Schema(
@@ -73,7 +73,7 @@ class SqlLayout:
 
 @dataclass(frozen=True)
 class TableOptions:
-    """What the user said of the tables."""
+    """The options of `to_sql` that describe the tables."""
 
     table: SqlTable
     headers: DescribedColumns
@@ -108,37 +108,38 @@ class TableOptions:
         return meaning.observed(present, levels)
 
 
-def counts_layout(given: TableOptions, formula: Formula, *, dated: bool) -> SqlLayout:
-    """`dated` says that the query needs creation times, even if the formula does not."""
-    roles, item = given.headers.roles, given.headers.item()
-    for header in _usual_counts(given, formula):
+def counts_layout(options: TableOptions, formula: Formula, *, dated: bool) -> SqlLayout:
+    """Lay out a table with a row per item. With `dated`, it is assumed to have `created`."""
+    roles, item = options.headers.roles, options.headers.item()
+    for header in _usual_counts(options, formula):
         roles.assume(header)
-    if not (counts := count_columns(roles, given.meaning.feedback)):
+    if not (counts := count_columns(roles, options.meaning.feedback)):
         raise InputError(
             f"{Option('columns')} names no counts. Name them, as in ups=likes,downs=dislikes."
         )
     levels = [count.rating for count in counts if count.rating is not None]
-    feedback = given.observed({count.action for count in counts}, levels)
+    feedback = options.observed({count.action for count in counts}, levels)
     shown = any(action.grade == 0 for action in feedback.used)
     totals = [role for role in USUAL_TOTALS if not (shown and role == "views")]
-    own = given.item_columns(item, ["created", *totals] if dated else totals, _FACTS)
+    own = options.item_columns(item, ["created", *totals] if dated else totals, _FACTS)
     if "parent" in own and _reads_answers(formula):
         raise InputError(
             f"A parent column needs {Option('source', 'events')} here. For a counts table, give a "
             "view of the top-level items, with `answers` and `answer_score` columns."
         )
-    given.headers.refuse_rest(
+    options.headers.refuse_rest(
         f"For a table with a row per event, add {Option('source', 'events')}."
     )
-    return SqlLayout(given.table, {"item": item}, given.items or given.table, own, feedback, counts)
+    items = options.items or options.table
+    return SqlLayout(options.table, {"item": item}, items, own, feedback, counts)
 
 
-def _usual_counts(given: TableOptions, formula: Formula) -> list[str]:
+def _usual_counts(options: TableOptions, formula: Formula) -> list[str]:
     """The count columns to assume: for votes, and each action that was declared or weighed.
 
     A built-in action's column is its plural. A site's own is called just what it was declared.
     """
-    roles, feedback = given.headers.roles, given.meaning.feedback
+    roles, feedback = options.headers.roles, options.meaning.feedback
     named = action_columns(roles, feedback)
     others = named.keys() - {"view"}
     has_score = star_columns(roles) or has_means(roles) or roles.find("net")
@@ -154,13 +155,13 @@ def _usual_counts(given: TableOptions, formula: Formula) -> list[str]:
     usual = (
         count_key(name) if name in STOCK_NAMES else name for name in wanted if name not in named
     )
-    return list(filter(None, map(given.headers.usual, usual)))
+    return list(filter(None, map(options.headers.usual, usual)))
 
 
-def events_layout(given: TableOptions, formula: Formula, only: Sequence[str] | None) -> SqlLayout:
-    headers, roles, feedback = given.headers, given.headers.roles, given.meaning.feedback
+def events_layout(options: TableOptions, formula: Formula, only: Sequence[str] | None) -> SqlLayout:
+    headers, roles, feedback = options.headers, options.headers.roles, options.meaning.feedback
     item = headers.item()
-    if given.items:
+    if options.items:
         roles.take("views")  # the items' total, and no flag
     flags = event_columns(roles, feedback)
     roles.take(SEQUENCE, [SEQUENCE, "id"])
@@ -168,7 +169,8 @@ def events_layout(given: TableOptions, formula: Formula, only: Sequence[str] | N
     found["item"] = item
     found |= {role: roles.taken.get(role) or headers.usual(role) for role in ("viewer", "time")}
     has_actions = found["action"] or flags
-    if given.meaning.scale and not found["rating"] and (given.expects_ratings or not has_actions):
+    is_rated = options.meaning.scale and (options.expects_ratings or not has_actions)
+    if is_rated and not found["rating"]:
         found["rating"] = headers.usual("rating")
     if not (has_actions or found["rating"]):
         found["action"] = headers.usual("action")
@@ -179,29 +181,29 @@ def events_layout(given: TableOptions, formula: Formula, only: Sequence[str] | N
             f"{Option('columns')} has no action or rating, and {unknown!r} was not understood. "
             f"Give it its role, as in action={unknown}, or leave it out to count rows as approvals."
         )
-    own = _own_columns(given, item, _reads_answers(formula))
+    own = _own_columns(options, item, _reads_answers(formula))
     headers.refuse_rest("An events table has item, viewer, time, and action or rating.")
-    observed = given.observed(_possible(feedback, columns, flags, only))
+    observed = options.observed(_possible(feedback, columns, flags, only))
     is_certain = only is not None or not (flags or "action" in columns)
-    return SqlLayout(given.table, columns, given.items, own, observed, (), flags, is_certain)
+    return SqlLayout(options.table, columns, options.items, own, observed, (), flags, is_certain)
 
 
 def _reads_answers(formula: Formula) -> bool:
     return bool(formula.program.names & _OF_ANSWERS - formula.program.terms.keys())
 
 
-def _own_columns(given: TableOptions, item: str, threaded: bool) -> dict[str, str]:
-    """Answers are the items with a parent or, where there is no such column, totals."""
-    has_no_parent = "parent" in given.headers.skipped or not given.item_headers.usual("parent")
-    has_totals = threaded and "parent" in given.headers.skipped | given.item_headers.skipped
-    usual = ["created", *USUAL_TOTALS * has_totals] if given.items else []
+def _own_columns(options: TableOptions, item: str, threaded: bool) -> dict[str, str]:
+    """Find the items' own columns. Answers come from a `parent` column, or else from totals."""
+    has_no_parent = "parent" in options.headers.skipped or not options.item_headers.usual("parent")
+    has_totals = threaded and "parent" in options.headers.skipped | options.item_headers.skipped
+    usual = ["created", *USUAL_TOTALS * has_totals] if options.items else []
     # As in a file, an event's own `parent` or `hidden` says nothing of its item unless it is named.
-    named = given.headers.roles.naming.chosen.values()
+    named = options.headers.roles.naming.chosen.values()
     facts = [role for role in _FACTS if role not in ("parent", "hidden") or role in named]
-    own = given.item_columns(item, usual, facts)
+    own = options.item_columns(item, usual, facts)
     if threaded and not has_no_parent and not own.keys() & {"parent", *_OF_ANSWERS}:
         own["parent"] = "parent"
-    if not given.items and (roles := [role for role in own if role != "item"]):
+    if not options.items and (roles := [role for role in own if role != "item"]):
         raise InputError(
             f"The query needs each item's {roles[0]!r}. Add {Option('items_table')}, with that "
             f"column or with {Option('item_columns', f'{roles[0]}=NAME')}; or say there is none: "

@@ -18,7 +18,7 @@ from hotrank.sql.checks import as_formula, bind_checked
 from hotrank.sql.dialects import Dialect, Node, Times, dialect_named
 from hotrank.sql.expression.steps import Chain, Steps, named
 from hotrank.sql.heading import heading
-from hotrank.sql.index import RankingIndex, obstacle
+from hotrank.sql.index import RankingIndex, why_no_index
 from hotrank.sql.layout import SqlLayout, TableOptions, counts_layout, events_layout
 from hotrank.sql.select.counts import CountsSelect
 from hotrank.sql.select.events import EventsSelect
@@ -45,7 +45,7 @@ def to_sql(
     by: str | None = None,
     min_votes: int = 0,
     index: bool = False,
-    **said: Unpack[MeaningOptions],
+    **given: Unpack[MeaningOptions],
 ) -> str:
     """The query that ranks a table as `rank` would, by a formula or a fitted ranker.
 
@@ -57,16 +57,16 @@ def to_sql(
     LIMIT 10
     """
     formula = as_formula(catalog.method(method), inputs.choice(source, Ship, "source"))
-    refuse_unknown(said, MeaningOptions.__annotations__)
-    meaning = formula.meaning.revised(said)
+    refuse_unknown(given, MeaningOptions.__annotations__)
+    meaning = formula.meaning.revised(given)
     database, feedback = dialect_named(dialect), meaning.feedback
-    given = TableOptions(
+    options = TableOptions(
         table=table_named(table, "table", database),
         headers=DescribedColumns(columns, "columns", feedback),
         items=None if items_table is None else table_named(items_table, "items_table", database),
         item_headers=DescribedColumns(item_columns, "item_columns", feedback),
         meaning=meaning,
-        expects_ratings=said.get("scale") is not None or said.get("like") is not None,
+        expects_ratings=given.get("scale") is not None or given.get("like") is not None,
     )
     hours = inputs.hours(max_age, "max_age")
     selection = _Selection(
@@ -75,23 +75,23 @@ def to_sql(
         min_votes=inputs.at_least(0, min_votes, "min_votes"),
         max_age=hours and hours * HOUR,
     )
-    layout = _layout(given, formula, source, inputs.names(only), selection)
-    bound = bind_checked(formula, layout, given)
-    hindrance = obstacle(bound, layout, database, by)
-    if index and hindrance:
-        raise InputError(f"{Option('index')}: no index can serve {formula} here: {hindrance}.")
+    layout = _layout(options, formula, source, inputs.names(only), selection)
+    bound = bind_checked(formula, layout, options)
+    obstacle = why_no_index(bound, layout, database, by)
+    if index and obstacle:
+        raise InputError(f"{Option('index')}: no index can serve {formula} here: {obstacle}.")
 
     plan = Plan(
         # An index cannot look at a column's type.
         times="timestamp" if index and times == "auto" else inputs.choice(times, Times, "times"),
         now=_instant(now),
         max_age=None if bound.is_coupled else selection.max_age,
-        indexed=not hindrance,
+        indexed=not obstacle,
         threaded=any(tally.stream != "events" for tally in bound.tallies),
     )
     items = (CountsSelect if layout.counts else EventsSelect)(database, layout, plan)
     statements = _statements(items, formula, bound, selection, index)
-    return heading(formula, given, layout, plan, index=index) + statements
+    return heading(formula, options, layout, plan, index=index) + statements
 
 
 @dataclass(frozen=True)
@@ -112,23 +112,23 @@ def _instant(now: Instant | None) -> float | None:
 
 
 def _layout(
-    given: TableOptions,
+    options: TableOptions,
     formula: Formula,
     source: Ship,
     only: Sequence[str] | None,
     selection: _Selection,
 ) -> SqlLayout:
-    if given.items:
-        given.items.alias, given.table.alias = "i", source[0]
-    elif given.item_headers.roles.headers:
+    if options.items:
+        options.items.alias, options.table.alias = "i", source[0]
+    elif options.item_headers.roles.headers:
         raise InputError(
             f"{Option('item_columns')} describes {Option('items_table')}. Add that, or use "
             f"{Option('columns')}."
         )
     if source == "events":
-        layout = events_layout(given, formula, only)
+        layout = events_layout(options, formula, only)
     elif only is None:
-        layout = counts_layout(given, formula, dated=formula.hot or bool(selection.max_age))
+        layout = counts_layout(options, formula, dated=formula.hot or bool(selection.max_age))
     else:
         raise InputError(
             f"{Option('only')} is for {Option('source', 'events')}. Name a counts table's in "
@@ -150,27 +150,27 @@ def _statements(
     descending = [_define_order(items.steps, bound)]
     if formula.tie_break and is_dated:
         descending.append(items.steps.value(formula.tie_break).sql.name)
-    is_born = [dialect.parse("created <= now")] * is_dated
-    tests = list(_tests(items, selection))
+    is_created = [dialect.parse("created <= now")] * is_dated
+    filters = list(_filters(items, selection))
     group = None if selection.by is None else items.carry(selection.by)
 
     chain = Chain(table.path[-1] for table in layout.tables)
-    scored = chain.extend(items.write(chain), items.steps, "step", *is_born)
+    scored = chain.extend(items.write(chain), items.steps, "step", *is_created)
     order = ", ".join([*(f"{name} DESC" for name in descending), "_id"])
     item = dialect.verbatim(dialect.code_points, exp.column("item"))
     if group is None:
         query = dialect.select(f"SELECT item, score FROM {scored} ORDER BY {order}", id=item)
-        query = query.where(*tests)
+        query = query.where(*filters)
         query = query.limit(selection.top) if selection.top else query
     else:
         place = f"ROW_NUMBER() OVER (PARTITION BY _group ORDER BY {order}) AS place"
         placed = dialect.select(f"SELECT *, {place} FROM {scored}", group=group, id=item)
-        source = chain.add(chain.name("placed"), placed.where(*tests))
+        source = chain.add(chain.name("placed"), placed.where(*filters))
         query = _by_group(dialect, source, group, selection)
     if not indexed:
         return dialect.render(chain.before(query))
     index = RankingIndex(layout, chain, descending)
-    index.use([*is_born, *tests], selection.top)
+    index.use([*is_created, *filters], selection.top)
     return f"{index.create()};\n\n{dialect.render(chain.before(query))};"
 
 
@@ -185,8 +185,8 @@ def _define_order(steps: Steps, bound: Bound) -> str:
     return "sort_key"
 
 
-def _tests(items: ItemSelect, selection: _Selection) -> Iterator[Node]:
-    """What an item must pass to be listed. One that fails still counts towards a site's mean."""
+def _filters(items: ItemSelect, selection: _Selection) -> Iterator[Node]:
+    """The conditions for listing an item. One that fails still counts towards a site's mean."""
     dialect = items.dialect
     if selection.max_age:
         yield dialect.parse("now - created <= _most", most=dialect.number(selection.max_age))

@@ -42,7 +42,7 @@ class SqlTable:
 
 
 def table_named(text: str, keyword: str, dialect: Dialect) -> SqlTable:
-    """A name is taken as it is typed. Dots part schema from table, except inside double quotes."""
+    """Parse a table's name, keeping its case. Dots separate its parts, except inside quotes."""
     parts = _PART.findall(text)
     if not 1 <= len(parts) <= 3:
         raise InputError(
@@ -74,7 +74,7 @@ class DescribedColumns:
         self._option = Option(keyword)
 
     def usual(self, header: str | None) -> str | None:
-        """A column that nobody named, unless the table is said to lack it."""
+        """Assume a column by its usual header, unless the options name it or rule it out."""
         is_missing = self.is_complete or header in self.skipped or header in self.roles.headers
         return None if is_missing else header
 
@@ -84,7 +84,7 @@ class DescribedColumns:
         raise InputError(f"{self._option} has no item column. Name it, as in item=id.")
 
     def refuse_rest(self, hint: str) -> None:
-        """A role that was given and then went unused would be a silent mistake."""
+        """Refuse any role that was given and then went unused, which would be a silent mistake."""
         for header, role in self.roles.naming.chosen.items():
             if header in self.roles.keys and role not in TITLES:
                 raise InputError(f"{self._option}: {role}={header} has no use here. {hint}")

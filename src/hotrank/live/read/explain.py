@@ -1,4 +1,4 @@
-"""Why an item ranks where it does on a board, in the words of `hotrank.explain`."""
+"""Explaining an item's rank on a board, as `hotrank.explain` does for a log."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ def explain(engine: Engine, item: str, other: str | None) -> Explanation:
     with engine.reading() as live:
         moment, method = state.moment, state.method
         if live:
-            inputs, common = live.sample(np.flatnonzero(state.items.visible())), live.common()
+            inputs, common = live.inputs_of(np.flatnonzero(state.items.visible())), live.common()
     visible = live.scored(inputs, common) if live else engine.rescore(moment)
     row = _row(engine, visible, item)
     rank = visible.rank_of(row)

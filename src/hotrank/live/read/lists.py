@@ -12,7 +12,7 @@ from hotrank.live.read.pages import Cursor, later_page
 from hotrank.live.state.board_state import BoardState
 from hotrank.live.state.containers import NO_CODES, distinct
 from hotrank.live.state.engine import Engine
-from hotrank.live.state.order import Scored, first
+from hotrank.live.state.order import Scored, top_k
 from hotrank.live.state.shortlist import Leaders
 from hotrank.live.state.tallies import LiveTallies
 from hotrank.methods.explore import explore
@@ -22,6 +22,7 @@ from hotrank.reading.columns.layout import title_column
 USUAL_EXPLORATION = 0.1
 # Without candidates, exploration draws from a random sample of the board that is this large.
 _EXPLORED_FROM = 10_000
+# With up to this many groups, a capped list may be merged from each group's own leaders.
 _FEW_GROUPS = 200
 
 
@@ -37,7 +38,7 @@ def top(engine: Engine, query: TopQuery) -> Page:
                 found = _best(engine, live, query.k + 1, group, cap)
         if not live:
             visible = engine.rescore(cursor.moment)
-            found = first(visible.within(group).leaders, query.k + 1, cap)
+            found = top_k(visible.within(group).leaders, query.k + 1, cap)
         following = cursor.after(found, query.k, query.k) if len(found) > query.k else None
     entries = _entries(found, query.k, cursor.served)
     if query.titles:
@@ -69,15 +70,15 @@ def _best(
     """The best `count` items from the shortlists, with at most `cap` from any one group."""
     leaders, groups = engine.leaders(live, group), len(engine.state.names["group"])
     if cap is None or groups > _FEW_GROUPS:
-        return first(leaders, count, cap, excluded)
-    found = first(lambda depth: leaders(min(depth, Leaders.NARROW // 2)), count, cap, excluded)
+        return top_k(leaders, count, cap, excluded)
+    found = top_k(lambda depth: leaders(min(depth, Leaders.NARROW // 2)), count, cap, excluded)
     if len(found) == count:
         return found
-    # A few groups flood the list, and the rest may be far down. So take each group's own best.
+    # A few groups fill the head of the list, so merge each group's own best instead.
     parts = [NO_CODES]
     for each in range(groups) if group is None else [group]:
         most = min(cap, count) if each else count
-        parts.append(first(engine.leaders(live, each), most, None, excluded).items)
+        parts.append(top_k(engine.leaders(live, each), most, None, excluded).items)
     return live.score(distinct(*parts)).leaders(count)
 
 
@@ -91,25 +92,25 @@ def rank(engine: Engine, query: RankQuery) -> Page:
     with engine.reading() as live:
         moment, group = state.moment, state.group_code(group_name)
         excluded, _ = _look_up(state, list(excluded_ids))
-        items, strangers = _look_up(state, wanted)
+        items, unknown = _look_up(state, wanted)
         if live and query.candidates is None:
             items = _best(engine, live, count, group, cap, excluded).items
             if share:
                 items = distinct(items, _random_items(state, group, excluded, query.seed))
         if live:
             shown = items[state.items.visible(items)]
-            # Code 0 has no events and no attributes, and so stands in for each stranger.
-            scored = live.score(np.append(shown, np.zeros(len(strangers), np.intp)))
-            codes = np.append(shown, -1 - np.arange(len(strangers)))
-            scored = replace(scored, items=codes, id_of=engine.namer(strangers))
+            # Code 0 has no events and no attributes, and so stands in for each unknown id.
+            scored = live.score(np.append(shown, np.zeros(len(unknown), np.intp)))
+            codes = np.append(shown, -1 - np.arange(len(unknown)))
+            scored = replace(scored, items=codes, id_of=engine.id_lookup(unknown))
     if not live:
-        scored = engine.rescore(moment, query.viewer, strangers)
+        scored = engine.rescore(moment, query.viewer, unknown)
         if query.candidates is None:
             scored = scored[~np.isin(scored.items, excluded)]
         else:
             scored = scored[np.isin(scored.items, items) | (scored.items < 0)]
     scored = scored.within(group)
-    found = first(scored.leaders, len(scored) if share else count, cap)
+    found = top_k(scored.leaders, len(scored) if share else count, cap)
     if share:
         evidence = state.items.event_count.values[np.maximum(found.items, 0)]
         found = found[
@@ -126,7 +127,7 @@ def _ids(given: Sequence[str | int], field: str) -> list[str]:
 
 
 def _look_up(state: BoardState, ids: list[str]) -> tuple[Ints, list[str]]:
-    """The codes of the items that the board has, and the ids of the strangers."""
+    """Split ids into the codes of the items that the board has, and the ids that it lacks."""
     known = state.names["item"].codes
     codes = np.array([known.get(id_, 0) for id_ in ids], np.intp)
     exists = state.items.exist(codes)

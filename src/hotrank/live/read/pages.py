@@ -22,8 +22,8 @@ from hotrank.formula.tree import NOW, Expression, Given, Latest, Sum
 from hotrank.live.messages import Cap, TopQuery
 from hotrank.live.state.board_state import BoardState, Moment
 from hotrank.live.state.containers import distinct
-from hotrank.live.state.engine import Engine, remember
-from hotrank.live.state.order import Scored, SortKey, first, within_cap
+from hotrank.live.state.engine import Engine, lru_put
+from hotrank.live.state.order import Scored, SortKey, top_k, within_cap
 from hotrank.live.state.schema_snapshot import SchemaSnapshot
 from hotrank.live.state.shortlist import Leaders, Shortlist
 from hotrank.live.state.snapshot import BoardSnapshot, tallies_of_existing
@@ -48,7 +48,7 @@ class Cursor(msgspec.Struct, array_like=True, frozen=True):
     cap: Cap | None
     schema_snapshot: SchemaSnapshot
     served: Count = 0
-    # The items passed are the first `unlisted`, down to `last`, and those whose codes are `listed`.
+    # Already passed: the first `unlisted` items, which end at `last`, and the codes in `listed`.
     unlisted: Count = 0
     last: SortKey = (0.0, 0.0, "")
     listed: bytes = b""
@@ -67,21 +67,21 @@ class Cursor(msgspec.Struct, array_like=True, frozen=True):
         return np.frombuffer(self.listed, _CODE, len(self.listed) // _CODE.itemsize)
 
     def after(self, order: Scored, passed: int, served: int) -> Self:
-        """The cursor past the first `passed` of an order, of which `served` more were served."""
-        start, sunk = self.place_in(order), b""
+        """Advance past the first `passed` items of an order, with `served` more items served."""
+        start, demoted = self.place_in(order), b""
         if self.listed:
-            sunk = self.items[~np.isin(self.items, order.items[start:passed])].tobytes()
-        start = max(start, passed - max(_LISTED - len(sunk) // _CODE.itemsize, 0))
+            demoted = self.items[~np.isin(self.items, order.items[start:passed])].tobytes()
+        start = max(start, passed - max(_LISTED - len(demoted) // _CODE.itemsize, 0))
         return msgspec.structs.replace(
             self,
             served=self.served + served,
             unlisted=start,
             last=order.sort_key(start - 1) if start else self.last,
-            listed=order.items[start:passed].astype(_CODE).tobytes() + sunk,
+            listed=order.items[start:passed].astype(_CODE).tobytes() + demoted,
         )
 
     def place_in(self, order: Scored) -> int:
-        """Where the unlisted items end."""
+        """Find the row of an order at which the unlisted items end."""
         if not self.unlisted:
             return 0
         if self.unlisted <= len(order):
@@ -139,19 +139,19 @@ def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Curso
 
 
 def _order(engine: Engine, cursor: Cursor, depth: int) -> tuple[Scored, bool]:
-    """At least the best `depth` items at the cursor's moment, and whether those are all."""
+    """Rank at least `depth` items as of the cursor's moment, and say whether those are all."""
     key = (cursor.moment, cursor.board, cursor.schema_snapshot, cursor.group, cursor.cap)
     known = engine.orders.get(key)
     if known is None or not (known[1] or len(known[0]) >= depth):
         depth = max(2 * depth, _LEAST_DEPTH)
-        order = first(_Past(engine, cursor), depth, cursor.cap)
+        order = top_k(_PastLeaders(engine, cursor), depth, cursor.cap)
         known = order, len(order) < depth
     with engine.lock:
-        return remember(engine.orders, key, known)
+        return lru_put(engine.orders, key, known)
 
 
-class _Past:
-    """The leaders at a past moment. Only the threads that have changed since are tallied again."""
+class _PastLeaders:
+    """Finds the best items at a past moment, recounting only the threads changed since."""
 
     def __init__(self, engine: Engine, cursor: Cursor) -> None:
         self._engine, self._moment = engine, cursor.moment
@@ -171,15 +171,15 @@ class _Past:
             self._everything, _ = self._score(shortlisted=False)
         return self._everything.leaders(count)
 
-    def _still_holds(self, live: LiveTallies) -> bool:
-        """Whether the formula means what it did. A new kind of event can change what it weighs."""
+    def _is_same_formula(self, live: LiveTallies) -> bool:
+        """Whether the formula is bound as it was then. A new kind of event can change that."""
         method = self._engine.state.method
         return method.formula is not None and method.formula.bound(self._schema) == live.source
 
     def _score(self, *, shortlisted: bool) -> tuple[Scored, Shortlist | None]:
         engine, state, moment = self._engine, self._engine.state, self._moment
         with engine.reading() as current:
-            live = current if current and self._still_holds(current) else None
+            live = current if current and self._is_same_formula(current) else None
             if live:
                 shortlist = engine.leaders(live, self._group).wide() if shortlisted else None
                 if shortlist and (live.has_overall or not shortlist.covers({NOW: moment.now})):
@@ -187,21 +187,21 @@ class _Past:
                 changed = _changed_since(state, live, moment)
                 pool = shortlist.members if shortlist else np.flatnonzero(state.items.ranked.values)
                 pool = pool[~np.isin(pool, changed, kind="table")]
-                same, hidden = live.sample(pool), state.items.hidden.values[pool]
+                same, hidden = live.inputs_of(pool), state.items.hidden.values[pool]
                 snapshot = BoardSnapshot(state, moment, changed, self._schema)
         if not live:
             return engine.rescore(moment, schema=self._schema).within(self._group), None
         log, codes, groups = snapshot.log()
         tallies = tallies_of_existing(log, moment.now)
-        born = tallies.items
+        existing = tallies.items
         inputs: dict[Expression, Floats] = {
             node: np.append(values, tallies[node])
             for node, values in same.inputs.items()
             if isinstance(node, Given | Sum | Latest)
         }
-        items, group = np.append(pool, codes[born]), np.append(same.group, groups[born])
+        items, group = np.append(pool, codes[existing]), np.append(same.group, groups[existing])
         scored = live.scored(ItemInputs(items, group, inputs), {NOW: moment.now}, live.source)
-        return scored[np.append(~hidden, log.is_visible(born))].within(self._group), shortlist
+        return scored[np.append(~hidden, log.is_visible(existing))].within(self._group), shortlist
 
 
 def _changed_since(state: BoardState, live: LiveTallies, moment: Moment) -> Ints:

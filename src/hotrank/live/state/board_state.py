@@ -12,7 +12,7 @@ from hotrank.live.state.containers import NO_CODES, NameCodes
 from hotrank.live.state.event_store import EventStore
 from hotrank.live.state.items import OWN_FACTS, ItemStore
 from hotrank.live.state.schema_snapshot import SchemaSnapshot
-from hotrank.live.state.settings import Settings, awaited
+from hotrank.live.state.settings import Settings, expected_attributes
 from hotrank.live.store.change import NAME_KINDS, Change
 from hotrank.log.feedback import Feedback
 from hotrank.log.log import TOTALS
@@ -22,7 +22,7 @@ from hotrank.methods.base import Method
 
 
 class Moment(NamedTuple):
-    """A board as it was: the same on every replica, and after a restart."""
+    """A point in a board's history. It means the same on every replica, and after a restart."""
 
     version: int
     rows: int
@@ -36,18 +36,18 @@ class Effect:
     added: Ints
     withdrawn: Ints
     edited: Ints
-    # Those of `edited` whose tallies must be taken again: answers, and any that lost events.
+    # Those of `edited` that must be recounted: answers, and any that lost events.
     stale: Ints
 
 
 class BoardState:
-    """Changes are first absorbed, any number of them, and then settled together."""
+    """`absorb` appends any number of changes, and `settle` then derives what follows."""
 
     method: Method
 
     def __init__(self, name: str) -> None:
         self.name, self.version = name, 0
-        # It never goes back, and no event is later.
+        # The board's clock. It never goes back, and no event is later.
         self.now = 0.0
         self.settings, self.stored_settings, self.checksum = Settings(), b"", 0
         self.meaning = Meaning()
@@ -57,14 +57,14 @@ class BoardState:
         self.events, self.items = EventStore(), ItemStore()
         self._erased: list[int] = []
         # The events' signature when the schema was made, or None if the schema is out of date.
-        self._kinds: object = None
+        self._signature: object = None
 
     @property
     def moment(self) -> Moment:
         return Moment(self.version, len(self.events), self.now)
 
     def group_code(self, group: str | None) -> int | None:
-        """A group that no item has ever been in gets a code that none has."""
+        """Look up a group's code. An unknown group gets -1, which matches no item."""
         return None if group is None else self.names["group"].codes.get(group.strip(), -1)
 
     def has_item(self, id_: str) -> bool:
@@ -78,7 +78,7 @@ class BoardState:
         if "item" in change.names:
             self.items.grow(len(self.names["item"]))
         if "action" in change.names or change.facts:
-            self._kinds = None
+            self._signature = None
         self.events.absorb(change)
         self.items.absorb(change.facts, self.version)
         self._erased += [code for code in change.erased if self.names["viewer"].texts[code]]
@@ -87,7 +87,7 @@ class BoardState:
     def _configure(self, stored: bytes) -> None:
         self.settings = msgspec.json.decode(stored, type=Settings)
         self.stored_settings, self.method = stored, self.settings.method()
-        self.checksum, self._kinds = crc32(self.name.encode() + stored), None
+        self.checksum, self._signature = crc32(self.name.encode() + stored), None
         older, self.meaning = self.meaning, self.settings.meaning
         if self.meaning.feedback != older.feedback:
             self.events.unsettle()
@@ -96,29 +96,29 @@ class BoardState:
     def settle(self) -> Effect:
         """Work out what follows from the changes absorbed since the last call."""
         events = self.events
-        if self._kinds is None:
+        if self._signature is None:
             events.interpret(self.names["action"].texts, self.meaning.feedback)
         self.now = float(events.column("time")[events.unsettled].max(initial=self.now))
-        self._credit_items(events.unsettled)
+        self._count_events(events.unsettled)
         added, withdrawn = events.settle()
         if self._erased:
             self._erase()
         effect = Effect(added, withdrawn, *self.items.settle(self.now))
-        if self._kinds != events.kinds:
+        if self._signature != events.signature:
             self.schema = self.schema_under(self.settings, self.method)
-            self.schema_snapshot, self._kinds = SchemaSnapshot.of(self.schema), events.kinds
+            self.schema_snapshot, self._signature = SchemaSnapshot.of(self.schema), events.signature
         return effect
 
     def advance(self, now: float) -> Effect | None:
-        """Let time pass, in which items may come to be created."""
+        """Move the clock on. There is an effect only if it reaches some item's creation time."""
         self.now = max(self.now, now)
-        if not self.items.note_births(self.now):
+        if not self.items.note_due(self.now):
             return None
         return Effect(NO_CODES, NO_CODES, *self.items.settle(self.now))
 
-    def _credit_items(self, rows: Ints | slice) -> None:
+    def _count_events(self, rows: Ints | slice) -> None:
         item, action, time = (self.events.column(n)[rows] for n in ("item", "action", "time"))
-        self.items.note_events(item, time, action > 0, self.events.heeded(rows))
+        self.items.note_events(item, time, action > 0, self.events.counted(rows))
 
     def _erase(self) -> None:
         """Leave the items as if the erased viewers had never been."""
@@ -127,15 +127,16 @@ class BoardState:
             self.names["viewer"].erase(code)
         self._erased.clear()
         self.items.forget_events(items, lost=True)
-        self._credit_items(self.events.rows_of(items))
+        self._count_events(self.events.rows_of(items))
 
     def schema_under(self, settings: Settings, method: Method) -> Schema:
-        """What a log of this board would say of itself, and what its method may wait for."""
+        """Work out the board's schema under some settings, with the attributes still expected."""
         facts, events, actions = self.items.facts, self.events, self.names["action"].codes
         used = (name for name, code in actions.items() if events.action_counts[code])
         known = {name.lower() for name in facts if name not in OWN_FACTS}
         numeric = [name for name in facts if name not in OWN_FACTS and facts[name].is_numeric]
-        waiting = (name for name in awaited(method, settings.fitted) if name.lower() not in known)
+        expected = expected_attributes(method, settings.fitted)
+        waiting = (name for name in expected if name.lower() not in known)
         totals = frozenset(TOTALS) & facts.keys()
         meaning = self.meaning if settings is self.settings else settings.meaning
         return replace(

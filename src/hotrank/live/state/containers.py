@@ -21,7 +21,7 @@ def distinct(*parts: Ints) -> Ints:
 
 
 class GrowingArray:
-    """An array with room to grow."""
+    """An array that is cheap to append to. `values` is a view of the part in use."""
 
     def __init__(self, dtype: DTypeLike, blank: object = 0, size: int = 0) -> None:
         self._blank = blank
@@ -48,7 +48,7 @@ class GrowingArray:
 
 
 class NameCodes:
-    """Texts, numbered from 1 as they are met. Code 0 stands for none, and "" for an erased one."""
+    """Numbers texts from 1 as they first appear. Code 0 is none, and an erased text is ""."""
 
     def __init__(self) -> None:
         self.texts = [""]
@@ -85,7 +85,7 @@ class SortedRun(NamedTuple):
         return self.keys[np.flatnonzero(self.keys[1:] == self.keys[:-1])]
 
     def between(self, lows: NDArray[Any], highs: NDArray[Any]) -> "SortedRun":
-        """Those within any of some ascending ranges, ends included."""
+        """Select the entries whose keys are in any of some ascending ranges, ends included."""
         starts = self.keys.searchsorted(lows)
         lengths = self.keys.searchsorted(highs, "right") - starts
         places = NO_CODES
@@ -96,7 +96,7 @@ class SortedRun(NamedTuple):
 
 
 class SortedIndex:
-    """Values by key, in a few sorted runs that merge as they pile up. Keys may repeat."""
+    """A multimap held as a few sorted runs, which merge as they pile up, as in an LSM tree."""
 
     def __init__(self) -> None:
         self._runs: list[SortedRun] = []

@@ -21,14 +21,14 @@ from hotrank.log.schema import Schema
 
 Key = TypeVar("Key")
 Held = TypeVar("Held")
-_RECENT = 256
+_LRU_SIZE = 256
 
 
-def remember(recent: dict[Key, Held], key: Key, value: Held) -> Held:
-    """Keep a value among the most recently used."""
+def lru_put(recent: dict[Key, Held], key: Key, value: Held) -> Held:
+    """Store a value in an LRU cache, and evict the oldest if it is full."""
     recent.pop(key, None)
     recent[key] = value
-    if len(recent) > _RECENT:
+    if len(recent) > _LRU_SIZE:
         del recent[next(iter(recent))]
     return value
 
@@ -36,7 +36,7 @@ def remember(recent: dict[Key, Held], key: Key, value: Held) -> Held:
 class Engine:
     def __init__(self, name: str, clock: Callable[[], float]) -> None:
         self.state, self.clock, self.lock = BoardState(name), clock, threading.RLock()
-        # The orders that recent cursors page through, and whether each is whole.
+        # The rankings that recent cursors page through, and whether each is complete.
         self.orders: dict[object, tuple[Scored, bool]] = {}
         self._live: LiveTallies | None = None
         self._leaders: dict[int | None, Leaders] = {}
@@ -44,7 +44,7 @@ class Engine:
         self._log: tuple[object, Log, Ints, Ints] | None = None
 
     def apply(self, changes: Sequence[Change]) -> None:
-        """Readers see all of these changes or none."""
+        """Apply stored changes. Readers see all of them or none."""
         with self.lock:
             declared = self.state.meaning.feedback
             for change in changes:
@@ -62,17 +62,17 @@ class Engine:
     def reading(self) -> Iterator[LiveTallies | None]:
         """Lock the board and bring it up to the present. Only a formula has live tallies."""
         with self.lock:
-            births = self.state.advance(self.clock())
+            effect = self.state.advance(self.clock())
             if self._live:
-                if births:
-                    self._live.update(births)
+                if effect:
+                    self._live.update(effect)
                 self._live.advance()
             if self._bound_to is not self.state.schema:
                 self._bind()
             yield self._live
 
     def _bind(self) -> None:
-        """A formula is bound anew when it is replaced, or when a new kind of event first comes."""
+        """Bind the formula again, after it is replaced or a new kind of event first comes."""
         older, method, schema = self._live, self.state.method, self.state.schema
         bound = method.formula.bound(schema) if method.formula else None
         if bound is not (older and older.source):
@@ -82,10 +82,10 @@ class Engine:
 
     def leaders(self, live: LiveTallies, group: int | None) -> Leaders:
         leaders = self._leaders.get(group) or Leaders(live, group)
-        return remember(self._leaders, group, leaders)
+        return lru_put(self._leaders, group, leaders)
 
-    def tend(self) -> None:
-        """Draw up shortlists ahead of need. Reads are exact without this, but sometimes slower."""
+    def maintain(self) -> None:
+        """Rebuild shortlists ahead of need. Without it, reads are still exact, but can be slow."""
         with suppress(InputError):
             with self.reading() as live:
                 groups = list({None, *self._leaders}) if live else []
@@ -102,35 +102,35 @@ class Engine:
         self,
         moment: Moment,
         viewer: Mapping[str, object] | None = None,
-        strangers: Sequence[str] = (),
+        unknown: Sequence[str] = (),
         schema: Schema | None = None,
     ) -> Scored:
         """Score every visible item from a whole log, as learned and random methods have to.
 
-        Call it without the lock. The strangers' codes are -1, -2 and so on. `schema` is the
-        board's at that moment, if it may have changed since.
+        Call it without the lock. `unknown` ids are scored too, under the codes -1, -2 and so on.
+        `schema` is the board's at that moment, if it may have changed since.
         """
-        log, codes, groups = self._whole_log(moment, strangers, schema or self.state.schema)
+        log, codes, groups = self._whole_log(moment, unknown, schema or self.state.schema)
         method, tallies = self.state.method, tallies_of_existing(log, moment.now)
-        born = tallies.items
+        existing = tallies.items
         scores = method.visitor_scores(tallies, viewer) if viewer else method.scores(tallies)
         scores = method.with_ties(scores, tallies.__getitem__)
-        scored = Scored(codes[born], scores, groups[born], self.namer(strangers))
-        return scored[log.is_visible(born)]
+        scored = Scored(codes[existing], scores, groups[existing], self.id_lookup(unknown))
+        return scored[log.is_visible(existing)]
 
     def _whole_log(
-        self, moment: Moment, strangers: Sequence[str], schema: Schema
+        self, moment: Moment, unknown: Sequence[str], schema: Schema
     ) -> tuple[Log, Ints, Ints]:
-        key, kept = (moment.version, schema, *strangers), self._log
+        key, kept = (moment.version, schema, *unknown), self._log
         if kept is None or kept[0] != key:
             with self.lock:
                 snapshot = BoardSnapshot(self.state, moment, schema=schema)
-            kept = self._log = (key, *snapshot.log(strangers))
+            kept = self._log = (key, *snapshot.log(unknown))
         return kept[1:]
 
-    def namer(self, strangers: Sequence[str]) -> Callable[[int], str]:
+    def id_lookup(self, unknown: Sequence[str]) -> Callable[[int], str]:
         ids = self.state.names["item"].texts
-        return lambda code: ids[code] if code >= 0 else strangers[-1 - code]
+        return lambda code: ids[code] if code >= 0 else unknown[-1 - code]
 
     def summary(self) -> Summary:
         with self.lock:

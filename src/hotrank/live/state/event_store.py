@@ -21,7 +21,7 @@ _ANY_VIEWER = 2**_VIEWER_BITS - 1
 
 
 class EventStore:
-    """Rows are absorbed from any number of changes, and then settled together.
+    """The events as columns. `absorb` appends rows, and `settle` decides which of them stand.
 
     An action's code is the board's own, and never changes. An erased row has the action 0.
     """
@@ -32,7 +32,7 @@ class EventStore:
             for name, (dtype, blank) in EVENT_COLUMNS.items()
             if blank == 0
         }
-        # The digests of events' ids, by which a retry is known.
+        # The digests of events' ids, to recognise an event that is sent again.
         self.digests, self.digest_count = SortedIndex(), 0
         self._new_digests: list[bytes] = []
         # Enough of the ratings to infer their scale from, and when the first one arrived.
@@ -47,7 +47,7 @@ class EventStore:
         return self.columns[name].values
 
     def unsettle(self) -> None:
-        """Forget all that follows from the meaning of actions."""
+        """Mark every row as unsettled, for when the meaning of actions has changed."""
         self.stands = GrowingArray(bool)
         self.action_counts = np.zeros(256, np.int64)
         self._by_key = SortedIndex()
@@ -65,11 +65,11 @@ class EventStore:
         self.first_rated = max(self.first_rated, change.first_rated)
 
     def interpret(self, names: Sequence[str], feedback: Feedback) -> None:
-        """Learn what each action code now means. `names` are the actions, by code."""
+        """Map the board's action codes to those of `feedback`. `names` are the actions, by code."""
         self._feedback = feedback
-        self._meanings = np.array([feedback.codes.get(name, 0) for name in names], np.uint8)
-        self._is_heeded = np.array([bool(name) and name not in feedback.ignored for name in names])
-        self._is_ruled = ruled(feedback)[self._meanings] & self._is_heeded
+        self._feedback_codes = np.array([feedback.codes.get(name, 0) for name in names], np.uint8)
+        self._is_counted = np.array([bool(name) and name not in feedback.ignored for name in names])
+        self._has_repeat_rule = ruled(feedback)[self._feedback_codes] & self._is_counted
         self._unvote = names.index(UNVOTE.name) if UNVOTE.name in names else -1
 
     @property
@@ -77,12 +77,12 @@ class EventStore:
         return slice(len(self.stands), len(self))
 
     @property
-    def kinds(self) -> tuple[object, ...]:
-        """All that a schema can tell of the events."""
+    def signature(self) -> tuple[object, ...]:
+        """A summary of the events that changes whenever their schema could."""
         return (self.action_counts > 0).tobytes(), self.ratings.tobytes(), len(self.columns)
 
     def settle(self) -> tuple[Ints, Ints]:
-        """Take in the new rows. Returns the rows that now stand, and those that no longer do."""
+        """Settle the new rows. Returns those that now stand, and older ones that no longer do."""
         if self._new_digests:
             digests = np.frombuffer(b"".join(self._new_digests), DIGEST)
             self._new_digests.clear()
@@ -93,10 +93,10 @@ class EventStore:
         self.action_counts += np.bincount(action, minlength=len(self.action_counts))
         if "rating" in self.columns:
             self.ratings = scale_sample(np.append(self.ratings, self.column("rating")[fresh]))
-        self.stands.extend(self._is_heeded[action])
+        self.stands.extend(self._is_counted[action])
         rows = np.arange(fresh.start, fresh.stop, dtype=np.int32)
         keys = item.astype(np.int64) << _VIEWER_BITS
-        keys |= viewer * self._is_ruled[action]
+        keys |= viewer * self._has_repeat_rule[action]
         unvotes = keys[action == self._unvote]
 
         named = distinct(keys[keys & _ANY_VIEWER > 0]) if fresh.start else NO_CODES
@@ -134,9 +134,9 @@ class EventStore:
         return distinct(self.column("item")[rows])
 
     def at(self, rows: Ints | slice) -> Events:
-        """Some rows with the board's own item codes, and actions as its feedback has them."""
+        """Some rows as `Events`, with the board's item codes and the feedback's action codes."""
         columns = {name: column.values[rows] for name, column in self.columns.items()}
-        columns["action"] = self._meanings[columns["action"]]
+        columns["action"] = self._feedback_codes[columns["action"]]
         columns["viewer"] = columns["viewer"] - 1
         return Events(**columns)
 
@@ -146,7 +146,7 @@ class EventStore:
         rows = self._by_key.between(lows, lows | _ANY_VIEWER)[1]
         return rows[self.column("action")[rows] > 0]
 
-    def heeded(self, rows: Ints | slice) -> Mask:
+    def counted(self, rows: Ints | slice) -> Mask:
         """Which events are neither erased nor of an ignored action."""
-        heeded: Mask = self._is_heeded[self.column("action")[rows]]
-        return heeded
+        counted: Mask = self._is_counted[self.column("action")[rows]]
+        return counted

@@ -1,4 +1,4 @@
-"""What a board knows of its items: every value that they have been given, and what follows."""
+"""A board's items in memory: the history of each field, and the columns derived from them."""
 
 from collections.abc import Mapping
 
@@ -51,7 +51,7 @@ class Fact:
         return self._items.values[self._versions.values.searchsorted(version, "right") :]
 
     def numbers(self, items: Ints, version: int | None = None) -> Floats:
-        """NaN where blank."""
+        """Some items' values as numbers, now or at a past version. NaN where blank."""
         return self._numbers.values[self._rows(items, version)]
 
     def codes(self, items: Ints, version: int | None = None) -> Ints:
@@ -89,7 +89,7 @@ class ItemStore:
         self.facts = {name: Fact() for name in OWN_FACTS}
         self.event_count = GrowingArray(np.int64)
         self.first_event = GrowingArray(np.float64, np.inf)
-        # The rest follow from those, in `settle`.
+        # `settle` derives the remaining columns from those.
         self.created = GrowingArray(np.float64)
         self.group = GrowingArray(np.int32)
         self.hidden = GrowingArray(bool)
@@ -99,7 +99,7 @@ class ItemStore:
         self.thread = GrowingArray(np.int32)
         self.has_answers = False
         self._answers = SortedIndex()
-        self._unborn = NO_CODES
+        self._future = NO_CODES
         # What has yet to be settled: items with new facts, with new parents, and with fewer events.
         self._edited: list[Ints] = []
         self._moved: list[Ints] = []
@@ -122,11 +122,11 @@ class ItemStore:
             items = self.facts[name].absorb(edits, after)
             (self._moved if name == "parent" else self._edited).append(items)
 
-    def note_events(self, item: Ints, time: Floats, exists: Mask, heeded: Mask) -> None:
-        """Count the events that exist, and date items by the first that is heeded."""
+    def note_events(self, item: Ints, time: Floats, exists: Mask, counted: Mask) -> None:
+        """Count the events that are not erased, and date each item by its first counted one."""
         np.add.at(self.event_count.values, item[exists], 1)
         if len(earlier := np.flatnonzero(time < self.first_event.values[item])):
-            times = np.where(heeded[earlier], time[earlier], np.inf)
+            times = np.where(counted[earlier], time[earlier], np.inf)
             np.minimum.at(self.first_event.values, item[earlier], times)
             self._edited.append(np.arange(len(self)) if len(earlier) > len(self) else item[earlier])
 
@@ -136,7 +136,7 @@ class ItemStore:
         (self._recounted if lost else self._edited).append(items)
 
     def settle(self, now: float) -> tuple[Ints, Ints]:
-        """Work out what follows. Returns the items changed, and those to be tallied again."""
+        """Update the derived columns. Returns the items changed, and those to recount."""
         if not (self._edited or self._moved or self._recounted):
             return NO_CODES, NO_CODES
         moved = self._rethread(distinct(*self._moved)) if self._moved else NO_CODES
@@ -147,7 +147,7 @@ class ItemStore:
         return edited, stale
 
     def exist(self, items: Ints) -> Mask:
-        """An item that was never listed is gone once its events have been erased."""
+        """Which items have been listed, or have an event that has not been erased."""
         listed: Mask = self.facts["item"].numbers(items) == 1
         return listed | (self.event_count.values[items] > 0)
 
@@ -160,15 +160,15 @@ class ItemStore:
         self.hidden.values[items] = self.facts["hidden"].numbers(items) == 1
         is_top = self.thread.values[items] == 0
         self.ranked.values[items] = self.exist(items) & (created <= now) & is_top
-        if len(unborn := items[created > now]):
-            self._unborn = distinct(self._unborn, unborn)
+        if len(future := items[created > now]):
+            self._future = distinct(self._future, future)
 
-    def note_births(self, now: float) -> bool:
-        """Whether any item's time has come since the last call."""
-        if not len(self._unborn) or not (is_due := self.created.values[self._unborn] <= now).any():
+    def note_due(self, now: float) -> bool:
+        """Mark as edited any items whose creation time has now come, and say if there were any."""
+        if not len(self._future) or not (is_due := self.created.values[self._future] <= now).any():
             return False
-        self._edited.append(self._unborn[is_due])
-        self._unborn = self._unborn[~is_due]
+        self._edited.append(self._future[is_due])
+        self._future = self._future[~is_due]
         return True
 
     def visible(self, items: Ints | slice = slice(None), group: int | None = None) -> Mask:

@@ -18,7 +18,7 @@ SortKey: TypeAlias = tuple[float, float, str]
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """Items by code. Codes are not in order of id, so ids are looked up to settle the last ties."""
+    """Item codes with their scores and groups. The last ties are broken by id, not by code."""
 
     items: Ints
     scores: Scores
@@ -83,14 +83,14 @@ class Scored:
 
 
 def within_cap(groups: Ints, cap: int) -> Mask:
-    """Of items in order, each group's first few, and all that are in no group."""
+    """Mark the first `cap` items of each group, and all that are in no group."""
     order = np.argsort(groups, kind="stable")
     kept: Mask = groups == 0
     kept[order[Lists.of_runs(groups[order]).places < cap]] = True
     return kept
 
 
-def first(
+def top_k(
     leaders: Callable[[int], Scored], count: int, cap: int | None, excluded: Ints | None = None
 ) -> Scored:
     """The best `count` that are left after exclusions and caps, looking as deep as that takes."""

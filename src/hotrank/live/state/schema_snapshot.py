@@ -1,4 +1,4 @@
-"""What writes can change in a board's schema, and with it what a formula means."""
+"""Saving the part of a board's schema that writes can change, and a formula depends on."""
 
 from dataclasses import astuple, replace
 from typing import Annotated, Self
@@ -12,7 +12,7 @@ Step = Annotated[float, msgspec.Meta(ge=0.1, le=1)]
 
 
 class SchemaSnapshot(msgspec.Struct, array_like=True, frozen=True):
-    """It is small enough for a cursor to carry. `present` has the codes of the actions in use."""
+    """A schema in a form small enough for a cursor. `present` has the action codes in use."""
 
     present: bytes
     scale: tuple[float, float, float, Step] | None

@@ -40,7 +40,7 @@ class Settings(msgspec.Struct, frozen=True):
     def revised(
         self, method: Method | None, options: MeaningOptions, people: bool | None = None
     ) -> "Settings":
-        """The settings with whatever is given, or else the method remembers, in place of these."""
+        """Apply new options and a new method, whose own meaning counts where options are silent."""
         meaning = (method.meaning.over(self.meaning) if method else self.meaning).revised(options)
         if method:
             ranker, label, fitted = to_document(method), str(method), method.fitted
@@ -64,8 +64,8 @@ class Settings(msgspec.Struct, frozen=True):
         return [f"--{name}={value}" for name, value in options.items() if value] + flags
 
 
-def chosen(setup: Setup) -> Method | None:
-    """The method that a request names. It never opens a file."""
+def method_of(setup: Setup) -> Method | None:
+    """Build the method that a request names, if any. A name is never taken for a file."""
     ways = [way for way in (setup.method, setup.ranker, setup.formula) if way is not None]
     if len(ways) > 1 or (setup.params and setup.formula is None):
         raise InputError("Give one of `method`, `ranker` and `formula`. `params` is for a formula.")
@@ -90,7 +90,7 @@ def check_method(method: Method, meaning: Meaning, schema: Schema) -> None:
         method.check(replace(schema, feedback=replace(feedback, scale=scale)))
 
 
-def awaited(method: Method, fitted: bool) -> set[str]:
+def expected_attributes(method: Method, fitted: bool) -> set[str]:
     """The attributes that a formula may read before any item has them.
 
     A bare name in a formula that someone has just typed is more likely to be a slip.

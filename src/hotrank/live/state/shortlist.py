@@ -1,8 +1,8 @@
 """Finding the leaders exactly while scoring only a few items.
 
-A shortlist holds the items with the highest bounds over a coming stretch of time, and the bar that
-no other item can reach in it. Any item that changes joins the list. So if the best few on the list
-clear the bar, they are the best of all; if not, the list is drawn up again.
+A shortlist holds the items with the highest upper bounds over a coming stretch of time, and a
+cutoff that no other item can reach in it. Any item that changes joins the list. So if the best few
+on the list clear the cutoff, they are the best of all; if not, the list is rebuilt.
 """
 
 from collections.abc import Mapping
@@ -27,40 +27,41 @@ _SHORTEST_SPAN = 0.5
 class Shortlist:
     members: Ints
     # Every other item ranks below this while the shared inputs are in `ranges`. None: no other.
-    bar: SortKey | None
+    cutoff: SortKey | None
     ranges: Mapping[Expression, Range]
-    touches: int
+    touches: int  # how far into the log of changed items it has read
 
     def covers(self, common: Mapping[Expression, float]) -> bool:
         return all(low <= common[node] <= high for node, (low, high) in self.ranges.items())
 
     def proves(self, leaders: Scored, count: int) -> bool:
         """Whether its best `count` members are the best of all."""
-        return self.bar is None or (len(leaders) == count and leaders.sort_key(-1) <= self.bar)
+        cutoff = self.cutoff
+        return cutoff is None or (len(leaders) == count and leaders.sort_key(-1) <= cutoff)
 
-    def trimmed(self, live: LiveTallies, sample: ItemInputs, size: int) -> Self:
-        """The list without all but the `size` members that could get highest."""
-        if len(sample.items) <= size:
+    def trimmed(self, live: LiveTallies, copied: ItemInputs, size: int) -> Self:
+        """Keep the `size` members with the highest upper bounds, and set the cutoff to match."""
+        if len(copied.items) <= size:
             return self
-        ceilings = live.at_best(sample, self.ranges)
+        ceilings = live.upper_bounds(copied, self.ranges)
         rows = ceilings.best(size)
-        bar = ceilings.sort_key(int(rows[-1]))
-        return replace(self, members=ceilings.items[rows], bar=min(bar, self.bar or bar))
+        last = ceilings.sort_key(int(rows[-1]))
+        return replace(self, members=ceilings.items[rows], cutoff=min(last, self.cutoff or last))
 
 
 @dataclass
 class Tier:
-    """A list of a certain size. Its span in seconds shortens while bounds are too loose to use."""
+    """A shortlist's size, and how many seconds it lasts: fewer while its bounds are too loose."""
 
     size: int
     longest_span: float
     span: float
     shortlist: Shortlist | None = None
-    resting_until: float = -np.inf
+    disabled_until: float = -np.inf
 
 
 class Leaders:
-    """The leaders of a board or of one group: from a narrow list, drawn from a wide one."""
+    """Finds the best of a board or group from a narrow shortlist, drawn from a wide one."""
 
     NARROW, WIDE = 256, 16_384
 
@@ -72,7 +73,7 @@ class Leaders:
     def __call__(self, count: int) -> Scored:
         common = self._live.common()
         for tier in (self._narrow, self._wide):
-            if count > tier.size // 2 or common[NOW] < tier.resting_until:
+            if count > tier.size // 2 or common[NOW] < tier.disabled_until:
                 continue
             for afresh in (False, True):
                 shortlist = self._list(tier, common, afresh=afresh)
@@ -80,7 +81,7 @@ class Leaders:
                 if shortlist.proves(leaders, count):
                     return leaders
             if tier.span == _SHORTEST_SPAN:
-                tier.resting_until = common[NOW] + tier.longest_span / 10
+                tier.disabled_until = common[NOW] + tier.longest_span / 10
             tier.span = max(tier.span / 8, _SHORTEST_SPAN)
         return self._live.score(self.everything().members).leaders(count)
 
@@ -94,6 +95,7 @@ class Leaders:
     def _list(
         self, tier: Tier, common: Mapping[Expression, float], *, afresh: bool = False
     ) -> Shortlist:
+        """Bring a tier's shortlist up to date, rebuilding it if it has expired or if `afresh`."""
         shortlist = None if afresh or tier.shortlist is None else self._updated(tier.shortlist)
         if shortlist is not None and not shortlist.covers(common):
             shortlist, tier.span = None, min(2 * tier.span, tier.longest_span)
@@ -102,18 +104,18 @@ class Leaders:
         elif len(shortlist.members) <= 2 * tier.size:
             tier.shortlist = shortlist
             return shortlist
-        sample = self._live.sample(shortlist.members)
-        tier.shortlist = shortlist.trimmed(self._live, sample, tier.size)
+        copied = self._live.inputs_of(shortlist.members)
+        tier.shortlist = shortlist.trimmed(self._live, copied, tier.size)
         return tier.shortlist
 
     def _updated(self, shortlist: Shortlist) -> Shortlist | None:
-        """The list with every item that has changed since, unless those are too many to know."""
+        """Add the items that have changed since it was made. None if they are no longer known."""
         touched = self._live.touched_since(shortlist.touches)
         if touched is None or not len(touched):
             return None if touched is None else shortlist
         members = distinct(shortlist.members, touched)
         members = members[self._live.state.items.visible(members, self._group)]
-        return Shortlist(members, shortlist.bar, shortlist.ranges, self._live.touches)
+        return Shortlist(members, shortlist.cutoff, shortlist.ranges, self._live.touches)
 
     def _longlist(self, tier: Tier, common: Mapping[Expression, float]) -> Shortlist:
         """The items from which a tier's list is chosen, and the ranges over which it must hold."""
@@ -137,12 +139,12 @@ class Leaders:
         if self._live.touched_since(current.touches) is not None and current.covers(soon):
             self._list(tier, common)
             return None
-        if common[NOW] < tier.resting_until:
+        if common[NOW] < tier.disabled_until:
             return None
         tier.span = min(2 * tier.span, tier.longest_span)
         longlist = self._longlist(tier, common)
-        return longlist, self._live.sample(longlist.members)
+        return longlist, self._live.inputs_of(longlist.members)
 
-    def renew(self, longlist: Shortlist, sample: ItemInputs) -> None:
-        """This needs no lock: whatever changes meanwhile joins the list when it is next used."""
-        self._wide.shortlist = longlist.trimmed(self._live, sample, self._wide.size)
+    def renew(self, longlist: Shortlist, copied: ItemInputs) -> None:
+        """Finish what `renewal` began. It needs no lock: what changes meanwhile joins later."""
+        self._wide.shortlist = longlist.trimmed(self._live, copied, self._wide.size)

@@ -20,7 +20,7 @@ from hotrank.tally.tallies import Tallies
 
 
 class BoardSnapshot:
-    """Making one needs the board's lock, and only copies. Using it does not."""
+    """Copies a board, under its lock. The copy then gives tables or a `Log` without the lock."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class BoardSnapshot:
             codes = distinct(threads, state.items.answers(threads))
             rows = state.events.rows_of(codes)
             rows = np.sort(rows[rows < moment.rows])
-        self._events, self._heeded = state.events.at(rows), state.events.heeded(rows)
+        self._events, self._counted = state.events.at(rows), state.events.counted(rows)
         facts = state.items.facts
         exists = facts["item"].numbers(codes, moment.version) == 1
         self._codes = codes[exists | np.isin(codes, self._events.item, kind="table")]
@@ -75,7 +75,7 @@ class BoardSnapshot:
         given = np.asarray(self._facts["created"], float)
         if np.isnan(self._arrived).all():
             return given
-        first = self._events[self._heeded].first_times(self._codes.max() + 1)[self._codes]
+        first = self._events[self._counted].first_times(self._codes.max() + 1)[self._codes]
         return np.where(np.isnan(given) & ~(first <= self._arrived), self._arrived, given)
 
     def _texts(self, kind: str, codes: Ints) -> pl.Series:
@@ -86,16 +86,16 @@ class BoardSnapshot:
             found = pl.Series(texts[:], dtype=pl.String).gather(codes)
         return found.replace("", None)
 
-    def log(self, strangers: Sequence[str] = ()) -> tuple[Log, Ints, Ints]:
-        """The log, with some more items that have no events, and its items' codes and groups.
+    def log(self, unknown: Sequence[str] = ()) -> tuple[Log, Ints, Ints]:
+        """Build a `Log`. Returns it with the board's code and the group of each of its items.
 
-        The strangers' codes are -1, -2 and so on.
+        The `unknown` ids are added as items with no events, under the codes -1, -2 and so on.
         """
-        extra = pl.DataFrame({"item": strangers}, {"item": pl.String})
+        extra = pl.DataFrame({"item": unknown}, {"item": pl.String})
         table = pl.concat([self.item_table(), extra], how="diagonal")
         order = table["item"].arg_sort().to_numpy()
-        codes = np.append(self._codes, -1 - np.arange(len(strangers)))[order]
-        groups = np.pad(np.nan_to_num(np.asarray(self._facts["group"])), (0, len(strangers)))[order]
+        codes = np.append(self._codes, -1 - np.arange(len(unknown)))[order]
+        groups = np.pad(np.nan_to_num(np.asarray(self._facts["group"])), (0, len(unknown)))[order]
         log = assemble(self._raw(table[order], codes))
         if log.answers is None and self.schema.has_answers:
             log = replace(log, answers=NO_EVENTS, answer_votes=NO_EVENTS)
@@ -104,7 +104,7 @@ class BoardSnapshot:
         return log, codes[tops], groups[tops].astype(np.int64)
 
     def _raw(self, table: pl.DataFrame, codes: Ints) -> RawLog:
-        events = _with_rounds(self._events)[self._heeded]
+        events = _with_rounds(self._events)[self._counted]
         voters = events.columns()["viewer"]
         viewers = distinct(voters[voters != ANONYMOUS])
         viewer_ids = self._texts("viewer", viewers + 1).fill_null("")
@@ -135,7 +135,7 @@ def tallies_of_existing(log: Log, now: float) -> Tallies:
 
 
 def _with_rounds(events: Events) -> Events:
-    """Events that came after an imported log's rounds begin another whenever they repeat."""
+    """Number the rounds of events that came after an import: each repeat begins a new one."""
     if events.round is None:
         return events
     table = pl.DataFrame(events.columns(), nan_to_null=True)

@@ -35,7 +35,7 @@ from hotrank.tally.tallies import in_window
 # Events and items are worked through in pieces of this size, to stay within the cache.
 _PIECE = 2**16
 _TOUCHES_KEPT = 2**18
-# Items with few events often tie exactly, and a trace of rounding would part them.
+# Items with few events often tie exactly, so they are recounted to leave no rounding error.
 _FEW_EVENTS = 100
 
 
@@ -49,14 +49,17 @@ class ItemInputs:
 
 
 class LiveTallies:
-    """`bound` is the formula with each sum over all items made an input, like `now`."""
+    """Keeps each item's tallies, scores items from them, and logs which items have changed.
+
+    `source` is the formula. In `bound`, each sum over all items has become an input, like `now`.
+    """
 
     def __init__(self, state: BoardState, bound: Bound, older: "LiveTallies | None" = None) -> None:
-        """Whatever tallies `older` has are taken over; they must be up to date."""
+        """Reuse any tallies that `older` has, which must be up to date, and count the rest."""
         self.state, self.source = state, bound
         self._overall: dict[Expression, Expression] = {}
         seen: dict[int, Expression] = {}
-        self.bound = Bound(self._lifted(bound.score, seen), self._lifted(bound.key, seen))
+        self.bound = Bound(self._lift_totals(bound.score, seen), self._lift_totals(bound.key, seen))
         self.has_overall = bool(self._overall)
         self._shares = {node: GrowingArray(np.float64) for node in self._overall}
         self._totals: dict[Expression, float] = {}
@@ -70,20 +73,22 @@ class LiveTallies:
         self._now = state.now
         self._by_time, self._timed_rows = SortedIndex(), 0
         self._index_times()
-        # The items whose inputs have changed, in order, less the first `_forgotten`.
-        self._touched, self._forgotten, self._shared = GrowingArray(np.intp), 0, -1
+        # A log of the items whose inputs have changed. Its first `_forgotten` entries are dropped.
+        self._touched, self._forgotten = GrowingArray(np.intp), 0
+        self._totalled_at = -1  # `touches` when the totals were last brought up to date
         self._fill([running for tally, running in self._running.items() if tally not in kept])
 
-    def _lifted(self, node: Expression, seen: dict[int, Expression]) -> Expression:
+    def _lift_totals(self, node: Expression, seen: dict[int, Expression]) -> Expression:
+        """Replace each sum over all items with an input, and note in `_overall` what it sums."""
         if id(node) not in seen:
             lifted = node
             if isinstance(node, Apply):
-                parts = tuple(self._lifted(operand, seen) for operand in node.operands)
+                parts = tuple(self._lift_totals(operand, seen) for operand in node.operands)
                 lifted = replace(node, operands=parts)
             elif isinstance(node, Term):
-                lifted = replace(node, value=self._lifted(node.value, seen))
+                lifted = replace(node, value=self._lift_totals(node.value, seen))
             elif isinstance(node, Overall):
-                share = self._lifted(node.value, seen)
+                share = self._lift_totals(node.value, seen)
                 lifted = Given("total", f"overall {len(self._overall)}")
                 self._overall[lifted] = share
             seen[id(node)] = lifted
@@ -96,7 +101,7 @@ class LiveTallies:
         self._add_answers(tallies, np.flatnonzero(self.state.items.thread.values))
 
     def update(self, effect: Effect) -> None:
-        """Follow a write. `advance` comes next, since the write may have moved the time."""
+        """Apply a write. Call `advance` next, since the write may have moved the clock."""
         items, tallies = self.state.items, list(self._running.values())
         for running in tallies:
             running.reserve(len(items))
@@ -104,7 +109,7 @@ class LiveTallies:
         self._add(tallies, effect.added)
         if len(effect.withdrawn) or len(effect.stale):
             stale = (self._withdraw(effect.withdrawn), effect.stale, items.tops(effect.stale))
-            self._retake(distinct(*stale))
+            self._recount(distinct(*stale))
         self._touch(effect.edited)
 
     def advance(self) -> None:
@@ -117,16 +122,16 @@ class LiveTallies:
         state = self.state
         stale = [state.items.tops(self._answers_leaving(then, now))]
         for window in self._windows:
-            rows = self._dated(then - window, now - window)
+            rows = self._rows_in(then - window, now - window)
             if len(rows := rows[state.events.stands.values[rows]]):
                 streams = self._streams(rows)
                 for tally, running in self._running.items():
                     if isinstance(tally, Sum) and tally.window == window:
                         stale.append(self._subtract(running, streams.get(tally.stream)))
         self._now = now
-        self._retake(distinct(*stale))
+        self._recount(distinct(*stale))
 
-    def _dated(self, after: float, upto: float) -> Ints:
+    def _rows_in(self, after: float, upto: float) -> Ints:
         times, rows = self._by_time.between(np.array([after]), np.array([upto]))
         return rows[times > after]
 
@@ -140,7 +145,7 @@ class LiveTallies:
 
     def leaving(self, then: float, now: float) -> Ints:
         """The items with an event or answer that leaves a window between two instants."""
-        rows = distinct(*(self._dated(then - window, now - window) for window in self._windows))
+        rows = distinct(*(self._rows_in(then - window, now - window) for window in self._windows))
         return distinct(self.state.events.column("item")[rows], self._answers_leaving(then, now))
 
     def _index_times(self) -> None:
@@ -174,7 +179,7 @@ class LiveTallies:
         self._touch(*(events.item for events in streams.values()))
 
     def _withdraw(self, rows: Ints) -> Ints:
-        """Returns the items that must be tallied again."""
+        """Subtract events that no longer stand. Returns the items to recount."""
         streams = self._streams(rows) if len(rows) else {}
         stale = (
             self._subtract(running, in_window(streams[tally.stream], tally, self._now))
@@ -184,7 +189,7 @@ class LiveTallies:
         return distinct(*stale)
 
     def _subtract(self, running: Running, events: Events | None) -> Ints:
-        """Returns the items that must be tallied again, and those for which that is cheap."""
+        """Subtract from one tally. Returns the items to recount, to be rid of rounding errors."""
         if not events:
             return NO_CODES
         self._touch(events.item)
@@ -194,7 +199,7 @@ class LiveTallies:
         is_small = self.state.items.event_count.values[events.item] <= _FEW_EVENTS
         return np.append(in_doubt, events.item[is_small])
 
-    def _retake(self, items: Ints) -> None:
+    def _recount(self, items: Ints) -> None:
         """Tally some items again, from the events that stand on them and on their answers."""
         if not len(items):
             return
@@ -221,19 +226,19 @@ class LiveTallies:
         return self._forgotten + len(self._touched)
 
     def touched_since(self, touches: int) -> Ints | None:
-        """The items that have changed since there were that many touches, if still known."""
+        """The items changed since `touches` was read, or None if the log has dropped them."""
         skipped = touches - self._forgotten
         return self._touched.values[skipped:] if skipped >= 0 else None
 
-    def sample(self, items: Ints) -> ItemInputs:
+    def inputs_of(self, items: Ints) -> ItemInputs:
         inputs: dict[Expression, Floats] = {
             tally: running.values(items) for tally, running in self._running.items()
         }
         for node in self._given:
-            inputs[node] = self._given_to(items, node)
+            inputs[node] = self._given_values(items, node)
         return ItemInputs(items, self.state.items.group.values[items], inputs)
 
-    def _given_to(self, items: Ints, node: Given) -> Floats:
+    def _given_values(self, items: Ints, node: Given) -> Floats:
         if node.kind == "created":
             return self.state.items.created.values[items]
         fact = self.state.items.facts.get(node.name)
@@ -243,14 +248,14 @@ class LiveTallies:
         """The inputs that all items share: the time, and any sums over all items."""
         if not self._overall:
             return {NOW: self._now}
-        ranked, touched = self.state.items.ranked.values, self.touched_since(self._shared)
-        self._shared = self.touches
+        ranked, touched = self.state.items.ranked.values, self.touched_since(self._totalled_at)
+        self._totalled_at = self.touches
         values: dict[Expression, float] = {NOW: self._now}
         for node, share in self._overall.items():
             drifts = any(part in values for part in walk(share) if isinstance(part, Now | Given))
             items = np.arange(len(ranked)) if drifts or touched is None else touched
             if len(items):
-                inputs: dict[Expression, Value] = {**self.sample(items).inputs, **values}
+                inputs: dict[Expression, Value] = {**self.inputs_of(items).inputs, **values}
                 shares = self._shares[node]
                 shares.grow(len(ranked))
                 evaluate = Evaluator(inputs.__getitem__, len(items))
@@ -260,28 +265,28 @@ class LiveTallies:
         return values
 
     def score(self, items: Ints) -> Scored:
-        return self.scored(self.sample(items), self.common())
+        return self.scored(self.inputs_of(items), self.common())
 
     def scored(
-        self, sample: ItemInputs, common: Mapping[Expression, float], bound: Bound | None = None
+        self, copied: ItemInputs, common: Mapping[Expression, float], bound: Bound | None = None
     ) -> Scored:
         bound = bound or self.bound
-        inputs: dict[Expression, Value] = {**sample.inputs, **common}
-        evaluate = Evaluator(inputs.__getitem__, len(sample.items))
+        inputs: dict[Expression, Value] = {**copied.inputs, **common}
+        evaluate = Evaluator(inputs.__getitem__, len(copied.items))
         score = evaluate.column(bound.score)
         key = score if bound.key is bound.score else evaluate.column(bound.key)
-        return self._scored(sample, score, key)
+        return self._scored(copied, score, key)
 
-    def at_best(self, sample: ItemInputs, ranges: Mapping[Expression, Range]) -> Scored:
+    def upper_bounds(self, copied: ItemInputs, ranges: Mapping[Expression, Range]) -> Scored:
         """The items, each with the highest key that it can have within the ranges."""
-        keys = np.empty(len(sample.items))
+        keys = np.empty(len(copied.items))
         for start in range(0, len(keys), _PIECE // 4):
             piece = slice(start, start + _PIECE // 4)
-            inputs = {node: values[piece] for node, values in sample.inputs.items()}
+            inputs = {node: values[piece] for node, values in copied.inputs.items()}
             keys[piece] = ceiling(self.bound.key, {**inputs, **ranges})
-        return self._scored(sample, keys, keys)
+        return self._scored(copied, keys, keys)
 
-    def _scored(self, sample: ItemInputs, score: Floats, key: Floats) -> Scored:
-        scores = self.state.method.with_ties(Scores(score, key), sample.inputs.__getitem__)
+    def _scored(self, copied: ItemInputs, score: Floats, key: Floats) -> Scored:
+        scores = self.state.method.with_ties(Scores(score, key), copied.inputs.__getitem__)
         ids = self.state.names["item"].texts
-        return Scored(sample.items, scores, sample.group, ids.__getitem__)
+        return Scored(copied.items, scores, copied.group, ids.__getitem__)

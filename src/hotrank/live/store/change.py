@@ -45,7 +45,7 @@ class NewNames(msgspec.Struct, array_like=True):
 
 
 class Edits(msgspec.Struct, array_like=True):
-    """Values given to one fact about items, each with its item's code and the board's version."""
+    """New values for one field of items, each with its item's code and the board's version."""
 
     items: bytes
     versions: bytes
@@ -93,7 +93,7 @@ class Change(msgspec.Struct, omit_defaults=True):
 
 
 def split(change: Change, rows: int) -> Iterator[Change]:
-    """A large change as one without its events, and then the events, so many at a time."""
+    """Split a large change into one without its events, and then events `rows` at a time."""
     first = change.events["item"].start if change.events else change.rows
     if change.rows - first <= rows:
         yield change
@@ -106,7 +106,7 @@ def split(change: Change, rows: int) -> Iterator[Change]:
 
 
 def merge(changes: Sequence[Change]) -> Change:
-    """One change that does what these consecutive ones do."""
+    """Combine consecutive changes into one with the same effect."""
     last = changes[-1]
     digests = [change.digests for change in changes if change.digests]
     return Change(

@@ -38,7 +38,7 @@ class Journal(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def be_patient(self) -> None:  # noqa: B027 (only a server has time limits)
+    def lift_time_limit(self) -> None:  # noqa: B027 (only a server has time limits)
         """Let this transaction take as long as it needs."""
 
     def purge(self) -> None:  # noqa: B027 (a database server looks after its own files)
@@ -90,14 +90,14 @@ class Journal(ABC):
         return int(self.run("SELECT coalesce(max(seq), 0) FROM hotrank_journal")[0][0])
 
     def since(self, seq: int) -> Iterator[tuple[int, str, Change]]:
-        """Merging only ever moves a change later, so paging passes none by."""
+        """Read the entries after `seq`. Merging only moves a change later, so paging skips none."""
         query = "SELECT seq, board, change FROM hotrank_journal WHERE seq > ? ORDER BY seq LIMIT ?"
         while page := self.run(query, seq, _PAGE):
             yield from ((number, board, Change.decode(body)) for number, board, body in page)
             seq = page[-1][0]
 
     def append(self, seq: int, board: str, change: Change) -> int:
-        """Store a change after the entry `seq`. Returns the number of what is then the last."""
+        """Store a change after the entry `seq`. Returns the new last sequence number."""
         for part in split(change, _ENTRY_EVENTS):
             seq += 1
             entry = (seq, board, part.rows, part.viewers, part.encode())
@@ -107,6 +107,7 @@ class Journal(ABC):
         return seq
 
     def _snapshot(self, board: str) -> None:
+        """Merge a board's latest entries into a few large ones, which load faster."""
         query = "SELECT seq, length(change) FROM hotrank_journal WHERE board = ? ORDER BY seq DESC"
         run: list[int] = []
         room = SNAPSHOT_BYTES

@@ -9,7 +9,7 @@ from hotrank.live.errors import StorageError
 from hotrank.live.store.journal import Journal
 
 # A server that has gone silent is given up on within seconds, unless the URL says otherwise.
-_PATIENCE = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
+_TIMEOUTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
 _SETTINGS = """
     SET lock_timeout = '20s';
     -- A frozen replica must not keep the lock from the others.
@@ -33,7 +33,7 @@ class PostgresJournal(Journal):
             raise InputError(
                 f"{Option('db')}: write it as postgresql://USER@HOST:PORT/DATABASE."
             ) from None
-        defaults = {name: value for name, value in _PATIENCE.items() if name not in given}
+        defaults = {name: value for name, value in _TIMEOUTS.items() if name not in given}
         self._conninfo = psycopg.conninfo.make_conninfo(url, **defaults)
         self._connection: psycopg.Connection | None = None
         try:
@@ -57,7 +57,7 @@ class PostgresJournal(Journal):
             self.close()
             raise StorageError(f"PostgreSQL failed: {str(error).splitlines()[0]}.") from error
 
-    def be_patient(self) -> None:
+    def lift_time_limit(self) -> None:
         self.run("SET LOCAL idle_in_transaction_session_timeout = 0")
 
     def roll_back(self) -> None:

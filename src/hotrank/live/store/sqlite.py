@@ -21,7 +21,7 @@ class SqliteJournal(Journal):
         with ExitStack() as opened:
             try:
                 if path is not None and not read_only:
-                    opened.enter_context(closing(_claim(path)))
+                    opened.enter_context(closing(_lock_file(path)))
                 mode = "ro" if read_only else "rwc"
                 uri = ":memory:" if path is None else f"{path.resolve().as_uri()}?mode={mode}"
                 self._connection = opened.enter_context(closing(_connect(uri)))
@@ -55,8 +55,8 @@ def _connect(uri: str, timeout: float = 5.0) -> sqlite3.Connection:
     )
 
 
-def _claim(path: Path) -> sqlite3.Connection:
-    """Lock a file beside the database, which others may then still read. The lock dies with us."""
+def _lock_file(path: Path) -> sqlite3.Connection:
+    """Keep other writers out until this process ends. Readers never see this separate file."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():

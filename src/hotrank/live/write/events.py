@@ -1,4 +1,4 @@
-"""Checking batches of events, and passing over those whose ids have been seen."""
+"""Checking batches of events, and skipping those whose ids have been seen before."""
 
 import math
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ class EventIntake:
         self._ratings = pending.state.events.ratings
 
     def add(self, batches: Sequence[Sequence[Event]]) -> list[Receipt | InputError]:
-        """Take each batch whole or not at all."""
+        """Add each batch to the write, whole or not at all. Returns a receipt or error for each."""
         checked = [self._checked(batch) for batch in batches]
         valid = [rows for rows in checked if not isinstance(rows, InputError)]
         seen = self._stored([row.digest for rows in valid for row in rows if row.digest])
@@ -117,7 +117,7 @@ class EventIntake:
         return name
 
     def _stored(self, digests: list[bytes]) -> set[bytes]:
-        """Among these digests, at least those that the board already has."""
+        """Find which of these digests the board has. The result may hold others too."""
         if not digests:
             return set()
         keys = np.sort(np.frombuffer(b"".join(digests), DIGEST)["key"])

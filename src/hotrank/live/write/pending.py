@@ -1,4 +1,4 @@
-"""A change in the making. It is checked against the board, which it does not yet alter."""
+"""Building the `Change` for one write, without altering the board."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -16,7 +16,7 @@ from hotrank.methods.base import Method
 
 
 class PendingWrite:
-    """`now` is when the write arrived."""
+    """Checks what a write adds against the board, and collects it. `now` is when it arrived."""
 
     def __init__(self, state: BoardState, now: float) -> None:
         self.state, self.now = state, max(now, state.now)
@@ -33,7 +33,7 @@ class PendingWrite:
         return change if change.settings or change.events or change.facts or change.erased else None
 
     def codes(self, kind: str, texts: Iterable[str]) -> list[int]:
-        """Each text's code, which may be a new one. That of "" is 0."""
+        """Look up the code of each text, and give new texts new codes. That of "" is 0."""
         names, new = self.state.names[kind], self._new[kind]
         known, start = names.codes.get, len(names)
         return [
@@ -92,7 +92,7 @@ class PendingWrite:
             change.digests = Run(stored.digest_count, digests)
 
     def put_facts(self, facts: Mapping[str, Mapping[int, Cell]]) -> None:
-        """Give items values, by fact and item code. Any that they already have are left out."""
+        """Set items' fields, given by name and item code. Unchanged values are not stored."""
         items = self.state.items
         if len(facts.keys() | items.facts.keys()) > MAX_ATTRIBUTES + len(OWN_FACTS):
             raise InputError(f"A board's items can have at most {MAX_ATTRIBUTES} attributes.")

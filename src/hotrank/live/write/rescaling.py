@@ -8,25 +8,25 @@ from hotrank.live.write.pending import PendingWrite
 from hotrank.log.feedback import RATING
 
 # With fewer ratings, a scale is only a guess.
-ESTABLISHED = 30
-# For this many seconds after its first rating, a board may be taking in a log, in any order.
-LOADING = 3600.0
+_MIN_RATINGS = 30
+# For this many seconds after its first rating, a board may be loading a log, in any order.
+_LOADING = 3600.0
 
 
 def refuse_rescaling(pending: PendingWrite, ratings: Floats, *, dated: bool) -> None:
-    """One slip must not change what every other rating means.
+    """Refuse ratings that would widen the inferred scale, and so change what all others mean.
 
-    A log that is being loaded is told from a slip by its dates, or else by having no gap: a 6
-    after ratings of 1 to 5 goes on with the scale, and a 10 alone does not.
+    A log that is being loaded may widen it. That is told from a mistake by its dates, or else by
+    having no gap: a 6 after ratings of 1 to 5 continues the scale, and a 10 alone does not.
     """
     state, scale = pending.state, pending.state.schema.feedback.scale
     code = state.names["action"].codes.get(RATING.name, 0)
-    if scale is None or state.events.action_counts[code] < ESTABLISHED:
+    if scale is None or state.events.action_counts[code] < _MIN_RATINGS:
         return
     beyond = np.maximum(scale.low - ratings, ratings - scale.high)
     if not (outside := beyond > 0).any():
         return
-    if pending.now < state.events.first_rated + LOADING and (dated or beyond[outside].min() <= 1):
+    if pending.now < state.events.first_rated + _LOADING and (dated or beyond[outside].min() <= 1):
         return
     wider = state.meaning.scale_for(np.append(state.events.ratings, ratings))
     raise InputError(

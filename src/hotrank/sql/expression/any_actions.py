@@ -24,7 +24,7 @@ class TwoValued(Sum):
     """1 if the table holds at most one kind of yes and one kind of no, else 0."""
 
 
-class _OpenBinder(Binder):
+class _AnyActionsBinder(Binder):
     def _over_levels(self, of: ast.expr) -> Expression:
         return super()._over_levels(of) if self._feedback.scale else OverKinds(self._measure(of))
 
@@ -33,7 +33,7 @@ def bind_for_any_actions(formula: Formula, schema: Schema) -> Bound:
     """The formula for a table that holds any of the schema's actions."""
     few = replace(schema, feedback=replace(schema.feedback, present=frozenset()))
     one, other = (
-        _OpenBinder(formula.program, each, formula.numbers).bound() for each in (few, schema)
+        _AnyActionsBinder(formula.program, each, formula.numbers).bound() for each in (few, schema)
     )
     score = _either(one.score, other.score)
     return Bound(score, score if other.key is other.score else _either(one.key, other.key))

@@ -1,6 +1,6 @@
 """The operations of the language, in SQL.
 
-They mean what they do in `language.arithmetic`. A guard against dividing by 0, overflow or
+They mean what they do in `formula.evaluate`. A guard against dividing by 0, overflow or
 underflow is written only where the spans of the operands allow that to happen.
 """
 
@@ -16,11 +16,11 @@ from hotrank.formula.evaluate import LARGEST_EXPONENT, LARGEST_POWER, SMALLEST_E
 from hotrank.sql.dialects import Dialect, Node
 from hotrank.sql.expression.spans import HUGE, TINY, TRUTH, Span
 
-_TIGHTNESS: dict[type[Node], int] = {exp.Add: 1, exp.Sub: 1, exp.Var: 1, exp.Mul: 2, exp.Div: 2}
+_PRECEDENCE: dict[type[Node], int] = {exp.Add: 1, exp.Sub: 1, exp.Var: 1, exp.Mul: 2, exp.Div: 2}
 _SIGNS: dict[str, type[Node]] = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div}
 _COMPARISONS: dict[str, type[Node]] = {"<": exp.LT, "<=": exp.LTE, "==": exp.EQ}
 _MIRRORED: dict[type[Node], type[Node]] = {exp.LT: exp.GT, exp.LTE: exp.GTE, exp.EQ: exp.EQ}
-# Below this a double is 0; above the other, it is a whole number.
+# A double is taken for 0 below the first, and is always a whole number above the second.
 _VANISHING, _WHOLE = 1e-320, 2.0**52
 
 
@@ -50,7 +50,7 @@ class SqlValue:
 
 
 class Arithmetic:
-    """`share` turns a value into one that is short enough to repeat."""
+    """Builds guarded SQL for each operation. `share` names a long value, so it can be repeated."""
 
     def __init__(self, dialect: Dialect, share: Callable[[SqlValue], SqlValue]) -> None:
         self._dialect, self._share = dialect, share
@@ -74,8 +74,8 @@ class Arithmetic:
         }
 
     def number(self, value: float) -> SqlValue:
-        held = max(-HUGE, min(float(value), HUGE)) if abs(value) >= sys.float_info.min else 0.0
-        return SqlValue(self._dialect.number(held), Span.of(held), is_double=False)
+        clamped = max(-HUGE, min(float(value), HUGE)) if abs(value) >= sys.float_info.min else 0.0
+        return SqlValue(self._dialect.number(clamped), Span.of(clamped), is_double=False)
 
     def add(self, left: SqlValue, right: SqlValue) -> SqlValue:
         if (right.constant or 0) < 0:
@@ -110,13 +110,13 @@ class Arithmetic:
                 return [self._infix("*", roots[0], roots[1], span), root]
             return [roots[0], self._infix("*", root, roots[1], span)]
 
-        result = self._unchecked(sign, left, right, span.held())
+        result = self._unchecked(sign, left, right, span.clamped())
         if overflows:
-            held = self.number(HUGE)
+            clamped = self.number(HUGE)
             if sign == "/" or span.low < 0:
                 signs = self.multiply(self.sign(left), self.sign(right))
-                held = self._infix("*", signs, held, span.held())
-            result = self.choose(self.compare("<", *reversed(sides(HUGE))), held, result)
+                clamped = self._infix("*", signs, clamped, span.clamped())
+            result = self.choose(self.compare("<", *reversed(sides(HUGE))), clamped, result)
         if underflows:
             result = self.choose(self.compare("<", *sides(TINY)), self.number(0), result)
             result = replace(result, span=replace(result.span, grain=TINY / 2))
@@ -131,12 +131,12 @@ class Arithmetic:
     def _infix(self, sign: str, left: SqlValue, right: SqlValue, span: Span) -> SqlValue:
         if not (left.is_double or right.is_double):
             left, right = (left, _doubled(right)) if left.constant else (_doubled(left), right)
-        tightness = _TIGHTNESS[_SIGNS[sign]]
+        precedence = _PRECEDENCE[_SIGNS[sign]]
         node = _SIGNS[sign](
-            this=_bracketed(left.sql, tightness), expression=_bracketed(right.sql, tightness + 1)
+            this=_bracketed(left.sql, precedence), expression=_bracketed(right.sql, precedence + 1)
         )
         if sign == "/":
-            # Said to divide as this database does, it is written with no further cast or guard.
+            # Mark it as this dialect's own division, or SQLGlot would add a cast or a guard.
             native = self._dialect.parse("a / b").args
             node.args.update(typed=native.get("typed"), safe=native.get("safe"))
         return SqlValue(node, span)
@@ -213,9 +213,9 @@ class Arithmetic:
     def exp(self, value: SqlValue) -> SqlValue:
         fades = value.span.low <= SMALLEST_EXPONENT
         value = self._share(value) if fades else value
-        held = self.least(value, self.number(LARGEST_EXPONENT))
-        span = held.span.through(lambda end: math.exp(max(end, SMALLEST_EXPONENT)), 0.0)
-        result = SqlValue(_call("EXP", held.double), span)
+        clamped = self.least(value, self.number(LARGEST_EXPONENT))
+        span = clamped.span.through(lambda end: math.exp(max(end, SMALLEST_EXPONENT)), 0.0)
+        result = SqlValue(_call("EXP", clamped.double), span)
         if not fades:
             return result
         test = self.compare("<", self.number(SMALLEST_EXPONENT), value)
@@ -273,5 +273,5 @@ def _doubled(value: SqlValue) -> SqlValue:
     return SqlValue(value.double, value.span)
 
 
-def _bracketed(node: Node, tightness: int) -> Node:
-    return exp.Paren(this=node) if _TIGHTNESS.get(type(node), 3) < tightness else node
+def _bracketed(node: Node, precedence: int) -> Node:
+    return exp.Paren(this=node) if _PRECEDENCE.get(type(node), 3) < precedence else node

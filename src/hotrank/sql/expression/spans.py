@@ -1,4 +1,4 @@
-"""Range analysis: what a value could be, which tells the guards that it needs from the rest."""
+"""Interval analysis: the values that an expression can take, and so the guards that it needs."""
 
 import math
 from collections.abc import Callable
@@ -70,7 +70,7 @@ class Span:
         high = most if self.high > 0 else -least if self.high < 0 else 0.0
         return Span(low, high, least)
 
-    def held(self) -> "Span":
+    def clamped(self) -> "Span":
         """The span once its largest values are cut to HUGE."""
         low, high = (max(-HUGE, min(end, HUGE)) for end in (self.low, self.high))
         return Span(low, high, min(self.grain, HUGE))

@@ -28,14 +28,14 @@ _ROW_COLUMNS = (
     *("item", "viewer", "action", "rating", "time", "arrival", "origin", "earliest"),
     *("created", "now", "score", "sort_key", "place"),
 )
-# The stock formulas' terms are keywords nowhere. Nor is any name that ends as ours do.
+# These need no quotes: no database reserves a stock term, or a name with one of our endings.
 _PLAIN = {
     *STOCK_TERMS.terms,
     *(term for formula in (*BEST, *HOT) for term in formula.program.terms if term != "key"),
 }
 _OUR_ENDING = re.compile(r"[a-z]\w*_(\d\w*|part|sum|latest|amount|anchor|overall|valued)", re.ASCII)
 
-# Gives an input's value, given the name to call it by.
+# Gives the SQL for one of a formula's inputs, from the input and a name for its column.
 Inputs = Callable[[Input, str], SqlValue]
 
 
@@ -58,15 +58,15 @@ class Aliases:
         return exp.Column(this=exp.to_identifier(name) if is_plain else dialect.quoted(name))
 
 
-def remark(text: str) -> str:
-    """Text that is safe in a comment, and from drivers that look for placeholders or ends."""
+def comment_text(text: str) -> str:
+    """Make text safe in a comment, even from drivers that look for placeholders or semicolons."""
     return " ".join(re.sub(r"[^\w’,.=()^<>+-]+", " ", text.replace("'", "’")).split())
 
 
 def named(node: Node, column: exp.Column | str, meaning: str = "") -> Node:
     name = exp.to_identifier(column) if isinstance(column, str) else column.this
     alias = exp.Alias(this=node, alias=name.copy())
-    alias.add_comments([remark(meaning)] if meaning else None)
+    alias.add_comments([comment_text(meaning)] if meaning else None)
     return alias
 
 
@@ -116,7 +116,7 @@ class Steps:
                 if operation == "-" and list(map(type, operands)) == [Now, Latest]:
                     # No event that stands is later than now, and knowing it spares many guards.
                     return replace(result, span=replace(result.span, low=0.0))
-                return self.held(result, 1e3 * HUGE)
+                return self.clamped(result, 1e3 * HUGE)
             case Term() | Overall():
                 if node not in self._known:
                     self._known[node] = self._term(node)
@@ -126,7 +126,7 @@ class Steps:
                 return self._inputs(node, f"{self._within[-1]}_{ending}")
 
     def _positive_power(self, base: Term, node: Expression) -> SqlValue | None:
-        """The node, if it is a fixed power of `base`, in a branch where that is above 0."""
+        """Compile `base ^ constant` in a branch where `base` > 0. None for any other node."""
         match node:
             case Apply("^", (raised, Number() as exponent)) if raised == base:
                 value = self.value(base)
@@ -137,7 +137,7 @@ class Steps:
 
     def _term(self, node: Term | Overall) -> SqlValue:
         if isinstance(node, Overall):
-            part = self.held(self.value(node.value))
+            part = self.clamped(self.value(node.value))
             total = self._dialect.parse("SUM(_part) OVER ()", part=part.double)
             return self.column(SqlValue(total, part.span.summed()), f"{self._within[-1]}_overall")
         if not isinstance(node.value, Apply | Number | Term | Overall):
@@ -150,8 +150,8 @@ class Steps:
             return self.value(node.value)
         return self.column(value, node.name, node.meaning)
 
-    def held(self, value: SqlValue, limit: float = HUGE * 1e-14) -> SqlValue:
-        """A value within a limit; by default, one that lets any number of them be summed."""
+    def clamped(self, value: SqlValue, limit: float = HUGE * 1e-14) -> SqlValue:
+        """Clamp a value to ±limit. The default leaves room to sum any number of them."""
         number = self.arithmetic.number
         if value.span.largest <= limit:
             return value

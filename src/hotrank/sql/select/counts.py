@@ -34,7 +34,7 @@ class CountsSelect(ItemSelect):
         return total
 
     def _parts(self, tally: Tally) -> Iterator[tuple[float, SqlValue]]:
-        """Each count that the tally adds up, after its weight."""
+        """The weight and the count of each term in the tally's sum."""
         measure, codes = tally.measure, self.layout.feedback.codes
         for count in self.layout.counts:
             if count.mean and not isinstance(measure.rating, Number):
@@ -47,7 +47,7 @@ class CountsSelect(ItemSelect):
                 yield weight, self._column(count)
 
     def _column(self, count: CountColumn) -> SqlValue:
-        """A count is never below 0, so of net votes this is the part with the count's sign."""
+        """Read a count. Net votes may be negative, so take the part with the count's sign."""
         if (count.header, count.sign) not in self._read:
             column = self.layout.table.column(count.header)
             name = count.action if count.action == count.header else count_key(count.action)
@@ -59,8 +59,8 @@ class CountsSelect(ItemSelect):
 
     def write(self, chain: Chain) -> str:
         layout = self.layout
-        item = self.own(layout.item_columns["item"])
-        query = self._select(item).from_(self._home("item").node())
+        item = self._item_column(layout.item_columns["item"])
+        query = self._select(item).from_(self._table_of("item").node())
         query = query.where(self.is_top(), self._recent())
         if layout.items is not layout.table:
             same = self.dialect.same(layout.table.column(layout.columns["item"]), item)

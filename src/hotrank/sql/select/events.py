@@ -20,7 +20,7 @@ _RATING = SqlValue(exp.column("rating"), spans.RATING)
 class EventsSelect(ItemSelect):
     def __init__(self, dialect: Dialect, layout: SqlLayout, plan: Plan) -> None:
         super().__init__(dialect, layout, plan)
-        self._each = Steps(dialect, self.names, lambda *_: _RATING)
+        self._per_row = Steps(dialect, self.names, lambda *_: _RATING)
         self._settled = SettledEvents(self)
         self._of_item: list[Node] = []
         self._of_site: list[Node] = []
@@ -36,7 +36,7 @@ class EventsSelect(ItemSelect):
         return SqlValue(column, span | spans.Span.of(0))
 
     def _aggregate(self, tally: Tally, name: str) -> tuple[Node, spans.Span]:
-        parse, arithmetic = self.dialect.parse, self._each.arithmetic
+        parse, arithmetic = self.dialect.parse, self._per_row.arithmetic
         if isinstance(tally, TwoValued):
             return self._two_valued(), spans.TRUTH
         if isinstance(tally, OverKinds):
@@ -54,16 +54,16 @@ class EventsSelect(ItemSelect):
             start = arithmetic.subtract(_NOW, arithmetic.number(tally.window))
             inside = arithmetic.compare("<", start, _TIME)
             amount = arithmetic.choose(inside, amount, arithmetic.number(0))
-        amount = self._each.held(amount)
+        amount = self._per_row.clamped(amount)
         return parse("SUM(_amount)", amount=amount.sql), amount.span.summed()
 
     def _amount(self, measure: Measure, stream: Stream | None) -> SqlValue:
         """What one event adds. It is 0 for an event that does not stand, whose action is NULL."""
-        feedback, arithmetic = self.layout.feedback, self._each.arithmetic
+        feedback, arithmetic = self.layout.feedback, self._per_row.arithmetic
         names = ["approval"] if stream == "answers" else [action.name for action in feedback.used]
         values = {name: arithmetic.number(measure.actions[feedback.codes[name]]) for name in names}
         if feedback.scale and stream != "answers" and measure.rating != Number(0.0):
-            values[RATING.name] = self._each.value(measure.rating)
+            values[RATING.name] = self._per_row.value(measure.rating)
         values = {name: value for name, value in values.items() if value.constant != 0}
         span = spans.Span.of(0)
         for value in values.values():
@@ -80,7 +80,7 @@ class EventsSelect(ItemSelect):
         return self.dialect.parse("MAX(CASE WHEN _amount <> 0 THEN time END)", amount=amount.sql)
 
     def _items_latest(self, amount: SqlValue) -> Node:
-        """The same, on each of the item's rows."""
+        """`_latest` as a window function, which puts it on each of the item's rows."""
         window: Node = exp.Window(this=self._latest(amount))
         if self.dialect.rescans_windows:
             newest = "FIRST_VALUE(time) OVER (ORDER BY _amount = 0, time DESC)"
@@ -90,12 +90,13 @@ class EventsSelect(ItemSelect):
 
     def _decayed(self, tally: Sum, rate: float, name: str) -> SqlValue:
         """An event's amount, faded from its own time to that of its item's latest."""
-        key, arithmetic = Latest(tally.measure, tally.stream), self._each.arithmetic
+        key, arithmetic = Latest(tally.measure, tally.stream), self._per_row.arithmetic
         if key not in self._anchors:
             stem = name.removesuffix("_sum")
-            amount = self._each.column(self._amount(tally.measure, tally.stream), f"{stem}_amount")
+            amount = self._amount(tally.measure, tally.stream)
+            amount = self._per_row.column(amount, f"{stem}_amount")
             anchor = SqlValue(self._or_zero(self._items_latest(amount)), spans.TIME)
-            self._anchors[key] = amount, self._each.column(anchor, f"{stem}_anchor")
+            self._anchors[key] = amount, self._per_row.column(anchor, f"{stem}_anchor")
         amount, anchor = self._anchors[key]
         ago = arithmetic.least(arithmetic.subtract(_TIME, anchor), arithmetic.number(0))
         fading = arithmetic.exp(arithmetic.multiply(arithmetic.number(rate), ago))
@@ -121,7 +122,7 @@ class EventsSelect(ItemSelect):
         source = self._settled.settle(chain, events)
         if self.plan.threaded and self.layout.items:
             source = self._settled.credit(chain, source, self.layout.items)
-        query = self._joined(self._tallies(chain, chain.extend(source, self._each, "weighed")))
+        query = self._joined(self._tallies(chain, chain.extend(source, self._per_row, "weighed")))
         if self._of_site:
             kinds = self.dialect.parse(f"(SELECT DISTINCT action FROM {events}) AS kinds")
             site = chain.add(chain.name("site"), exp.select(*self._of_site).from_(kinds))
@@ -144,7 +145,7 @@ class EventsSelect(ItemSelect):
         earliest = [exp.column("earliest", "t")] if "time" in self.layout.columns else []
         if items is None:
             return self._select(tallied, *earliest).from_(f"{tallies} AS t")
-        item = self.own(self.layout.item_columns["item"])
+        item = self._item_column(self.layout.item_columns["item"])
         query = self._select(item, *earliest).from_(items.node())
         query = query.join(f"{tallies} AS t", on=self.dialect.same(tallied, item), join_type="left")
         return query.where(self.is_top(), self._recent())

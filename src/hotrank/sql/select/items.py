@@ -19,7 +19,7 @@ from hotrank.sql.tables import SqlTable
 
 @dataclass(frozen=True)
 class Plan:
-    """Both `now` and `max_age` are in seconds. Without `now`, the database's clock is used."""
+    """How to write the query. Times are in seconds; with no `now`, it uses the database's clock."""
 
     times: Times
     now: float | None
@@ -62,15 +62,15 @@ class ItemSelect(ABC):
 
     def _given(self, node: Given) -> SqlValue:
         if node.kind == "attribute":
-            return self._number(self.own(node.name), node.name, spans.ATTRIBUTE)
+            return self._number(self._item_column(node.name), node.name, spans.ATTRIBUTE)
         if node.name == "updated":
             return self._add(self._or_zero(self.item_time("updated")), "updated_latest", spans.TIME)
-        column = self.own(self.layout.item_columns[node.name])
+        column = self._item_column(self.layout.item_columns[node.name])
         span = spans.COUNT | -spans.COUNT if node.name == "answer_score" else spans.COUNT
         return self._number(column, node.name, span)
 
     def _number(self, column: Node, name: str, span: spans.Span) -> SqlValue:
-        """A blank is 0. So is a count that has gone negative, which must not stop the query."""
+        """Read a column as a number. A blank or a negative count is 0, and not an error."""
         raw = SqlValue(self._or_zero(exp.cast(column, "DOUBLE")), span | -span)
         if span.low == 0:
             raw = self.steps.arithmetic.greatest(raw, self.steps.arithmetic.number(0))
@@ -85,23 +85,23 @@ class ItemSelect(ABC):
         return exp.Coalesce(this=nodes[0], expressions=[*nodes[1:], self.dialect.number(0.0)])
 
     def carry(self, header: str) -> Node:
-        """An item's own column as it is, for the last SELECT to use."""
-        return self._add(self.own(header), "group_part", spans.TRUTH).sql
+        """Pass an item's column through unchanged, for the last SELECT to use."""
+        return self._add(self._item_column(header), "group_part", spans.TRUTH).sql
 
     def hidden(self) -> Node:
         header = self.layout.item_columns["hidden"]
-        return self._add(flag(self._home(header), header), "hidden_part", spans.TRUTH).sql
+        return self._add(flag(self._table_of(header), header), "hidden_part", spans.TRUTH).sql
 
     def is_top(self) -> Node | None:
         """The test that an item is no answer, if any can be."""
         if "parent" not in (headers := self.layout.item_columns):
             return None
-        return is_top(self._home(headers["parent"]), headers["item"], headers["parent"])
+        return is_top(self._table_of(headers["parent"]), headers["item"], headers["parent"])
 
-    def own(self, header: str) -> Node:
-        return self._home(header).column(header)
+    def _item_column(self, header: str) -> Node:
+        return self._table_of(header).column(header)
 
-    def _home(self, header: str) -> SqlTable:
+    def _table_of(self, header: str) -> SqlTable:
         if self.layout.items is None:
             raise InputError(
                 f"{header!r} is taken for a column of the items, and an events table has none. Add "
@@ -112,7 +112,7 @@ class ItemSelect(ABC):
 
     def item_time(self, role: str) -> Node:
         header = self.layout.item_columns[role]
-        return seconds(self._home(header), header, self.plan.times, indexed=self.plan.indexed)
+        return seconds(self._table_of(header), header, self.plan.times, indexed=self.plan.indexed)
 
     @property
     def now(self) -> Node:
@@ -136,7 +136,7 @@ class ItemSelect(ABC):
         header, times = self.layout.item_columns.get("created"), self.plan.times
         if self.plan.max_age is None or header is None:
             return None
-        column, slack = self.own(header), self.dialect.number(self.plan.max_age + DAY)
+        column, slack = self._item_column(header), self.dialect.number(self.plan.max_age + DAY)
         since = self.dialect.parse("_now - _slack", now=self.now, slack=slack)
         if times == "timestamp" and self.dialect.moment:
             since = self.dialect.verbatim(self.dialect.moment, since)
