@@ -1,4 +1,4 @@
-"""A log into a board, and a board out as a log. Both go by way of two tables: events and items."""
+"""Importing a log into a board, and exporting one, as two tables: events and items."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -115,10 +115,8 @@ def _read_log(data: Data, given: ReadOptions, board: Settings) -> _Tables:
         log = read(data, **cast("ReadOptions", {**given, **meaning.as_options(), "people": people}))
     if log.is_counts or (raw := log.raw) is None:
         raise InputError(f"{log.source} is a table of counts. A board needs a log of events.")
-    notes, events = (
-        list(log.notes),
-        event_frame(raw.events, raw.feedback, raw.items.ids, raw.viewers.ids),
-    )
+    notes = list(log.notes)
+    events = event_frame(raw.events, raw.feedback, raw.items.ids, raw.viewers.ids)
     if raw.events.time is None:
         notes.append(f"Events are dated 1970, before any to come, since {raw.untimed}.")
         events = events.with_columns(time=pl.lit(0.0))
@@ -131,7 +129,7 @@ def _read_log(data: Data, given: ReadOptions, board: Settings) -> _Tables:
 
 
 def _item_table(raw: RawLog) -> pl.DataFrame:
-    """An attribute that shares a fact's name gives way to it."""
+    """Join the items' ids, facts and attributes. A fact displaces an attribute of its name."""
     table = {"item": raw.items.ids, **{fact.name: fact for fact in raw.facts}}
     for column in raw.items.attributes:
         if column.name.lower() == "group":
@@ -142,16 +140,14 @@ def _item_table(raw: RawLog) -> pl.DataFrame:
 
 
 def _put_events(pending: PendingWrite, table: pl.DataFrame) -> int:
-    """Returns how many were left out for being in the future."""
+    """Add the events to the write. Returns how many were left out for being in the future."""
     events = table.filter(pl.col("time") <= pending.now + CLOCK_SKEW)
     columns: dict[str, Collection[float]] = {
         name: events[name].to_numpy() for name in _OPTIONAL if name in events.columns
     }
     columns["time"] = np.minimum(events["time"].to_numpy(), pending.now)
     for kind in ("item", "viewer", "action"):
-        columns[kind] = (
-            _codes(pending, kind, events[kind]) if kind in events.columns else [0] * len(events)
-        )
+        columns[kind] = _codes(pending, kind, events[kind]) if kind in events else [0] * len(events)
     if len(events):
         pending.put_events(columns)
     return len(table) - len(events)

@@ -1,8 +1,7 @@
 """The first page of a board, and the ranking of given candidates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from hotrank.live.read.pages import Cursor, later_page
 from hotrank.live.state.board_state import BoardState
 from hotrank.live.state.containers import NO_CODES, distinct
 from hotrank.live.state.engine import Engine
-from hotrank.live.state.order import Scored, first
+from hotrank.live.state.order import Scored, top_k
 from hotrank.live.state.shortlist import Leaders
 from hotrank.live.state.tallies import LiveTallies
 from hotrank.methods.explore import explore
@@ -23,6 +22,7 @@ from hotrank.reading.columns.layout import title_column
 USUAL_EXPLORATION = 0.1
 # Without candidates, exploration draws from a random sample of the board that is this large.
 _EXPLORED_FROM = 10_000
+# With up to this many groups, a capped list may be merged from each group's own leaders.
 _FEW_GROUPS = 200
 
 
@@ -37,8 +37,8 @@ def top(engine: Engine, query: TopQuery) -> Page:
             if live:
                 found = _best(engine, live, query.k + 1, group, cap)
         if not live:
-            visible = engine.rescore(cursor.moment, None)
-            found = first(visible.within(group).leaders, query.k + 1, cap)
+            visible = engine.rescore(cursor.moment)
+            found = top_k(visible.within(group).leaders, query.k + 1, cap)
         following = cursor.after(found, query.k, query.k) if len(found) > query.k else None
     entries = _entries(found, query.k, cursor.served)
     if query.titles:
@@ -54,11 +54,9 @@ def _entries(found: Scored, count: int, served: int = 0) -> list[Entry]:
 def _add_titles(engine: Engine, entries: list[Entry], items: Ints) -> None:
     with engine.lock:
         facts = engine.state.items.facts
-        header = title_column(facts)
-        for entry, title in zip(
-            entries, facts[header].texts(items) if header else (), strict=False
-        ):
-            entry.title = title
+        if header := title_column(facts):
+            for entry, title in zip(entries, facts[header].texts(items), strict=True):
+                entry.title = title
 
 
 def _best(
@@ -69,24 +67,24 @@ def _best(
     cap: int | None,
     excluded: Ints | None = None,
 ) -> Scored:
+    """The best `count` items from the shortlists, with at most `cap` from any one group."""
     leaders, groups = engine.leaders(live, group), len(engine.state.names["group"])
     if cap is None or groups > _FEW_GROUPS:
-        return first(leaders, count, cap, excluded)
-    found = first(lambda depth: leaders(min(depth, Leaders.NARROW // 2)), count, cap, excluded)
+        return top_k(leaders, count, cap, excluded)
+    found = top_k(lambda depth: leaders(min(depth, Leaders.NARROW // 2)), count, cap, excluded)
     if len(found) == count:
         return found
-    # A few groups flood the list, and the rest may be far down. So take each group's own best.
+    # A few groups fill the head of the list, so merge each group's own best instead.
     parts = [NO_CODES]
     for each in range(groups) if group is None else [group]:
         most = min(cap, count) if each else count
-        parts.append(first(engine.leaders(live, each), most, None, excluded).items)
+        parts.append(top_k(engine.leaders(live, each), most, None, excluded).items)
     return live.score(distinct(*parts)).leaders(count)
 
 
 def rank(engine: Engine, query: RankQuery) -> Page:
     state, cap = engine.state, query.max_per_group
     share = USUAL_EXPLORATION if query.explore is True else float(query.explore)
-    chance = partial(np.random.default_rng, query.seed)
     excluded_ids = set(_ids(query.exclude, "exclude"))
     wanted = [id_ for id_ in _ids(query.candidates or (), "candidates") if id_ not in excluded_ids]
     count = query.k or (DEFAULT_K if query.candidates is None else max(len(wanted), 1))
@@ -94,30 +92,30 @@ def rank(engine: Engine, query: RankQuery) -> Page:
     with engine.reading() as live:
         moment, group = state.moment, state.group_code(group_name)
         excluded, _ = _look_up(state, list(excluded_ids))
-        items, strangers = _look_up(state, wanted)
+        items, unknown = _look_up(state, wanted)
         if live and query.candidates is None:
             items = _best(engine, live, count, group, cap, excluded).items
             if share:
-                items = distinct(items, _some_others(state, group, excluded, chance))
+                items = distinct(items, _random_items(state, group, excluded, query.seed))
         if live:
-            shown = items[state.items.visible(items, None)]
-            # Code 0 has no events and no attributes, and so stands in for each stranger.
-            scored = live.score(np.append(shown, np.zeros(len(strangers), np.intp)))
-            codes = np.append(shown, -1 - np.arange(len(strangers)))
-            scored = replace(scored, items=codes, id_of=engine.namer(strangers))
+            shown = items[state.items.visible(items)]
+            # Code 0 has no events and no attributes, and so stands in for each unknown id.
+            scored = live.score(np.append(shown, np.zeros(len(unknown), np.intp)))
+            codes = np.append(shown, -1 - np.arange(len(unknown)))
+            scored = replace(scored, items=codes, id_of=engine.id_lookup(unknown))
     if not live:
-        scored = engine.rescore(moment, query.viewer, strangers)
-        listed = query.candidates is not None
-        scored = scored[
-            np.isin(scored.items, items) | (scored.items < 0)
-            if listed
-            else ~np.isin(scored.items, excluded)
-        ]
+        scored = engine.rescore(moment, query.viewer, unknown)
+        if query.candidates is None:
+            scored = scored[~np.isin(scored.items, excluded)]
+        else:
+            scored = scored[np.isin(scored.items, items) | (scored.items < 0)]
     scored = scored.within(group)
-    found = first(scored.leaders, len(scored) if share else count, cap)
+    found = top_k(scored.leaders, len(scored) if share else count, cap)
     if share:
         evidence = state.items.event_count.values[np.maximum(found.items, 0)]
-        found = found[explore(evidence.astype(float), count, share, chance())]
+        found = found[
+            explore(evidence.astype(float), count, share, np.random.default_rng(query.seed))
+        ]
     return Page(moment.now, _entries(found, count), None)
 
 
@@ -129,17 +127,15 @@ def _ids(given: Sequence[str | int], field: str) -> list[str]:
 
 
 def _look_up(state: BoardState, ids: list[str]) -> tuple[Ints, list[str]]:
-    """The codes of the items that the board has, and the ids of the strangers."""
+    """Split ids into the codes of the items that the board has, and the ids that it lacks."""
     known = state.names["item"].codes
     codes = np.array([known.get(id_, 0) for id_ in ids], np.intp)
     exists = state.items.exist(codes)
     return codes[exists], [ids[row] for row in np.flatnonzero(~exists)]
 
 
-def _some_others(
-    state: BoardState, group: int | None, excluded: Ints, chance: Callable[[], np.random.Generator]
-) -> Ints:
-    eligible = state.items.visible(slice(None), group)
+def _random_items(state: BoardState, group: int | None, excluded: Ints, seed: int | None) -> Ints:
+    eligible = state.items.visible(group=group)
     eligible[excluded] = False
     items = np.flatnonzero(eligible)
-    return chance().choice(items, min(len(items), _EXPLORED_FROM), replace=False)
+    return np.random.default_rng(seed).choice(items, min(len(items), _EXPLORED_FROM), replace=False)

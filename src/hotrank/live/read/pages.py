@@ -10,7 +10,6 @@ cursor also lists the last items that it has passed, and those are never served 
 import base64
 import math
 from bisect import bisect_right
-from dataclasses import replace
 from typing import Annotated, Self
 from zlib import crc32
 
@@ -23,13 +22,12 @@ from hotrank.formula.tree import NOW, Expression, Given, Latest, Sum
 from hotrank.live.messages import Cap, TopQuery
 from hotrank.live.state.board_state import BoardState, Moment
 from hotrank.live.state.containers import distinct
-from hotrank.live.state.engine import Engine, remember
-from hotrank.live.state.order import Scored, SortKey, first, within_cap
+from hotrank.live.state.engine import Engine, lru_put
+from hotrank.live.state.order import Scored, SortKey, top_k, within_cap
 from hotrank.live.state.schema_snapshot import SchemaSnapshot
 from hotrank.live.state.shortlist import Leaders, Shortlist
-from hotrank.live.state.snapshot import BoardSnapshot
-from hotrank.live.state.tallies import LiveTallies
-from hotrank.tally.tallies import Tallies
+from hotrank.live.state.snapshot import BoardSnapshot, tallies_of_existing
+from hotrank.live.state.tallies import ItemInputs, LiveTallies
 
 _CURE = "Ask for the first page again."
 # Working out an order costs much the same for this many items as for one page.
@@ -50,16 +48,15 @@ class Cursor(msgspec.Struct, array_like=True, frozen=True):
     cap: Cap | None
     schema_snapshot: SchemaSnapshot
     served: Count = 0
-    # The items passed are the first `unlisted`, down to `last`, and those whose codes are `listed`.
+    # Already passed: the first `unlisted` items, which end at `last`, and the codes in `listed`.
     unlisted: Count = 0
     last: SortKey = (0.0, 0.0, "")
     listed: bytes = b""
 
     @classmethod
     def start(cls, state: BoardState, query: TopQuery) -> Self:
-        return cls(
-            *state.moment, state.checksum, query.group, query.max_per_group, state.schema_snapshot
-        )
+        group, cap = query.group, query.max_per_group
+        return cls(*state.moment, state.checksum, group, cap, state.schema_snapshot)
 
     @property
     def moment(self) -> Moment:
@@ -70,21 +67,21 @@ class Cursor(msgspec.Struct, array_like=True, frozen=True):
         return np.frombuffer(self.listed, _CODE, len(self.listed) // _CODE.itemsize)
 
     def after(self, order: Scored, passed: int, served: int) -> Self:
-        """The cursor past the first `passed` of an order, of which `served` more were served."""
-        start, sunk = self.place_in(order), b""
+        """Advance past the first `passed` items of an order, with `served` more items served."""
+        start, demoted = self.place_in(order), b""
         if self.listed:
-            sunk = self.items[~np.isin(self.items, order.items[start:passed])].tobytes()
-        start = max(start, passed - max(_LISTED - len(sunk) // _CODE.itemsize, 0))
+            demoted = self.items[~np.isin(self.items, order.items[start:passed])].tobytes()
+        start = max(start, passed - max(_LISTED - len(demoted) // _CODE.itemsize, 0))
         return msgspec.structs.replace(
             self,
             served=self.served + served,
             unlisted=start,
             last=order.sort_key(start - 1) if start else self.last,
-            listed=order.items[start:passed].astype(_CODE).tobytes() + sunk,
+            listed=order.items[start:passed].astype(_CODE).tobytes() + demoted,
         )
 
     def place_in(self, order: Scored) -> int:
-        """Where the unlisted items end."""
+        """Find the row of an order at which the unlisted items end."""
         if not self.unlisted:
             return 0
         if self.unlisted <= len(order):
@@ -127,7 +124,7 @@ def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Curso
         with engine.lock:
             items = state.items
             shown = items.exist(rest.items) & ~items.hidden.values[rest.items]
-            groups = np.fmax(items.facts["group"].numbers(listed, cursor.version), 0).astype(int)
+            groups = items.facts["group"].codes(listed, cursor.version)
         rows = np.flatnonzero(~np.isin(rest.items, listed))
         if cursor.cap:
             # A served item keeps its group's slot, even if an erasure has put another above it.
@@ -142,19 +139,19 @@ def later_page(engine: Engine, cursor: Cursor, size: int) -> tuple[Scored, Curso
 
 
 def _order(engine: Engine, cursor: Cursor, depth: int) -> tuple[Scored, bool]:
-    """At least the best `depth` items at the cursor's moment, and whether those are all."""
+    """Rank at least `depth` items as of the cursor's moment, and say whether those are all."""
     key = (cursor.moment, cursor.board, cursor.schema_snapshot, cursor.group, cursor.cap)
     known = engine.orders.get(key)
     if known is None or not (known[1] or len(known[0]) >= depth):
         depth = max(2 * depth, _LEAST_DEPTH)
-        order = first(_Past(engine, cursor), depth, cursor.cap)
+        order = top_k(_PastLeaders(engine, cursor), depth, cursor.cap)
         known = order, len(order) < depth
     with engine.lock:
-        return remember(engine.orders, key, known)
+        return lru_put(engine.orders, key, known)
 
 
-class _Past:
-    """The leaders at a past moment. Only the threads that have changed since are tallied again."""
+class _PastLeaders:
+    """Finds the best items at a past moment, recounting only the threads changed since."""
 
     def __init__(self, engine: Engine, cursor: Cursor) -> None:
         self._engine, self._moment = engine, cursor.moment
@@ -174,15 +171,15 @@ class _Past:
             self._everything, _ = self._score(shortlisted=False)
         return self._everything.leaders(count)
 
-    def _still_holds(self, live: LiveTallies) -> bool:
-        """Whether the formula means what it did. A new kind of event can change what it weighs."""
+    def _is_same_formula(self, live: LiveTallies) -> bool:
+        """Whether the formula is bound as it was then. A new kind of event can change that."""
         method = self._engine.state.method
         return method.formula is not None and method.formula.bound(self._schema) == live.source
 
     def _score(self, *, shortlisted: bool) -> tuple[Scored, Shortlist | None]:
         engine, state, moment = self._engine, self._engine.state, self._moment
         with engine.reading() as current:
-            live = current if current and self._still_holds(current) else None
+            live = current if current and self._is_same_formula(current) else None
             if live:
                 shortlist = engine.leaders(live, self._group).wide() if shortlisted else None
                 if shortlist and (live.has_overall or not shortlist.covers({NOW: moment.now})):
@@ -190,26 +187,21 @@ class _Past:
                 changed = _changed_since(state, live, moment)
                 pool = shortlist.members if shortlist else np.flatnonzero(state.items.ranked.values)
                 pool = pool[~np.isin(pool, changed, kind="table")]
-                same, hidden = live.sample(pool), state.items.hidden.values[pool]
+                same, hidden = live.inputs_of(pool), state.items.hidden.values[pool]
                 snapshot = BoardSnapshot(state, moment, changed, self._schema)
         if not live:
-            return engine.rescore(moment, None, schema=self._schema).within(self._group), None
+            return engine.rescore(moment, schema=self._schema).within(self._group), None
         log, codes, groups = snapshot.log()
-        born = np.flatnonzero(~(log.created > moment.now))
-        tallies = Tallies(log, moment.now, born)
+        tallies = tallies_of_existing(log, moment.now)
+        existing = tallies.items
         inputs: dict[Expression, Floats] = {
             node: np.append(values, tallies[node])
             for node, values in same.inputs.items()
             if isinstance(node, Given | Sum | Latest)
         }
-        sample = replace(
-            same,
-            items=np.append(pool, codes[born]),
-            group=np.append(same.group, groups[born]),
-            inputs=inputs,
-        )
-        scored = live.scored(sample, {NOW: moment.now}, live.source)
-        return scored[np.append(~hidden, log.is_visible(born))].within(self._group), shortlist
+        items, group = np.append(pool, codes[existing]), np.append(same.group, groups[existing])
+        scored = live.scored(ItemInputs(items, group, inputs), {NOW: moment.now}, live.source)
+        return scored[np.append(~hidden, log.is_visible(existing))].within(self._group), shortlist
 
 
 def _changed_since(state: BoardState, live: LiveTallies, moment: Moment) -> Ints:
@@ -218,10 +210,10 @@ def _changed_since(state: BoardState, live: LiveTallies, moment: Moment) -> Ints
     # Another replica's clock may be ahead of this one's.
     earlier, later = sorted((moment.now, state.now))
     changed = distinct(
-        state.events.columns["item"].values[moment.rows :],
+        state.events.column("item")[moment.rows :],
         *(fact.edited_since(moment.version) for fact in items.facts.values()),
         np.flatnonzero(items.created.values > earlier),
         live.leaving(earlier, later),
     )
-    old_parents = np.fmax(items.facts["parent"].numbers(changed, moment.version), 0)
-    return distinct(items.tops(distinct(changed, old_parents.astype(np.intp))))
+    old_parents = items.facts["parent"].codes(changed, moment.version)
+    return distinct(items.tops(distinct(changed, old_parents)))

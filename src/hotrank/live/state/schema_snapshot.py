@@ -1,4 +1,4 @@
-"""What writes can change in a board's schema, and with it what a formula means."""
+"""Saving the part of a board's schema that writes can change, and a formula depends on."""
 
 from dataclasses import astuple, replace
 from typing import Annotated, Self
@@ -12,7 +12,7 @@ Step = Annotated[float, msgspec.Meta(ge=0.1, le=1)]
 
 
 class SchemaSnapshot(msgspec.Struct, array_like=True, frozen=True):
-    """It is small enough for a cursor to carry. `present` has the codes of the actions in use."""
+    """A schema in a form small enough for a cursor. `present` has the action codes in use."""
 
     present: bytes
     scale: tuple[float, float, float, Step] | None
@@ -32,9 +32,8 @@ class SchemaSnapshot(msgspec.Struct, array_like=True, frozen=True):
         present = frozenset(name for name, code in codes.items() if code in self.present)
         if self.scale:
             low, high, like, step = self.scale
-            scale = replace(
-                Meaning.parse({"scale": (low, high), "like": like}).scale_for(), step=step
-            )
+            meaning = Meaning.parse({"scale": (low, high), "like": like})
+            scale = replace(meaning.scale_for(), step=step)
         return replace(
             schema,
             feedback=replace(schema.feedback, present=present, scale=scale),

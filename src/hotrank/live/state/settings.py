@@ -40,22 +40,17 @@ class Settings(msgspec.Struct, frozen=True):
     def revised(
         self, method: Method | None, options: MeaningOptions, people: bool | None = None
     ) -> "Settings":
-        """The settings with whatever is given, or else the method remembers, in place of these."""
+        """Apply new options and a new method, whose own meaning counts where options are silent."""
         meaning = (method.meaning.over(self.meaning) if method else self.meaning).revised(options)
-        if not (method or self.ranker):
+        if method:
+            ranker, label, fitted = to_document(method), str(method), method.fitted
+        elif self.ranker:
+            ranker, label, fitted = self.ranker, self.label, self.fitted
+        else:
             raise InputError(f"A new board needs a method, as in {Option('method', 'hackernews')}.")
-        return Settings(
-            *(
-                (to_document(method), str(method), method.fitted)
-                if method
-                else (self.ranker, self.label, self.fitted)
-            ),
-            dict(meaning.actions),
-            list(meaning.once),
-            meaning.like,
-            meaning.scale,
-            self.people if people is None else people,
-        )
+        actions, once = dict(meaning.actions), list(meaning.once)
+        people = self.people if people is None else people
+        return Settings(ranker, label, fitted, actions, once, meaning.like, meaning.scale, people)
 
     def as_options(self) -> list[str]:
         """The options with which a command reads events as this board does."""
@@ -65,12 +60,12 @@ class Settings(msgspec.Struct, frozen=True):
             "like": "" if self.like is None else f"{self.like:g}",
             "scale": "..".join(f"{end:g}" for end in self.scale or ()),
         }
-        flags = ["people"] if self.people else []
+        flags = ["--people"] if self.people else []
         return [f"--{name}={value}" for name, value in options.items() if value] + flags
 
 
-def chosen(setup: Setup) -> Method | None:
-    """The method that a request names. It never opens a file."""
+def method_of(setup: Setup) -> Method | None:
+    """Build the method that a request names, if any. A name is never taken for a file."""
     ways = [way for way in (setup.method, setup.ranker, setup.formula) if way is not None]
     if len(ways) > 1 or (setup.params and setup.formula is None):
         raise InputError("Give one of `method`, `ranker` and `formula`. `params` is for a formula.")
@@ -95,7 +90,7 @@ def check_method(method: Method, meaning: Meaning, schema: Schema) -> None:
         method.check(replace(schema, feedback=replace(feedback, scale=scale)))
 
 
-def awaited(method: Method, fitted: bool) -> set[str]:
+def expected_attributes(method: Method, fitted: bool) -> set[str]:
     """The attributes that a formula may read before any item has them.
 
     A bare name in a formula that someone has just typed is more likely to be a slip.

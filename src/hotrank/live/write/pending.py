@@ -1,4 +1,4 @@
-"""A change in the making. It is checked against the board, which it does not yet alter."""
+"""Building the `Change` for one write, without altering the board."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -16,7 +16,7 @@ from hotrank.methods.base import Method
 
 
 class PendingWrite:
-    """`now` is when the write arrived."""
+    """Checks what a write adds against the board, and collects it. `now` is when it arrived."""
 
     def __init__(self, state: BoardState, now: float) -> None:
         self.state, self.now = state, max(now, state.now)
@@ -33,7 +33,7 @@ class PendingWrite:
         return change if change.settings or change.events or change.facts or change.erased else None
 
     def codes(self, kind: str, texts: Iterable[str]) -> list[int]:
-        """Each text's code, which may be a new one. That of "" is 0."""
+        """Look up the code of each text, and give new texts new codes. That of "" is 0."""
         names, new = self.state.names[kind], self._new[kind]
         known, start = names.codes.get, len(names)
         return [
@@ -54,8 +54,7 @@ class PendingWrite:
         if lost := used - meaning.feedback.codes.keys():
             raise InputError(
                 f"The board has events of the action {min(lost)!r}. Keep it in "
-                f"{Option('actions')}, with a "
-                'grade or as "ignore".'
+                f'{Option("actions")}, with a grade or as "ignore".'
             )
         added = change.column("rating") if "rating" in change.events else np.empty(0)
         if len(ratings := np.append(state.events.ratings, added)):
@@ -80,21 +79,20 @@ class PendingWrite:
 
     def put_events(self, columns: Mapping[str, Collection[float]], digests: bytes = b"") -> None:
         """Add events that have been checked and coded."""
-        count = len(columns["time"])
+        change, stored, count = self._change, self.state.events, len(columns["time"])
         for name, (dtype, blank) in EVENT_COLUMNS.items():
-            if name not in columns and name not in self.state.events.columns:
-                continue
-            values = np.asarray(columns[name] if name in columns else [blank] * count, dtype)
-            if name in self.state.events.columns or not np.isnan(values).all():
-                self._change.events[name] = Run(len(self.state.events), values.tobytes())
-        self._change.rows += count
-        if "rating" in self._change.events and "rating" not in self.state.events.columns:
-            self._change.first_rated = self.now
+            if name in columns or name in stored.columns:
+                values = np.asarray(columns[name] if name in columns else [blank] * count, dtype)
+                if name in stored.columns or not np.isnan(values).all():
+                    change.events[name] = Run(len(stored), values.tobytes())
+        change.rows += count
+        if "rating" in change.events and "rating" not in stored.columns:
+            change.first_rated = self.now
         if digests:
-            self._change.digests = Run(self.state.events.digest_count, digests)
+            change.digests = Run(stored.digest_count, digests)
 
     def put_facts(self, facts: Mapping[str, Mapping[int, Cell]]) -> None:
-        """Give items values, by fact and item code. Any that they already have are left out."""
+        """Set items' fields, given by name and item code. Unchanged values are not stored."""
         items = self.state.items
         if len(facts.keys() | items.facts.keys()) > MAX_ATTRIBUTES + len(OWN_FACTS):
             raise InputError(f"A board's items can have at most {MAX_ATTRIBUTES} attributes.")
@@ -103,12 +101,9 @@ class PendingWrite:
         for name, given in facts.items():
             if name.lower() in read and str in map(type, given.values()):
                 raise InputError(f"The board's formula reads {name!r}. Give it numbers, not text.")
-            codes = np.array(list(given), "<i4")
-            fact = items.facts.get(name)
-            old = (
-                fact.cells(np.where(codes < len(items), codes, 0)) if fact else [None] * len(codes)
-            )
-            values = list(given.values())
+            codes, values = np.array(list(given), "<i4"), list(given.values())
+            known = np.where(codes < len(items), codes, 0)
+            old = items.facts[name].cells(known) if name in items.facts else [None] * len(codes)
             if rows := [row for row, value in enumerate(values) if value != old[row]]:
                 versions = np.full(len(rows), self._change.version, "<i8")
                 self._change.facts[name] = Edits(
