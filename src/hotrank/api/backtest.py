@@ -38,19 +38,19 @@ def backtest(
     Methods see only what came before each cut, and learn only from before `start`. `target`
     names the actions that count as gain, and `features` the attributes that methods may see.
     """
-    entrants = MethodSet(methods, baseline)
+    method_set = MethodSet(methods, baseline)
     task = inputs.task(every, horizon, target, features=features, seed=seed)
-    reading = inputs.reading_for(data, entrants.given, reading)
-    with for_testing(data, entrants.given, reading, on_lists=False) as whole:
+    reading = inputs.reading_for(data, method_set.given, reading)
+    with for_testing(data, method_set.given, reading, on_lists=False) as whole:
         existing, notes = inputs.tallies_at(whole, now)
         plan = schedule(whole, task, inputs.instant(start, "start"), existing.now)
         log, task = without_hindsight(whole, task.features, plan.cuts[0]), plan.task(task)
-        chosen, base = entrants.choose("hot", log.schema)
+        chosen, base = method_set.choose("hot", log.schema)
         cuts = _cuts(log, plan, task.target)
         training = Tallies(log, just_before(plan.cuts[0]))
         fitted = [method.fit(training, task) for method in chosen]
         comparison = backtest_methods(chosen, fitted, cuts, plan, task, log.created, base)
-    return entrants.annotated(comparison, (*log.notes, *notes))
+    return method_set.annotated(comparison, (*log.notes, *notes))
 
 
 def _cuts(log: Log, plan: Schedule, target: tuple[str, ...]) -> Iterable[Cut]:

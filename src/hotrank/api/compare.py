@@ -35,21 +35,21 @@ def compare(
     `split` defaults to "viewers", or to "time" (from `start`) in a log with no viewers. `first`
     grades only each viewer's first showings. `empty` says how to score a viewer with no approval.
     """
-    entrants = MethodSet(methods, baseline)
+    method_set = MethodSet(methods, baseline)
     inputs.choice(split, SplitName, "split")
     inputs.choice(empty, Empty, "empty")
     inputs.at_least(1, first, "first")
     task = inputs.task(features=features, seed=seed)
     since = inputs.instant(start, "start")
-    reading = inputs.reading_for(data, entrants.given, reading)
-    with for_testing(data, entrants.given, reading, on_lists=True) as log:
+    reading = inputs.reading_for(data, method_set.given, reading)
+    with for_testing(data, method_set.given, reading, on_lists=True) as log:
         existing, notes = inputs.tallies_at(log, now)
         divided = split_log(Tallies(log, existing.now), split, seed=seed, first=first, start=since)
-        chosen, base = entrants.choose("best", log.schema)
+        chosen, base = method_set.choose("best", log.schema)
         if isinstance(log, ShardedLog):
             fitted = [method.fit(existing, task) for method in chosen]
             results = sharded_results(fitted, log, existing.now, divided, first)
             comparison = conclude(results, chosen, fitted, divided, task, empty, base)
         else:
             comparison = compare_methods(chosen, divided, task, empty=empty, baseline=base)
-    return entrants.annotated(comparison, (*log.notes, *notes))
+    return method_set.annotated(comparison, (*log.notes, *notes))

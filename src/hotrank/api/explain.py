@@ -1,5 +1,6 @@
 """Why an item ranks where it does, and what it would take to rise."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from difflib import get_close_matches
@@ -18,7 +19,7 @@ from hotrank.errors import InputError, Option
 from hotrank.log.events import Events, Pairs
 from hotrank.log.feedback import RATING
 from hotrank.log.log import Catalog
-from hotrank.methods.base import Method, Reason, Scores
+from hotrank.methods.base import Method, Reason
 from hotrank.options import Instant, ReadOptions
 from hotrank.reading.reader import read
 from hotrank.results import Result, View
@@ -52,10 +53,8 @@ class Explanation(Result):
 
     def to_dict(self) -> dict[str, Any]:
         fields = {key: value for key, value in asdict(self).items() if key != "notes"}
-        return fields | {
-            "terms": list(fields["terms"]),
-            "other": self.other and self.other.to_dict(),
-        }
+        other = self.other and self.other.to_dict()
+        return fields | {"terms": list(fields["terms"]), "other": other}
 
     def to_polars(self) -> pl.DataFrame:
         """A row for each term."""
@@ -118,7 +117,11 @@ class Explainer:
     ) -> None:
         self._tallies, self._method, self._viewer = tallies, method, viewer
         self._label = label or str(method)
-        self._scores = self._score_all()
+        if viewer is None:
+            self._scores = method.ranked(tallies)
+        else:
+            pairs = Pairs(np.full(len(tallies), viewer), tallies.items)
+            self._scores = method.ranked(Tallies(tallies.log, tallies.now), pairs)
         visible = np.flatnonzero(tallies.log.is_visible(tallies.items))
         self.order: Ints = visible[self._scores[visible].top()]
         self._running = cache(tallies.running)
@@ -159,13 +162,6 @@ class Explainer:
             terms=terms,
             formula=program.text(program.terms["score"]) if program else "",
         )
-
-    def _score_all(self) -> Scores:
-        tallies = self._tallies
-        if self._viewer is None:
-            return self._method.ranked(tallies)
-        pairs = Pairs(np.full(len(tallies), self._viewer), tallies.items)
-        return self._method.ranked(Tallies(tallies.log, tallies.now), pairs)
 
     def _id(self, index: int) -> str:
         return str(self._tallies.log.items.ids[int(self._tallies.items[index])])
@@ -234,16 +230,13 @@ class Explainer:
 
 
 def _fewest(enough: Callable[[int], bool]) -> int | None:
-    """The least count that is enough, by doubling and then halving."""
-    low, high = 0, 1
+    """Find the least count that is enough, by doubling and then bisecting."""
+    high = 1
     while not enough(high):
         if high > MOST_VOTES:
             return None
-        low, high = high, high * 2
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    return high
+        high *= 2
+    return bisect_left(range(high), True, lo=high // 2 + 1, key=enough)
 
 
 def _code(catalog: Catalog, id_: str, noun: str, source: str) -> int:

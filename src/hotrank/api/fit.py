@@ -68,9 +68,8 @@ class Fit(Result):
 
     def view(self) -> View:
         view = self.check.view()
-        return view._replace(
-            above=[self.verdict], below=[*view.below, "", f"Ranker: {self.ranker.spec}"]
-        )
+        below = [*view.below, "", f"Ranker: {self.ranker.spec}"]
+        return view._replace(above=[self.verdict], below=below)
 
 
 @dataclass(frozen=True)
@@ -122,12 +121,13 @@ def fit(
     asked.check(holdout.train.schema)
 
     found, reference = _find(asked, holdout.train, holdout.task)
-    check = holdout.test([replace(found, label=_label(asked, found)), reference])
-    gain = check[_label(asked, found)].lift or Estimate(0.0, 0.0, 0)
+    label = _label(asked, found)
+    check = holdout.test([replace(found, label=label), reference])
+    gain = check[label].lift or Estimate(0.0, 0.0, 0)
     improved = _keeps(asked, gain)
     frozen = (found if improved else reference).freeze(existing)
     ranker = replace(frozen, label="", meaning=Meaning.of(log.feedback))
-    verdict = _verdict(check, _label(asked, found), str(reference), gain, improved)
+    verdict = _verdict(check, label, str(reference), gain, improved)
     return Fit(ranker, improved, gain, check, verdict, (*log.notes, *notes))
 
 
@@ -137,9 +137,8 @@ def _new_viewers(log: Log, task: Task, start: float | None, now: float) -> _Hold
     if not folds:
         raise InputError(f"{log.source} has no viewers to test on. Give more data.")
     if split.count > 1:
-        split = replace(
-            split, description="Tested on a fifth of the viewers, kept back from fitting."
-        )
+        description = "Tested on a fifth of the viewers, kept back from fitting."
+        split = replace(split, description=description)
 
     def test(methods: Sequence[Method]) -> Comparison:
         once = replace(split, folds=iter(folds), count=1)

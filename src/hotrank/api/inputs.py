@@ -114,20 +114,19 @@ def tallies_at(log: Log, now: Instant | None) -> tuple[Tallies, list[str]]:
 
 def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[str]]:
     """The method asked for, checked against the data, or else a sound default and a note."""
-    resolved = catalog.default_for(log.schema) if method is None else catalog.method(method)
-    resolved.check(log.schema)
+    used = catalog.default_for(log.schema) if method is None else catalog.method(method)
+    used.check(log.schema)
     notes = []
     if method is None:
         notes.append(
-            f"Ranked by {resolved}, which suits this data. {Option('method')} chooses another "
-            "method."
+            f"Ranked by {used}, which suits this data. {Option('method')} chooses another method."
         )
         if "comment" in log.feedback.present and log.feedback.scale is None:
-            without = Option("method", f"{resolved}:comment=0")
+            without = Option("method", f"{used}:comment=0")
             notes.append(f"Comments count as approvals. {without} leaves them out.")
-    if resolved.hot and log.schema.has_created and (undated := np.isnan(log.created).sum()):
+    if used.hot and log.schema.has_created and (undated := np.isnan(log.created).sum()):
         notes.append(f"Items with no creation time, and taken as oldest: {undated:,}.")
-    return resolved, list(map(Message, notes))
+    return used, list(map(Message, notes))
 
 
 def fit_if_needed(method: Method, tallies: Tallies, seed: int = 0) -> Method:

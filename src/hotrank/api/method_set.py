@@ -17,10 +17,9 @@ class MethodSet:
     """The methods to be compared. They are resolved first, so that a typo costs no reading."""
 
     def __init__(self, methods: Methods, baseline: MethodLike | None) -> None:
-        listed = (
-            methods if isinstance(methods, Sequence) and not isinstance(methods, str) else [methods]
-        )
-        self._named = [catalog.method(each) for each in listed]
+        if isinstance(methods, str) or not isinstance(methods, Sequence):
+            methods = [methods]
+        self._named = [catalog.method(each) for each in methods]
         self._baseline = None if baseline is None else catalog.method(baseline)
 
     @property
@@ -29,15 +28,14 @@ class MethodSet:
 
     def choose(self, goal: Goal, schema: Schema) -> tuple[list[Method], Method | None]:
         """Each method once, under a label of its own, and which of them is the baseline."""
-        methods = list(self._named or catalog.usual(goal, schema))
+        methods = self._named or catalog.usual(goal, schema)
         by_label: dict[str, Method] = {}
         for method in [*methods, *filter(None, [self._baseline])]:
             method.check(schema)
             label = str(method)
-            while (
-                by_label.setdefault(label, replace(method, label=label)).model() != method.model()
-            ):
+            while label in by_label and by_label[label].model() != method.model():
                 label += "'"
+            by_label.setdefault(label, replace(method, label=label))
         return list(by_label.values()), by_label[label] if self._baseline else None
 
     def annotated(self, comparison: Comparison, notes: tuple[str, ...]) -> Comparison:

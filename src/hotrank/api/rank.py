@@ -57,9 +57,8 @@ def rank(
         rows, lists = rows[order], Lists.of_runs(codes[order])
     best = scores[rows].top(top, lists)
     places, items = Lists.of_runs(lists.owners(np.sort(best))).places, tallies.items[rows[best]]
-    frame = ranked_frame(
-        log, items, places, scores.score[rows[best]], groups + kept_headers(log, keep)
-    )
+    kept = groups + kept_headers(log, keep)
+    frame = ranked_frame(log, items, places, scores.score[rows[best]], kept)
     return Ranking.of(frame, items, chosen, tallies, [*notes, *method_notes, *left_out])
 
 

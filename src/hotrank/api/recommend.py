@@ -86,8 +86,7 @@ def _allowed(candidates: Pairs, items: Ints, rule: Rule | None) -> Pairs:
     rows = np.isin(candidates.item, items, kind="table")
     if rule is not None:
         rows &= rule.allows(candidates.viewer, candidates.item)
-    position = None if candidates.position is None else candidates.position[rows]
-    return Pairs(candidates.viewer[rows], candidates.item[rows], position)
+    return candidates[rows]
 
 
 def _unseen(

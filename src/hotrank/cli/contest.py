@@ -26,7 +26,7 @@ def contest() -> None:
 @click.argument("train")
 @option("--fold", type=int, default=1, metavar="K", help="The fifth to hold out, from 1 to 5.")
 @option("--split", "by", type=click.Choice(["viewers", "rows"]), default="viewers")
-@option("-o", "--output", "folder", metavar="DIR", required=True, help="The folder to write to.")
+@output.to_folder
 @options.seed
 def split(train: str, fold: int, by: HeldOut, folder: str, seed: int) -> None:
     """Split a log 4:1 into train.txt, test.txt and labels.txt."""
@@ -36,11 +36,10 @@ def split(train: str, fold: int, by: HeldOut, folder: str, seed: int) -> None:
 
 @contest.command(epilog=example("contest labels train.txt -o labels.txt"))
 @click.argument("log")
-@output.to_file
+@output.to_file()
 @options.reading
 def labels(log: str, path: str | None, **given: Unpack[ReadOptions]) -> None:
     """Write each viewer's grades for their candidates."""
-    output.refuse_overwriting(path)
     output.write_text(hotrank.contest.labels(log, **given), path)
 
 
@@ -48,7 +47,7 @@ def labels(log: str, path: str | None, **given: Unpack[ReadOptions]) -> None:
 @click.argument("train")
 @click.argument("candidates")
 @options.one_method
-@output.to_file
+@output.to_file()
 @options.reading
 def ranks(
     train: str,
@@ -58,7 +57,6 @@ def ranks(
     **given: Unpack[ReadOptions],
 ) -> None:
     """Write a submission: the rank of each viewer's candidates."""
-    output.refuse_overwriting(path)
     output.write_text(hotrank.contest.ranks(train, candidates, method, **given), path)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+import hotrank
 from hotrank.cli.options import example, option
 from hotrank.errors import InputError
 
@@ -36,8 +37,6 @@ _TOUR = {
 @click.pass_context
 def demo(context: click.Context, folder: str) -> None:
     """Simulate a forum, and walk through the product on it."""
-    import hotrank
-
     home = Path(folder).resolve()
     try:
         home.mkdir(parents=True, exist_ok=True)

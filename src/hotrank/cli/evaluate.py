@@ -8,10 +8,9 @@ import click
 
 import hotrank
 from hotrank.cli import options, output
-from hotrank.cli.options import example, option, together
+from hotrank.cli.options import COUNT, ScoringOptions, example, one_of, option, together
 from hotrank.cli.output import Output
 from hotrank.cli.report import Report, report
-from hotrank.options import ReadOptions
 
 if TYPE_CHECKING:
     from hotrank.catalog import MethodLike
@@ -36,20 +35,18 @@ timing = together(
 )
 
 
-class Testing(ReadOptions):
+class _TestOptions(ScoringOptions):
     start: str | None
     features: str | None
-    now: str | None
-    seed: int
 
 
-class Timing(Testing):
+class BacktestOptions(_TestOptions):
     every: str | None
     horizon: str | None
     target: str
 
 
-class _Lists(Testing):
+class _CompareOptions(_TestOptions):
     split: SplitName | None
     first: int | None
     empty: Empty
@@ -60,14 +57,14 @@ class _Lists(Testing):
 @options.many_methods
 @option(
     "--split",
-    type=click.Choice(["viewers", "time", "rows", "none"], case_sensitive=False),
+    type=one_of("viewers", "time", "rows", "none"),
     help="What to hold out; rows and none flatter.  [default: viewers]",
 )
 @option("--from", "start", metavar="TIME", help="Where --split time divides the log.")
-@option("--first", type=click.IntRange(1), metavar="N", help="Grade a viewer's first N showings.")
+@option("--first", type=COUNT, metavar="N", help="Grade a viewer's first N showings.")
 @option(
     "--empty",
-    type=click.Choice(["skip", "one", "zero"], case_sensitive=False),
+    type=one_of("skip", "one", "zero"),
     default="skip",
     help="How to score a viewer with no approval.",
 )
@@ -78,7 +75,7 @@ def compare(
     baseline: str | None,
     out: Output,
     report: str | None,
-    **given: Unpack[_Lists],
+    **given: Unpack[_CompareOptions],
 ) -> None:
     """Score methods on viewers they have never met."""
     page = Report(report, given)
@@ -99,7 +96,7 @@ def backtest(
     baseline: str | None,
     out: Output,
     report: str | None,
-    **given: Unpack[Timing],
+    **given: Unpack[BacktestOptions],
 ) -> None:
     """Score hot lists against the votes that came next."""
     page = Report(report, given)

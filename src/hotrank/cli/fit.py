@@ -8,8 +8,8 @@ import click
 
 import hotrank
 from hotrank.cli import options, output
-from hotrank.cli.evaluate import Timing, timing
-from hotrank.cli.options import example, option
+from hotrank.cli.evaluate import BacktestOptions, timing
+from hotrank.cli.options import example, one_of, option
 from hotrank.cli.output import Output
 from hotrank.cli.report import Report, report
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from hotrank.methods.base import Goal, Ship
 
 
-class _Options(Timing):
+class _Options(BacktestOptions):
     goal: Goal | None
     ship: Ship | None
     budget: str
@@ -32,15 +32,15 @@ class _Options(Timing):
 )
 @options.data
 @options.one_method
-@option("-o", "--output", "path", metavar="FILE", help="The ranker file to write.")
+@output.to_file("The ranker file to write.")
 @option(
     "--goal",
-    type=click.Choice(["best", "hot"], case_sensitive=False),
+    type=one_of("best", "hot"),
     help="Rank for new viewers, or for the next votes.  [default: what suits]",
 )
 @option(
     "--ship",
-    type=click.Choice(["counts", "events"], case_sensitive=False),
+    type=one_of("counts", "events"),
     help="Allow only what SQL over such a table can compute.",
 )
 @option("--budget", metavar="SPAN", default="2m", show_default=True, help="The time to search for.")
@@ -63,7 +63,6 @@ def fit(
 
     The default method is auto. The gain is measured on data that was kept back.
     """
-    output.refuse_overwriting(path)
     page = Report(report, given)
     log, given = page.read(data, [method or "auto"], given)
     result = hotrank.fit(log, method or "auto", **given)

@@ -19,7 +19,7 @@ def letor() -> None:
 @letor.command(epilog=example("letor export log.csv --items items.csv -o train.dat"))
 @options.data
 @option("--candidates", metavar="FILE", help="Export these pairs, labelled 0, to be classified.")
-@output.to_file
+@output.to_file()
 @options.features
 @options.seed
 @options.reading
@@ -32,7 +32,6 @@ def export(
     **given: Unpack[ReadOptions],
 ) -> None:
     """Write a log as LETOR lines, a query for each viewer."""
-    output.refuse_overwriting(path)
     lines = hotrank.letor.export(data, candidates=candidates, features=features, seed=seed, **given)
     output.note(lines.notes)
     if path is None or path == "-":

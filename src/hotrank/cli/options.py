@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from inspect import signature
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
@@ -10,6 +10,7 @@ import click
 
 import hotrank
 from hotrank.errors import InputError
+from hotrank.options import ReadOptions
 
 if TYPE_CHECKING:
     from hotrank.catalog import MethodLike
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 Limit: TypeAlias = int | Literal["all"] | None
+
+
+class ScoringOptions(ReadOptions):
+    """What every command that scores items passes straight on to the API."""
+
+    now: str | None
+    seed: int
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -51,7 +59,12 @@ def example(*lines: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  hotrank {line}" for line in lines)
 
 
+def one_of(*choices: str) -> "click.Choice[str]":
+    return click.Choice(choices, case_sensitive=False)
+
+
 option = click.option
+COUNT = click.IntRange(1)
 
 feedback = together(
     option("--actions", metavar="GRADES", help="Your own actions: met=0,yes=1,share=ignore."),
@@ -83,6 +96,10 @@ seed = option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Seeds all chance."
 )
 features = option("--features", metavar="COLUMNS", help="The attributes that methods may use.")
+top = option("--top", type=COUNT, metavar="K", help="Only the best K.")
+min_votes = option(
+    "--min-votes", type=click.IntRange(0), default=0, metavar="N", help="Skip items with fewer."
+)
 
 
 def _methods(
@@ -101,33 +118,20 @@ def _method(
     return methods[0] if methods else None
 
 
-def _naming_methods(more: str) -> tuple[Callable[[Any], Any], ...]:
-    return (
-        option(
-            "-m",
-            "--method",
-            metavar="METHOD",
-            multiple=True,
-            help=f"NAME, NAME:key=value,... or a ranker file. See `hotrank methods`.{more}",
-        ),
-        option(
-            "--formula",
-            metavar="TEXT",
-            multiple=True,
-            help=f'Your own, such as "net / (age + 2) ^ gravity".{more}',
-        ),
-        option(
-            "--param",
-            "params",
-            metavar="NAME=VALUE",
-            multiple=True,
-            help="A parameter of --formula.",
-        ),
+def _method_options(more: str) -> Callable[[Any], Any]:
+    """-m, --formula and --param, with `more` at the end of the first two's help."""
+    many = partial(option, multiple=True)
+    stock = "NAME, NAME:key=value,... or a ranker file. See `hotrank methods`."
+    own = 'Your own, such as "net / (age + 2) ^ gravity".'
+    return together(
+        many("-m", "--method", metavar="METHOD", help=stock + more),
+        many("--formula", metavar="TEXT", help=own + more),
+        many("--param", "params", metavar="NAME=VALUE", help="A parameter of --formula."),
     )
 
 
-one_method = bundle("method", _method, *_naming_methods(""))
-many_methods = bundle("methods", _methods, *_naming_methods(" Repeatable."))
+one_method = bundle("method", _method, _method_options(""))
+many_methods = bundle("methods", _methods, _method_options(" Repeatable."))
 
 
 def _formulas(texts: Sequence[str], pairs: Sequence[str]) -> list["hotrank.Formula"]:
@@ -159,10 +163,7 @@ def top_of(limit: Limit, default: int | None) -> int | None:
 
 
 limit = bundle(
-    "limit",
-    _limit,
-    option("--top", type=click.IntRange(1), metavar="K", help="Only the best K."),
-    option("--all", "everything", is_flag=True, help="Every item."),
+    "limit", _limit, top, option("--all", "everything", is_flag=True, help="Every item.")
 )
 
 
@@ -182,7 +183,7 @@ data_on_engine = bundle(
     data,
     option(
         "--engine",
-        type=click.Choice(["local", "spark"], case_sensitive=False),
+        type=one_of("local", "spark"),
         default="local",
         help="Spark runs formulas on files that every worker can read.",
     ),

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 import click
 
-from hotrank.cli.options import bundle, option
+from hotrank.cli.options import Command, bundle, one_of, option
 from hotrank.errors import InputError, Option, spell
 from hotrank.files import replacing
 from hotrank.table import printable, text_table
@@ -21,10 +22,10 @@ if TYPE_CHECKING:
     from hotrank.api.ranking import Ranking
     from hotrank.results import Result
 
-_format = option(
-    "--format", "form", type=click.Choice(["table", "json", "csv"], case_sensitive=False)
+_format = option("--format", "form", type=one_of("table", "json", "csv"))
+to_folder = option(
+    "-o", "--output", "folder", metavar="DIR", required=True, help="The folder to write to."
 )
-to_file = option("-o", "--output", "path", metavar="FILE", help="Write here, not to the screen.")
 keep = option("--keep", metavar="COLUMNS|all", help="Attributes to carry along.  [xlsx: all]")
 
 _SUFFIXES = {"table": ".txt", "json": ".json", "csv": ".csv"}
@@ -44,22 +45,15 @@ def write_text(text: str, path: str | None) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def refuse_overwriting(path: str | None) -> None:
-    """Refuse to write over a file that another of the command's arguments names."""
-    given = click.get_current_context().params.values()
-    values = [each for value in given for each in (value if type(value) is tuple else [value])]
-    if path is None or not Path(path).is_file():
-        return
-    files = [value for value in values if isinstance(value, str) and _is_file(value)]
-    if sum(Path(path).samefile(file) for file in files) > 1:
-        raise InputError(f"{path} is already in use by this command. Write to another file.")
-
-
-def _is_file(text: str) -> bool:
-    try:
-        return Path(text).is_file()
-    except OSError:
-        return False
+def refuse_overwriting(path: str | None) -> str | None:
+    """Return a path to write to, unless another of the command's arguments names that file."""
+    if path is not None and Path(path).is_file():
+        given = click.get_current_context().params.values()
+        values = [each for value in given for each in (value if type(value) is tuple else [value])]
+        files = [value for value in values if isinstance(value, str) and os.path.isfile(value)]  # noqa: PTH113
+        if sum(map(Path(path).samefile, files)) > 1:
+            raise InputError(f"{path} is already in use by this command. Write to another file.")
+    return path
 
 
 @dataclass(frozen=True)
@@ -71,9 +65,8 @@ class Output:
 
     @classmethod
     def of(cls, form: str | None, output: str | None = None) -> Self:
-        """Both are checked now, before any long work."""
-        path = output
-        if path in (None, "-"):
+        """Check both options now, so that a mistake does not come to light after long work."""
+        if (path := output) is None or path == "-":
             return cls(_SUFFIXES[form or "table"], None)
         refuse_overwriting(path)
         suffix, known = Path(path).suffix.lower(), (*_SUFFIXES.values(), *_OTHER_SUFFIXES)
@@ -121,6 +114,13 @@ class Output:
             click.echo(buffer.getvalue(), nl=False)
         if self.path is not None:
             note([f"Wrote {self.path}."])
+
+
+def to_file(purpose: str = "Write here, not to the screen.") -> Callable[[Command], Command]:
+    """-o FILE, which reaches the command as `path` once it is known not to be one of its inputs."""
+    return bundle(
+        "path", refuse_overwriting, option("-o", "--output", "path", metavar="FILE", help=purpose)
+    )
 
 
 format_option = bundle("out", Output.of, _format)

@@ -8,15 +8,19 @@ import click
 
 import hotrank
 from hotrank.cli import options, output
-from hotrank.cli.options import Limit, example, option
+from hotrank.cli.options import Limit, ScoringOptions, example, option
 from hotrank.cli.output import Output
-from hotrank.options import ReadOptions
 
 if TYPE_CHECKING:
     from hotrank.catalog import MethodLike
     from hotrank.engines.opening import OnSpark
 
 SCREENFUL = 25
+
+
+class _Options(ScoringOptions):
+    by: str | None
+    min_votes: int
 
 
 @click.command(
@@ -29,9 +33,7 @@ SCREENFUL = 25
 @options.limit
 @options.now
 @option("--by", metavar="COLUMN", help="Rank within each value of this attribute.")
-@option(
-    "--min-votes", type=click.IntRange(0), default=0, metavar="N", help="Skip items with fewer."
-)
+@options.min_votes
 @options.seed
 @output.destination
 @output.keep
@@ -40,30 +42,16 @@ def rank(
     data: str | OnSpark,
     method: MethodLike | None,
     limit: Limit,
-    now: str | None,
-    by: str | None,
-    min_votes: int,
-    seed: int,
     out: Output,
     keep: str | None,
-    **reading: Unpack[ReadOptions],
+    **given: Unpack[_Options],
 ) -> None:
     """Rank the items of a log or a table of counts.
 
     The screen shows the best 25; files, JSON and CSV get every item.
     """
     top = options.top_of(limit, SCREENFUL if out.on_screen else None)
-    ranking = hotrank.rank(
-        data,
-        method,
-        top=top,
-        now=now,
-        by=by,
-        min_votes=min_votes,
-        keep=out.keep(keep),
-        seed=seed,
-        **reading,
-    )
+    ranking = hotrank.rank(data, method, top=top, keep=out.keep(keep), **given)
     out.ranking(ranking)
     if not limit and top and len(ranking) >= top:
         output.note([f"These are the best {top}. --top K or --all shows more."])
@@ -85,17 +73,13 @@ def explain(
     other: str | None,
     method: MethodLike | None,
     viewer: str | None,
-    now: str | None,
-    seed: int,
     out: Output,
-    **reading: Unpack[ReadOptions],
+    **given: Unpack[ScoringOptions],
 ) -> None:
     """Say why ITEM ranks where it does, and how it could rise.
 
     It is set beside OTHER, or else beside the item just above it.
     """
-    found = hotrank.explain(
-        data, item, other, method=method, viewer=viewer, now=now, seed=seed, **reading
-    )
+    found = hotrank.explain(data, item, other, method=method, viewer=viewer, **given)
     output.note(found.notes)
     out.result(found, found.to_dict())

@@ -8,25 +8,20 @@ import click
 
 import hotrank
 from hotrank.cli import options, output
-from hotrank.cli.options import Limit, example, option
+from hotrank.cli.options import COUNT, Limit, ScoringOptions, example, option
 from hotrank.cli.output import Output
-from hotrank.options import ReadOptions
 
 if TYPE_CHECKING:
     from hotrank.catalog import MethodLike
 
-_COUNT = click.IntRange(1)
 
-
-class _Options(ReadOptions):
+class _Options(ScoringOptions):
     candidates: str | None
     where: str | None
     cap: int | None
     explore: float
     shortlist: int | None
     features: str | None
-    now: str | None
-    seed: int
 
 
 @click.command(
@@ -40,7 +35,7 @@ class _Options(ReadOptions):
 @option("--candidates", metavar="FILE", help="The viewers and items to rank.  [default: unseen]")
 @options.limit
 @option("--where", metavar="RULE", help='Only pairs such as "viewer.sex != item.sex".')
-@option("--cap", type=_COUNT, metavar="N", help="The most lists that one item may be in.")
+@option("--cap", type=COUNT, metavar="N", help="The most lists that one item may be in.")
 @option(
     "--explore",
     type=click.FloatRange(0, 1),
@@ -48,7 +43,7 @@ class _Options(ReadOptions):
     metavar="SHARE",
     help="The share of slots for items with little evidence.",
 )
-@option("--shortlist", type=_COUNT, metavar="N", help="The unseen items that a learner weighs.")
+@option("--shortlist", type=COUNT, metavar="N", help="The unseen items that a learner weighs.")
 @options.features
 @options.now
 @options.seed

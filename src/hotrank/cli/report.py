@@ -24,12 +24,9 @@ class Report:
     """A report needs the log as well as the result, so the data is read here, once for both."""
 
     def __init__(self, path: str | None, reading: Mapping[str, object]) -> None:
-        self._path = path
-        self._reading = {
-            name: reading[name] for name in ReadOptions.__annotations__ if name in reading
-        }
+        self._path = output.refuse_overwriting(path)
+        self._reading = {k: reading[k] for k in ReadOptions.__annotations__ if k in reading}
         self._log: Log | None = None
-        output.refuse_overwriting(path)
 
     def read(
         self, data: Input, methods: Sequence[MethodLike], given: Options
@@ -62,6 +59,5 @@ class Report:
             for value in given if isinstance(given, tuple) else [given]:
                 if value is not None and value is not False:
                     yield Option(name).as_flag()
-                    yield from (
-                        [] if value is True else ["URL" if "://" in str(value) else str(value)]
-                    )
+                    if value is not True:
+                        yield "URL" if "://" in str(value) else str(value)

@@ -75,7 +75,7 @@ def import_(
 
 @click.command(epilog=example("export news -o backup"))
 @click.argument("board")
-@option("-o", "--output", "folder", metavar="DIR", required=True, help="The folder to write to.")
+@output.to_folder
 @_db
 def export(board: str, folder: str, db: str) -> None:
     """Write a live board as a log: a backup, and data for `backtest` and `fit`.

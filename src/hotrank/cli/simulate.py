@@ -6,19 +6,16 @@ import click
 
 import hotrank
 from hotrank.cli import options, output
-from hotrank.cli.options import example, option
+from hotrank.cli.options import example, one_of, option
 from hotrank.contest import jiayuan
 from hotrank.errors import InputError
 
-_FILES = {
-    "contest": jiayuan.FILES,
-    "forum": ("events.csv", "posts.csv"),
-}
+_FILES = {"contest": jiayuan.FILES, "forum": ("events.csv", "posts.csv")}
 
 
 @click.command(epilog=example("simulate forum -o forum", "simulate contest -o contest --scale 0.1"))
-@click.argument("site", type=click.Choice(["contest", "forum"], case_sensitive=False))
-@option("-o", "--output", "folder", metavar="DIR", required=True, help="The folder to write to.")
+@click.argument("site", type=one_of(*_FILES))
+@output.to_folder
 @option("--scale", type=float, default=1.0, metavar="X", help="Size, as a multiple of the usual.")
 @option("--days", type=int, metavar="N", help="How long the forum runs.  [default: 90]")
 @option("--force", is_flag=True, help="Replace files that are already in the folder.")
@@ -37,9 +34,8 @@ def simulate(
             "Choose another folder, or add --force."
         )
     if site == "forum":
-        paths = hotrank.simulate.forum(
-            folder, scale=scale, seed=seed, days=90 if days is None else days
-        )
+        days = 90 if days is None else days
+        paths = hotrank.simulate.forum(folder, scale=scale, seed=seed, days=days)
     elif days is None:
         paths = hotrank.simulate.contest(folder, scale=scale, seed=seed)
     else:

@@ -8,7 +8,7 @@ import click
 
 import hotrank
 from hotrank.cli import options, output
-from hotrank.cli.options import example, option
+from hotrank.cli.options import example, one_of, option
 from hotrank.errors import InputError
 from hotrank.options import MeaningOptions
 
@@ -53,7 +53,7 @@ class _Options(MeaningOptions):
 @option(
     "--from",
     "source",
-    type=click.Choice(["counts", "events"], case_sensitive=False),
+    type=one_of("counts", "events"),
     default="counts",
     help="A row per item (item, ups, downs, created), the default; or per event "
     "(item, viewer, action, time).",
@@ -63,7 +63,7 @@ class _Options(MeaningOptions):
 @option("--item-columns", metavar="NAMES", help="As --columns, for --items-table: item=id.")
 @option(
     "--times",
-    type=click.Choice(["auto", "timestamp", "unix", "unix-ms"], case_sensitive=False),
+    type=one_of("auto", "timestamp", "unix", "unix-ms"),
     default="auto",
     help="What time columns hold. Saying so makes the query shorter and faster.",
 )
@@ -71,16 +71,13 @@ class _Options(MeaningOptions):
 @option("--only", metavar="ACTIONS", help="All the actions that occur, for a shorter query.")
 @option("--now", metavar="TIME", help="The instant to rank at.  [default: the database's clock]")
 @option("--max-age", metavar="DURATION", help="Leave out items older than this, such as 7d.")
-@option("--top", type=click.IntRange(1), metavar="K", help="Only the best K.")
+@options.top
 @option("--by", metavar="COLUMN", help="Rank within each value of this column.")
-@option(
-    "--min-votes", type=click.IntRange(0), default=0, metavar="N", help="Skip items with fewer."
-)
+@options.min_votes
 @option("--index", is_flag=True, help="Print an index, and then the query that uses it.")
-@option("-o", "--output", "path", metavar="FILE", help="Write the SQL to a file.")
+@output.to_file("Write the SQL to a file.")
 def sql(method: MethodLike | None, path: str | None, **given: Unpack[_Options]) -> None:
     """Print a query that ranks in your own database: item and score, best first."""
     if method is None:
         raise InputError("Say what to rank by: -m with a method or a ranker file, or --formula.")
-    output.refuse_overwriting(path)
     output.write_text(f"{hotrank.to_sql(method, **given)}\n", path)

@@ -13,13 +13,13 @@ from hotrank.formula.evaluate import apply, fold
 from hotrank.formula.parse import MAX_DEPTH, OPERATORS, Program
 from hotrank.formula.tree import (
     CREATED,
+    NOW,
     Apply,
     Bound,
     Expression,
     Given,
     Latest,
     Measure,
-    Now,
     Number,
     Overall,
     Rating,
@@ -36,6 +36,7 @@ from hotrank.wording import suggest
 
 MAX_NODES = 20_000
 _ZERO = Number(0.0)
+_COMPARISONS = {ast.Lt: "<", ast.Gt: "<", ast.LtE: "<=", ast.GtE: "<=", ast.Eq: "=="}
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,7 @@ class Binder:
                 return apply("-" if isinstance(sign, ast.USub) else "+", 0.0, inner(operand))
             case ast.BoolOp(connective, values):
                 truths = (apply("if", inner(value), 1.0, 0.0) for value in values)
-                both = isinstance(connective, ast.And)
-                return fold("*" if both else "max", *truths)
+                return fold("*" if isinstance(connective, ast.And) else "max", *truths)
             case ast.Compare(first, operators, others):
                 sides = pairwise(map(inner, [first, *others]))
                 return fold("*", *map(_compare, operators, sides))
@@ -133,16 +133,16 @@ class Binder:
 
     def _name(self, name: str, scope: _Scope) -> Expression:
         if scope.action is not None:
-            return self._event_name(name, scope)
+            return self._event_name(name, scope.action, scope)
         if name in self._settings and name not in self._feedback.codes:
             return self._settings[name]
-        if name in self._schema.totals and name not in self._program.terms and scope == _ITEM:
-            counted = name in STOCK_TERMS.terms and name != "views" and self._schema.has_answers
-            if not counted:
-                given = Given("total", name)
-                dated = name == "updated"
-                value = apply("max", CREATED, given) if dated else given
-                return Term(name, value, meaning="as given")
+        # Where the answers themselves are known, their totals are counted and not taken as given.
+        counted = name in STOCK_TERMS.terms and name != "views" and self._schema.has_answers
+        is_given = name in self._schema.totals and name not in self._program.terms
+        if is_given and scope == _ITEM and not counted:
+            given = Given("total", name)
+            value = apply("max", CREATED, given) if name == "updated" else given
+            return Term(name, value, meaning="as given")
         return self._defined(name, scope)
 
     def _defined(self, name: str, scope: _Scope) -> Expression:
@@ -172,7 +172,7 @@ class Binder:
             "has_ratings": Number(float(scale is not None)),
         }
         if scope.action is None:
-            return facts | {"now": Now(), "created": CREATED}
+            return facts | {"now": NOW, "created": CREATED}
         grade: Expression = Number(scope.action.grade)
         if scope.action == RATING and scale is not None:
             grade = apply("if", apply("<", scope.rating, scale.like), -1.0, 1.0)
@@ -199,15 +199,13 @@ class Binder:
             f"{Option('params', f'{name}=1')}."
         )
 
-    def _event_name(self, name: str, scope: _Scope) -> Expression:
+    def _event_name(self, name: str, action: Action, scope: _Scope) -> Expression:
         """A name's value for one event: the setting for its level, if there is one."""
         prefix = "" if name == "weight" else f"{name}_"
-        if scope.action and scope.action != RATING:
-            own = self._settings.get(prefix + scope.action.name)
-            if own is not None:
-                return own
+        if action != RATING and (own := self._settings.get(prefix + action.name)):
+            return own
         bound = self._settings.get(name) or self._defined(name, scope)
-        if scope.action == RATING and self._feedback.scale is not None:
+        if action == RATING and self._feedback.scale is not None:
             for level in self._feedback.scale.levels:
                 if (own := self._settings.get(f"{prefix}{level:g}")) is not None:
                     bound = apply("if", apply("==", scope.rating, level), own, bound)
@@ -261,13 +259,12 @@ class Binder:
         raise self._error('attribute() takes a header in quotes, as in attribute("unit price").')
 
     def _over_levels(self, of: ast.expr) -> Expression:
-        return fold("+", *(self._bind(of, level) for level in self._levels()))
-
-    def _levels(self) -> list[_Scope]:
-        """One event of each level: each step of the rating scale, or else each action."""
+        """Sum over one event of each level: each step of the rating scale, or else each action."""
         if scale := self._feedback.scale:
-            return [_Scope(action=RATING, rating=Number(level)) for level in scale.levels]
-        return [_Scope(action=action) for action in self._feedback.used]
+            levels = [_Scope(action=RATING, rating=Number(level)) for level in scale.levels]
+        else:
+            levels = [_Scope(action=action) for action in self._feedback.used]
+        return fold("+", *(self._bind(of, level) for level in levels))
 
     def _measure(self, node: ast.expr) -> Measure:
         amounts = []
@@ -283,7 +280,7 @@ class Binder:
         tally = Sum(measure, scope.stream, scope.window, scope.rate)
         if scope.rate is None:
             return tally
-        until = apply("-", Now(), apply("*", scope.ago, HOUR))
+        until = apply("-", NOW, apply("*", scope.ago, HOUR))
         elapsed = apply("-", until, Latest(measure, scope.stream))
         return apply("*", tally, apply("exp", apply("*", -scope.rate, elapsed)))
 
@@ -304,16 +301,8 @@ class Binder:
 
 
 def _compare(operator: ast.cmpop, sides: tuple[Expression, Expression]) -> Expression:
-    left, right = sides
-    match operator:
-        case ast.Lt():
-            return apply("<", left, right)
-        case ast.LtE():
-            return apply("<=", left, right)
-        case ast.Gt():
-            return apply("<", right, left)
-        case ast.GtE():
-            return apply("<=", right, left)
-        case ast.Eq():
-            return apply("==", left, right)
-    return apply("-", 1.0, apply("==", left, right))
+    """Express any comparison through <, <= and ==, the only three that the tree has."""
+    if isinstance(operator, ast.NotEq):
+        return apply("-", 1.0, apply("==", *sides))
+    ordered = reversed(sides) if isinstance(operator, ast.Gt | ast.GtE) else sides
+    return apply(_COMPARISONS[type(operator)], *ordered)

@@ -46,7 +46,7 @@ def ceiling(expression: Expression, inputs: Mapping[Expression, Uncertain]) -> V
 
     with np.errstate(all="ignore"):
         result = visit(expression)
-    known.clear()
+    known.clear()  # `visit` refers to itself, so the arrays would wait for the garbage collector
     highest: Value = np.nan_to_num(result.high if isinstance(result, Range) else result)
     return highest
 
@@ -136,12 +136,11 @@ def _equal(operation: Operation, left: Range, right: Range) -> Range:
 
 
 def _choice(operation: Operation, test: Range, then: Range, otherwise: Range) -> Range:
-    either = partial(np.where, _crosses_zero(test))
+    is_open = _crosses_zero(test)
+    low, high = map(partial(operation, test.low), then, otherwise)
     return Range(
-        either(np.minimum(then.low, otherwise.low), operation(test.low, then.low, otherwise.low)),
-        either(
-            np.maximum(then.high, otherwise.high), operation(test.low, then.high, otherwise.high)
-        ),
+        np.where(is_open, np.minimum(then.low, otherwise.low), low),
+        np.where(is_open, np.maximum(then.high, otherwise.high), high),
     )
 
 

@@ -1,7 +1,7 @@
 """Events as columns of numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +12,30 @@ from hotrank.arrays import Floats, Ints, Mask
 ANONYMOUS = -1
 
 
+class _Columns:
+    """Equally long arrays, held as a dataclass's fields, that are sliced and joined together."""
+
+    item: Ints
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def __getitem__(self, rows: Ints | Mask | slice) -> Self:
+        return type(self)(**{name: column[rows] for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """The columns that exist, by name."""
+        return {name: column for name, column in vars(self).items() if column is not None}
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        """Join one or more parts that have the same columns."""
+        runs = [part.columns() for part in parts]
+        return cls(**{name: np.concatenate([run[name] for run in runs]) for name in runs[0]})
+
+
 @dataclass(frozen=True, eq=False)
-class Events:
+class Events(_Columns):
     """One entry per row of the log, in the log's order. A column the log lacks is None.
 
     A counts table is held the same way: an entry per item and action, with a `count`.
@@ -29,17 +51,6 @@ class Events:
     count: Floats | None = None
     # When a later vote replaced or withdrew this one: it stands while time <= now < until.
     until: Floats | None = None
-
-    def __len__(self) -> int:
-        return len(self.item)
-
-    def __getitem__(self, rows: Ints | Mask | slice) -> Self:
-        return type(self)(**{name: column[rows] for name, column in self.columns().items()})
-
-    def columns(self) -> dict[str, NDArray[Any]]:
-        """The columns that exist, by name."""
-        held = ((field.name, getattr(self, field.name)) for field in fields(self))
-        return {name: column for name, column in held if column is not None}
 
     def standing(self, now: float) -> Self:
         """The events that have happened by `now`, and have not been replaced by then."""
@@ -67,23 +78,19 @@ class Events:
             np.fmin.at(first, self.item, self.time)
         return first
 
-    @classmethod
-    def concat(cls, parts: Sequence[Self]) -> Self:
-        """Join one or more runs of events that have the same columns."""
-        runs = [part.columns() for part in parts]
-        return cls(**{name: np.concatenate([run[name] for run in runs]) for name in runs[0]})
-
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
+class Pairs(_Columns):
     """Items to be scored for viewers, with where the site first showed them if that is known."""
 
     viewer: Ints
     item: Ints
     position: NDArray[np.float32] | None = None
 
-    def __len__(self) -> int:
-        return len(self.item)
+
+def pair_keys(viewer: Ints, item: Ints) -> Ints:
+    """Pack each viewer and item into one integer, which sorts by viewer and then by item."""
+    return viewer.astype(np.int64) << 32 | item
 
 
 NO_EVENTS = Events(np.empty(0, np.int32), np.empty(0, np.uint8), time=np.empty(0))

@@ -40,7 +40,7 @@ class Meaning:
 
     def __post_init__(self) -> None:
         if self.scale:
-            self.scale_for()  # `like` must lie on it
+            self.scale_for()  # raises unless `like` lies on the scale
 
     @classmethod
     def parse(cls, options: MeaningOptions) -> Self:

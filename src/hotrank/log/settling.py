@@ -6,7 +6,7 @@ import numpy as np
 
 from hotrank.arrays import Ints, Mask
 from hotrank.errors import InputError
-from hotrank.log.events import ANONYMOUS, Events
+from hotrank.log.events import ANONYMOUS, Events, pair_keys
 from hotrank.log.feedback import UNVOTE, Feedback, Repeat
 
 ANONYMOUS_UNVOTE = "names no viewer, so it is not known whose vote to withdraw. Add the viewer."
@@ -38,13 +38,12 @@ def settle(events: Events, feedback: Feedback) -> Events:
     """
     if not has_rules(events.action, feedback):
         return events
-    rules = [action.repeat for action in feedback.actions]
     dropped = events.action == feedback.codes[UNVOTE.name]
     named = np.zeros_like(dropped) if events.viewer is None else events.viewer != ANONYMOUS
     if (dropped & ~named).any():
         raise InputError(f"An unvote {ANONYMOUS_UNVOTE}")
 
-    once = np.array([rule == Repeat.ONCE for rule in rules])
+    once = np.array([action.repeat == Repeat.ONCE for action in feedback.actions])
     for code in np.flatnonzero(once):
         _, repeats = _successions(events, named & (events.action == code))
         dropped[repeats] = True
@@ -64,7 +63,7 @@ def _successions(events: Events, among: Mask) -> tuple[Ints, Ints]:
     rows = np.flatnonzero(among)
     if events.viewer is None or not len(rows):
         return rows, rows
-    pair = events.viewer[rows].astype(np.int64) << 32 | events.item[rows]
+    pair = pair_keys(events.viewer[rows], events.item[rows])
     # Few pairs repeat, and finding them first spares most rows the slow, stable sort.
     order = np.argsort(pair)
     same = np.flatnonzero(np.diff(pair[order]) == 0)

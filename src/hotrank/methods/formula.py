@@ -138,7 +138,6 @@ class Formula(Method):
 
     def _check_inputs(self, bound: Bound, schema: Schema) -> None:
         lacking = f"{self} cannot rank {schema.source}: it needs"
-        nodes = list(walk(bound.score, bound.key))
         for tally in bound.tallies:
             timed = isinstance(tally, Latest) or tally.window or tally.rate
             if timed and schema.untimed and tally.stream != "answers":
@@ -152,7 +151,7 @@ class Formula(Method):
                     f"{lacking} single ratings, and there are only `votes` and `mean`. "
                     "Give a count per star, or use bayes."
                 )
-        if not schema.has_created and CREATED in nodes:
+        if not schema.has_created and CREATED in walk(bound.score, bound.key):
             raise InputError(
                 f"{lacking} to know when items were created. Add a `created` or `time` column "
                 f"({Option('columns', 'created=NAME')}, or {Option('items', 'FILE')}), or use a "

@@ -105,9 +105,8 @@ class _NeedsAnswers(Formula):
     def _check_inputs(self, bound: Bound, schema: Schema) -> None:
         super()._check_inputs(bound, schema)
         shown = any(action.grade == 0 for action in schema.feedback.used)
-        if not (
-            schema.has_answers or shown or schema.totals & {"views", "answers", "answer_score"}
-        ):
+        has_totals = schema.totals & {"views", "answers", "answer_score"}
+        if not (schema.has_answers or shown or has_totals):
             raise InputError(
                 f"{self} cannot rank {schema.source}: it needs answers or views. Give items a "
                 "`parent` column, or `answers` and `views` columns, or use hackernews."

@@ -50,7 +50,6 @@ def from_document(document: Any, blank: Callable[[str], Method], where: str) -> 
             try:
                 method = blank(name).with_model(model).configure(settings)
                 meaning = Meaning.parse(document.get("meaning", {}))
-
             except (AttributeError, KeyError, IndexError, TypeError, ValueError) as error:
                 cause = error.message.marked if isinstance(error, InputError) else f"{error!r}."
                 raise InputError(f"{where}: the ranker is damaged: {cause} {_CURE}") from None

@@ -37,15 +37,14 @@ class Thompson(Seeded):
         return False
 
     def freeze(self, tallies: Tallies) -> Self:
-        fitted = fit_beta(tallies.evaluate("ups"), tallies.evaluate("count"))
-        prior = dict(zip(("alpha", "beta"), fitted, strict=True))
-        return replace(self, settings={**prior, **self.settings}, fitted=True)
+        alpha, beta = fit_beta(tallies.evaluate("ups"), tallies.evaluate("count"))
+        return replace(self, settings={"alpha": alpha, "beta": beta, **self.settings}, fitted=True)
 
     def scores(self, tallies: Tallies) -> Scores:
         from scipy.special import betaincinv
 
         luck = uniform(self.item_bits(tallies))
-        return Scores.plain(np.asarray(betaincinv(*self._posterior(tallies), luck), float))
+        return Scores.plain(betaincinv(*self._posterior(tallies), luck))
 
     def reasons(self, tallies: Tallies, index: int, viewer: int | None = None) -> list[Reason]:
         alpha, beta = (float(side[index]) for side in self._posterior(tallies))

@@ -7,7 +7,7 @@ import polars as pl
 
 from hotrank.arrays import Floats, Ints
 from hotrank.errors import InputError
-from hotrank.log.events import Pairs
+from hotrank.log.events import Pairs, pair_keys
 from hotrank.log.ids import Codebook, sorted_ids, translation
 from hotrank.log.log import Catalog, Log
 from hotrank.options import ReadOptions, Source
@@ -44,24 +44,23 @@ def with_candidates(log: Log, source: Source, options: ReadOptions) -> Log:
 
 
 def _encoded(table: RowSource, header: dict[str, str], items: Codebook, viewers: Codebook) -> Pairs:
-    item, viewer, position = [], [], []
+    """Read the table's rows as codes. Without a viewer column, `viewer` is empty."""
+    parts = []
     for batch in ahead(table.batches()):
-        item.append(items.encode(cells.required_ids(batch, header["item"])))
+        item = items.encode(cells.required_ids(batch, header["item"]))
+        viewer, position = item[:0], None
         if "viewer" in header:
-            viewer.append(viewers.encode(cells.required_ids(batch, header["viewer"])))
+            viewer = viewers.encode(cells.required_ids(batch, header["viewer"]))
         if "position" in header:
-            position.append(cells.whole_numbers(batch, header["position"]).astype(np.float32))
-    if not item:
+            position = cells.whole_numbers(batch, header["position"]).astype(np.float32)
+        parts.append(Pairs(viewer, item, position))
+    if not parts:
         raise InputError(f"{table.name} has a header but no rows. List the candidates below it.")
-    return Pairs(
-        np.concatenate(viewer or [np.empty(0, np.int32)]),
-        np.concatenate(item),
-        np.concatenate(position) if position else None,
-    )
+    return Pairs.concat(parts)
 
 
 def _distinct(pairs: Pairs) -> Pairs:
-    packed = pairs.viewer.astype(np.int64) << 32 | pairs.item
+    packed = pair_keys(pairs.viewer, pairs.item)
     if pairs.position is None:
         packed.sort()
         packed, position = packed[np.diff(packed, prepend=-1) != 0], None

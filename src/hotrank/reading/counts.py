@@ -12,10 +12,10 @@ from hotrank.log.meaning import Meaning
 from hotrank.options import ReadOptions
 from hotrank.reading.assemble import MainTable, describe
 from hotrank.reading.cells import values as cells
-from hotrank.reading.columns.layout import CountColumn, count_columns
+from hotrank.reading.columns.layout import ITEM_FACTS, CountColumn, count_columns
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.columns.shape import SampledContents, roles_of
-from hotrank.reading.profiles import read_profiles, refuse_repeats
+from hotrank.reading.profiles import read_profiles, refuse_repeats, whole_numbers
 from hotrank.reading.rows import Batch, RowSource
 from hotrank.wording import counted
 
@@ -31,9 +31,7 @@ def read_counts(table: RowSource, naming: Naming, options: ReadOptions) -> MainT
     for rated, column, count in zip(ratings.T, columns, counts, strict=True):
         rated[:] = _means(batches, column.mean, count, meaning) if column.mean else column.rating
     headers = list(dict.fromkeys(column.header for column in columns))
-    profiles = read_profiles(
-        table, batches, roles, options.get("date_order"), count_headers=headers
-    )
+    profiles = read_profiles(table, batches, roles, options.get("date_order"), ITEM_FACTS, headers)
     refuse_repeats(profiles.ids, batches, "A table of counts has one for each item: add them up.")
 
     means_only = "mean" in roles.taken
@@ -51,11 +49,11 @@ def read_counts(table: RowSource, naming: Naming, options: ReadOptions) -> MainT
 
 
 def _counts(table: RowSource, batches: Sequence[Batch], column: CountColumn) -> Floats:
-    header, signed = column.header, column.sign != 0
-    values = np.concatenate([cells.whole_numbers(each, header, signed=signed) for each in batches])
-    if blanks := int(np.isnan(values).sum()):
+    header = column.header
+    values = whole_numbers(batches, header, signed=column.sign != 0)
+    if blanks := values.null_count():
         table.remarks[f"blanks {header}"] = f"{counted(blanks, 'blank')} in {header} read as 0"
-    return np.fmax(values * (column.sign or 1), 0.0)
+    return (values.fill_null(0.0) * (column.sign or 1)).clip(0.0).to_numpy()
 
 
 def _check_stars(source: str, levels: Floats, meaning: Meaning) -> None:
@@ -78,9 +76,8 @@ def _means(batches: Sequence[Batch], header: str, votes: Floats, meaning: Meanin
     for batch, voted in zip(batches, np.split(votes > 0, bounds), strict=True):
         mean = np.full(len(batch), np.nan)
         mean[voted] = cells.numbers(batch.filter(pl.Series(voted)), header)
-        batch.refuse(
-            voted & np.isnan(mean), header, "is no mean, and the row has votes. Fill it in."
-        )
+        missing = voted & np.isnan(mean)
+        batch.refuse(missing, header, "is no mean, and the row has votes. Fill it in.")
         outside, complaint = meaning.outside_scale(mean)
         batch.refuse(outside, header, complaint)
         means.append(mean)

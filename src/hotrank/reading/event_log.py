@@ -42,18 +42,16 @@ class EventLog:
         self, table: RowSource, layout: EventLayout, options: ReadOptions, *, lean: bool = False
     ) -> None:
         self.items, self.viewers = Codebook(), Codebook()
-        self._table, self._lean = table, lean
-        self._roles, self._feedback = layout.roles, layout.meaning.feedback
-        self._flags, self._others = layout.flags, layout.others
-        self._meaning = layout.meaning
+        self._table, self._layout, self._lean = table, layout, lean
+        self._headers, self._feedback = layout.roles.taken, layout.meaning.feedback
         self._words = Codebook()
         self._stats = LogStats()
         self._first = np.empty(0)
-        self._lifted: list[pl.DataFrame] = []
+        self._attributes: list[pl.DataFrame] = []
         self.times: dict[str, TimeColumn] = {
-            role: TimeColumn(table, self._roles.taken[role], options.get("date_order"))
+            role: TimeColumn(table, self._headers[role], options.get("date_order"))
             for role in ("time", "created")
-            if role in self._roles.taken
+            if role in self._headers
         }
 
     def __iter__(self) -> Iterator[Events]:
@@ -61,7 +59,7 @@ class EventLog:
         for batch, item in ahead(self._with_items()):
             stats.rows += len(batch)
             events = self._encode(batch, item)
-            self._lift(batch, events.item)
+            self._keep_attributes(batch, events.item)
             for name in self._feedback.ignored:
                 if (rows := events.action == codes[name]).any():
                     stats.ignored[name] += int(rows.sum())
@@ -78,22 +76,22 @@ class EventLog:
         """What the rows have shown, once they have been read. Its items are in order of code."""
         ids = self.items.texts
         items = pl.DataFrame({"id": ids, "first": grown(self._first, len(ids), np.inf)[: len(ids)]})
-        for rows in self._lifted:
+        for rows in self._attributes:
             items = items.hstack(rows.sort("item").drop("item"))
         return replace(self._stats, items=items, viewer_ids=self.viewers.texts)
 
     def _with_items(self) -> Iterator[tuple[Batch, Ints]]:
         """About half of the work: parsing, and the column that is dearest to encode."""
         for batch in self._table.batches():
-            yield batch, self.items.encode(cells.required_ids(batch, self._roles.taken["item"]))
+            yield batch, self.items.encode(cells.required_ids(batch, self._headers["item"]))
 
     def _encode(self, batch: Batch, item: Ints) -> Events:
-        header = self._roles.taken
+        header = self._headers
         rating = position = round_ = None
         names = cells.ids(batch, header["viewer"]) if "viewer" in header else None
         if "rating" in header:
             rating = cells.numbers(batch, header["rating"])
-            outside, complaint = self._meaning.outside_scale(rating)
+            outside, complaint = self._layout.meaning.outside_scale(rating)
             batch.refuse(outside, header["rating"], complaint)
         if "position" in header:
             position = cells.whole_numbers(batch, header["position"]).astype(np.float32)
@@ -127,15 +125,14 @@ class EventLog:
         return rounds.astype(np.int32)
 
     def _actions(self, batch: Batch, rating: Floats | None) -> Ints:
-        header, codes = self._roles.taken, self._feedback.codes
+        header, codes = self._headers, self._feedback.codes
         if "action" in header:
             action = self._named_actions(batch, header["action"])
-        elif self._flags:
+        elif self._layout.flags:
             action = self._flagged_actions(batch)
         else:
-            action = np.full(
-                len(batch), codes[BARE_ROW.name] if rating is None else _BLANK, np.uint8
-            )
+            code = codes[BARE_ROW.name] if rating is None else _BLANK
+            action = np.full(len(batch), code, np.uint8)
         unrated = (action == _BLANK) | (action == codes[RATING.name])
         if rating is not None:
             rated = ~np.isnan(rating)
@@ -173,30 +170,29 @@ class EventLog:
                 header,
                 f"is not a known action (unknown here: {listed(unknown.to_list(), 10)}). Give each "
                 "a grade (above 0 approves, 0 is shown only, below 0 disapproves) or ignore, as in "
-                f"{Option('actions', f'{example}')}.",
+                f"{Option('actions', example)}.",
             )
         return action
 
     def _flagged_actions(self, batch: Batch) -> Ints:
         """Each row is one showing, at the highest grade that is set."""
-        feedback = self._feedback
+        feedback, flags = self._feedback, self._layout.flags
         cure = "A log has a row for each showing; a table of counts has one row for each item."
         action = np.full(len(batch), feedback.codes["impression"], np.uint8)
-        for name in sorted(self._flags, key=lambda name: feedback[name].grade):
-            action[cells.flags(batch, self._flags[name], cure)] = feedback.codes[name]
+        for name in sorted(flags, key=lambda name: feedback[name].grade):
+            action[cells.flags(batch, flags[name], cure)] = feedback.codes[name]
         return action
 
-    def _lift(self, batch: Batch, item: Ints) -> None:
+    def _keep_attributes(self, batch: Batch, item: Ints) -> None:
         """Keep each item's first value in the other columns, under their positions."""
-        if not self._others:
+        if not (others := self._layout.others):
             return
-        columns = {str(index): batch[header] for index, header in enumerate(self._others)}
+        columns = {str(index): batch[header] for index, header in enumerate(others)}
         if "created" in self.times:
             columns["created"] = pl.Series(self.times["created"].read(batch), nan_to_null=True)
-        rows = pl.concat(
-            [*self._lifted, pl.DataFrame({"item": item, **columns})], how="vertical_relaxed"
-        )
-        self._lifted = [rows.group_by("item").agg(pl.all().first(ignore_nulls=True))]
+        new = pl.DataFrame({"item": item, **columns})
+        rows = pl.concat([*self._attributes, new], how="vertical_relaxed")
+        self._attributes = [rows.group_by("item").agg(pl.all().first(ignore_nulls=True))]
 
 
 def read_events(table: RowSource, layout: EventLayout, options: ReadOptions) -> MainTable:
@@ -215,10 +211,9 @@ def event_table(
     table: RowSource, layout: EventLayout, stats: LogStats, events: Events
 ) -> MainTable:
     """A log that has been read through, of which `events` are those that are held in memory."""
-    actions, items = layout.meaning.feedback.actions, stats.items
-    feedback = layout.meaning.observed(
-        (actions[code].name for code in stats.actions), stats.ratings
-    )
+    meaning, items = layout.meaning, stats.items
+    actions = (meaning.feedback.actions[code].name for code in stats.actions)
+    feedback = meaning.observed(actions, stats.ratings)
     for name, number in stats.ignored.items():
         table.remarks[f"ignored {name}"] = f"{counted(number, f'{name} row')} ignored"
     summary = [counted(stats.rows, "row")]
@@ -229,12 +224,9 @@ def event_table(
     others = pl.DataFrame([items[str(index)].rename(name) for index, name in enumerate(names)])
     facts = items.select("created") if "created" in items.columns else pl.DataFrame()
     attributes = typed_attributes(others, layout.decimal_comma)
+    time = None if stats.first_untimed else events.time
     return MainTable(
-        replace(
-            events,
-            time=None if stats.first_untimed else events.time,
-            rating=events.rating if feedback.scale else None,
-        ),
+        replace(events, time=time, rating=events.rating if feedback.scale else None),
         feedback,
         ProfileTable(items["id"], attributes, facts, layout.type_of("item")),
         describe(table, "an event log", layout.roles, summary, feedback.scale),

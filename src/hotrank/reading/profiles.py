@@ -11,7 +11,7 @@ from hotrank.errors import InputError
 from hotrank.log.ids import positions
 from hotrank.reading.cells import values as cells
 from hotrank.reading.cells.times import TimeColumn
-from hotrank.reading.columns.layout import ITEM_FACTS, fact_columns
+from hotrank.reading.columns.layout import fact_columns
 from hotrank.reading.columns.roles import Roles
 from hotrank.reading.columns.shape import SampledContents
 from hotrank.reading.rows import Batch, RowSource
@@ -33,7 +33,7 @@ def read_profiles(
     batches: Sequence[Batch],
     roles: Roles,
     date_order: str | None,
-    facts: Sequence[str] = ITEM_FACTS,
+    facts: Sequence[str],
     count_headers: Sequence[str] = (),
 ) -> ProfileTable:
     """Read a table whose id column has been taken from `roles`. All others are attributes."""
@@ -48,10 +48,8 @@ def read_profiles(
     rows = pl.concat([batch.frame.select(headers) for batch in batches], how="vertical_relaxed")
     # A count is known to be whole, which settles what 1.200 means.
     counts = [
-        _joined([cells.whole_numbers(batch, header, signed=True) for batch in batches])
-        .cast(pl.Int64)
-        .alias(header)
-        for header in count_headers
+        whole_numbers(batches, name, signed=True).cast(pl.Int64).alias(name)
+        for name in count_headers
     ]
     attributes = typed_attributes(rows.with_columns(counts), batches[0].decimal_comma)
     attributes = attributes.rename(roles.renamed, strict=False)
@@ -74,7 +72,10 @@ def _fact(role: str, header: str, batches: Sequence[Batch], times: TimeColumn) -
         return _joined([times.read(batch) for batch in batches])
     if role == "position":
         return _joined([cells.numbers(batch, header) for batch in batches])
-    signed = role == "answer_score"
+    return whole_numbers(batches, header, signed=role == "answer_score")
+
+
+def whole_numbers(batches: Sequence[Batch], header: str, *, signed: bool) -> pl.Series:
     return _joined([cells.whole_numbers(batch, header, signed=signed) for batch in batches])
 
 

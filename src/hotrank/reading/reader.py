@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias, Unpack
+from typing import Literal, TypeAlias, Unpack
 
 from hotrank.contest.jiayuan import is_contest_file
 from hotrank.errors import InputError, Option
@@ -42,21 +42,18 @@ def read(
             "Only rank, compare and backtest work on a Spark DataFrame. If it fits in this "
             "machine's memory, give its toArrow() instead."
         )
-    _check(options, already_read=isinstance(data, Log))
+    if isinstance(data, Log):
+        _refuse_any(options)
     log = data if isinstance(data, Log) else assemble(read_raw(data, options)[0])
     return log if candidates is None else with_candidates(log, candidates, options)
 
 
-def _check(options: ReadOptions, *, already_read: bool) -> None:
+def _refuse_any(options: ReadOptions) -> None:
+    """Refuse reading options that come with a Log, which they can no longer affect."""
     refuse_unknown(options, ReadOptions.__annotations__)
     for name, value in options.items():
-        is_given = not (
-            value is None or value is False or (isinstance(value, tuple | list) and not value)
-        )
-        if already_read and is_given:
+        if not (value is None or value is False or (isinstance(value, tuple | list) and not value)):
             raise InputError(f"A Log has been read already. Give {Option(name)} to read() instead.")
-    if (order := options.get("date_order")) not in (None, "dmy", "mdy"):
-        raise InputError(f"{Option('date_order')}: {order!r} is not an order. Choose dmy or mdy.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,28 +74,30 @@ def read_raw(
     data: Source | Frames, options: ReadOptions, reader: EventReader = _in_memory
 ) -> tuple[RawLog, MainTable]:
     """The data, not yet assembled, and its main table. `reader` gives None for a counts table."""
-    _check(options, already_read=False)
-    _queries(data, options.get("query"), "query")
-    item_sources = _each(options.get("items"))
-    item_sources += _queries(data, options.get("items_query"), "items_query")
-    viewer_sources = _each(options.get("viewers"))
-    viewer_sources += _queries(data, options.get("viewers_query"), "viewers_query")
-    shared = [each for each in viewer_sources if any(_same(each, other) for other in item_sources)]
-    item_columns = options.get("item_columns") or (
-        options.get("viewer_columns") if shared else None
+    refuse_unknown(options, ReadOptions.__annotations__)
+    if (order := options.get("date_order")) not in (None, "dmy", "mdy"):
+        raise InputError(f"{Option('date_order')}: {order!r} is not an order. Choose dmy or mdy.")
+    if (query := options.get("query")) is not None:
+        query_on(data, query, "query")  # raises unless the data is a database
+    item_sources, viewer_sources = (
+        _sources(data, options, "items"),
+        _sources(data, options, "viewers"),
     )
+    shared = [each for each in viewer_sources if any(_same(each, other) for other in item_sources)]
+    viewer_columns = options.get("viewer_columns")
+    item_columns = options.get("item_columns") or (viewer_columns if shared else None)
     item_naming = Naming.parse(item_columns, "item_columns", "item", "viewer")
-    viewer_naming = Naming.parse(options.get("viewer_columns"), "viewer_columns", "viewer", "item")
+    viewer_naming = Naming.parse(viewer_columns, "viewer_columns", "viewer", "item")
 
     table, naming, items = _open(data, options)
     # `sheet` is for the data if that is a workbook, and otherwise for the other tables.
     others: ReadOptions = {**options, "sheet": None} if ".xls" in table.name.lower() else options
     items += [
-        _listing(open_table(source, item_naming, others), item_naming, options, ITEM_FACTS)
+        _read_listing(open_table(source, item_naming, others), item_naming, options, ITEM_FACTS)
         for source in item_sources
     ]
     viewers = [
-        _listing(open_table(source, viewer_naming, others), viewer_naming, options, ())
+        _read_listing(open_table(source, viewer_naming, others), viewer_naming, options, ())
         for source in viewer_sources
         if not any(source is each for each in shared)
     ]
@@ -106,12 +105,14 @@ def read_raw(
     people = people or any(listing.of_contest for listing in items + viewers)
     main = reader(table, naming, options, bool(viewers or (people and items)))
     main = main or read_counts(table, naming, options)
-    notes = (main.note, *(listing.note for listing in items + viewers))
+    notes: tuple[str, ...] = (main.note, *(listing.note for listing in items + viewers))
     if people:
         items = viewers = items + viewers
     raw = join(main, [each.profiles for each in items], [each.profiles for each in viewers])
-    raw = replace(raw, people=people, source=table.name, notes=notes + raw.notes)
-    return replace(raw, library=library_of(data)), main
+    notes += raw.notes
+    return replace(
+        raw, people=people, source=table.name, notes=notes, library=library_of(data)
+    ), main
 
 
 def _open(data: Source | Frames, options: ReadOptions) -> tuple[RowSource, Naming, list[_Listing]]:
@@ -122,25 +123,21 @@ def _open(data: Source | Frames, options: ReadOptions) -> tuple[RowSource, Namin
     from hotrank.reading.formats.stackexchange import POST_FACTS, open_dump
 
     votes, posts = open_dump(Path(data), options)
-    listing = _listing(
-        posts, Naming.parse("_=PostTypeId", "item_columns", "item"), options, POST_FACTS
-    )
+    naming = Naming.parse("_=PostTypeId", "item_columns", "item")
+    listing = _read_listing(posts, naming, options, POST_FACTS)
     return votes, Naming.parse("action=VoteTypeId", "columns", "item"), [listing]
 
 
-def _each(sources: Source | Sequence[Source] | None) -> list[Source | Query]:
-    if sources is None:
-        return []
-    return (
-        list(sources)
-        if isinstance(sources, Sequence) and not isinstance(sources, str)
-        else [sources]
-    )
-
-
-def _queries(data: Source | Frames, text: str | None, option: str) -> list[Query]:
-    """The query that an option gives, if it does. It is an error unless `data` is a database."""
-    return [] if text is None else [query_on(data, text, option)]
+def _sources(
+    data: Source | Frames, options: ReadOptions, of: Literal["items", "viewers"]
+) -> list[Source | Query]:
+    """Every file, frame and query that the options give as a table of items, or of viewers."""
+    given = options.get(of)
+    query = options.get("items_query") if of == "items" else options.get("viewers_query")
+    sources: list[Source | Query] = []
+    if given is not None:
+        sources += given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    return sources if query is None else [*sources, query_on(data, query, f"{of}_query")]
 
 
 def _same(one: Source | Query, other: Source | Query) -> bool:
@@ -151,7 +148,7 @@ def _same(one: Source | Query, other: Source | Query) -> bool:
     return one is other
 
 
-def _listing(
+def _read_listing(
     table: RowSource, naming: Naming, options: ReadOptions, facts: Sequence[str]
 ) -> _Listing:
     role = naming.id_roles[0]

@@ -51,12 +51,10 @@ class Batch:
 
     def refuse(self, bad: Mask | pl.Series, header: str, complaint: str) -> None:
         """Raise about the first bad cell, if there is one. `complaint` follows its value."""
-        if not bad.any():
-            return
-        rows = pl.Series(bad).arg_true()
-        cell = self[header][rows[0]]
-        value = "a blank cell" if cell is None else quoted(cell)
-        raise InputError(f"{self.where(rows[0])}, column {header!r}: {value} {complaint}")
+        if bad.any():
+            row = pl.Series(bad).arg_true()[0]
+            value = "a blank cell" if (cell := self[header][row]) is None else quoted(cell)
+            raise InputError(f"{self.where(row)}, column {header!r}: {value} {complaint}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from hotrank.arrays import Floats, Ints
 from hotrank.formula.bind import bind
 from hotrank.formula.evaluate import Evaluator, Value
 from hotrank.formula.parse import parse
-from hotrank.formula.tree import CREATED, Expression, Given, Input, Latest, Now, Stream, Sum, Tally
+from hotrank.formula.tree import CREATED, NOW, Expression, Given, Input, Latest, Stream, Sum, Tally
 from hotrank.log.events import NO_EVENTS, Events
 from hotrank.log.log import Log
 from hotrank.log.schema import Schema
@@ -19,9 +19,7 @@ from hotrank.tally.running import Running
 
 
 def stream_of(log: Log, stream: Stream) -> Events:
-    events = {"events": log.events, "answers": log.answers, "answer_votes": log.answer_votes}[
-        stream
-    ]
+    events: Events | None = getattr(log, stream)
     return NO_EVENTS if events is None else events
 
 
@@ -52,7 +50,7 @@ class Tallies:
         self.log = log
         self.now = now
         self.items: Ints = np.arange(len(log.items)) if items is None else items
-        self._values: dict[Input, Value] = {Now(): now}
+        self._values: dict[Input, Value] = {NOW: now}
 
     def __len__(self) -> int:
         return len(self.items)
@@ -93,7 +91,7 @@ class Tallies:
 
     def forget(self) -> None:
         """Free the values that have been worked out so far."""
-        self._values = {Now(): self._values[Now()]}
+        self._values = {NOW: self._values[NOW]}
 
     def evaluate(self, formula: str) -> Floats:
         """A formula's value for each item, as in `tallies.evaluate("decayed(ups, 6)")`."""

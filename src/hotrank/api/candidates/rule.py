@@ -29,9 +29,8 @@ _OPERATORS: dict[type[ast.AST], Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-_SQL_SPELLINGS = {"=": "==", "<>": "!=", "null": "None", "true": "True", "false": "False"} | {
-    word: word for word in ("and", "or", "not", "in", "is")
-}
+_SQL_SPELLINGS = {"=": "==", "<>": "!=", "null": "None", "true": "True", "false": "False"}
+_SQL_SPELLINGS |= {word: word for word in ("and", "or", "not", "in", "is")}
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[<>=!]+|[\w.]+|\s+""")
 
 
@@ -45,18 +44,14 @@ class Rule:
         self._log = log
         self._columns: dict[str, pl.Series] = {}
         if len(text) > LONGEST:
-            raise InputError(
-                f"{Option('where')}: the rule is over {LONGEST:,} characters. Shorten it."
-            )
+            raise _error(f"the rule is over {LONGEST:,} characters. Shorten it.")
         try:
             tree = ast.parse(_TOKEN.sub(_respell, text).strip(), mode="eval").body
-            is_all = isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And)
-            parts = tree.values if is_all and isinstance(tree, ast.BoolOp) else [tree]
-            self._parts = [self._expression(part) for part in parts]
+            self._parts = [self._expression(part) for part in _conjuncts(tree)]
         except InputError:
             raise
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise InputError(f"{Option('where')}: cannot read {text!r}. {_EXAMPLE}") from None
+            raise _error(f"cannot read {text!r}. {_EXAMPLE}") from None
 
     def allows(self, viewer: Ints, item: Ints) -> Mask:
         return self._holds(self._parts, viewer, item)
@@ -80,14 +75,12 @@ class Rule:
             results = [pl.DataFrame(read).select(part).to_series() for part in parts]
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0].rstrip(".")
-            raise InputError(
-                f"{Option('where')}: {cause}. Compare text with text in quotes (ids are text), and "
-                "numbers with numbers."
-            ) from None
+            cure = "Compare text with text in quotes (ids are text), and numbers with numbers."
+            raise _error(f"{cause}. {cure}") from None
         holds = np.ones(len(item), bool)
         for result in results:
             if result.dtype not in (pl.Boolean, pl.Null):
-                raise InputError(f"{Option('where')}: the rule is not true or false. {_EXAMPLE}")
+                raise _error(f"the rule is not true or false. {_EXAMPLE}")
             holds &= result.cast(pl.Boolean).fill_null(False).to_numpy()
         return holds
 
@@ -116,10 +109,8 @@ class Rule:
             case ast.Compare(left=left, ops=ops, comparators=others):
                 links = zip(ops, pairwise([left, *others]), strict=True)
                 return pl.all_horizontal(self._comparison(op, *sides) for op, sides in links)
-        raise InputError(
-            f"{Option('where')}: cannot use {ast.unparse(node)!r}. Name attributes as viewer.NAME "
-            f"or item.NAME, and put text in quotes. {_EXAMPLE}"
-        )
+        cure = "Name attributes as viewer.NAME or item.NAME, and put text in quotes."
+        raise _error(f"cannot use {ast.unparse(node)!r}. {cure} {_EXAMPLE}")
 
     def _comparison(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> pl.Expr:
         value = self._expression(left)
@@ -141,7 +132,7 @@ class Rule:
             cure = suggest(name, ["id", *catalog.attributes.columns])
             if not catalog.attributes.width:
                 cure = f"Give their table with {Option(f'{side}s')}."
-            raise InputError(f"{Option('where')}: {side}s have no attribute {name!r}. {cure}")
+            raise _error(f"{side}s have no attribute {name!r}. {cure}")
         cells = catalog.ids if header is None else catalog.attributes[header]
         if cells.dtype.is_numeric():
             cells = cells.cast(pl.Float64).fill_nan(None)
@@ -150,6 +141,14 @@ class Rule:
         key = f"{side}.{name.lower()}"
         self._columns[key] = cells.alias(key)
         return pl.col(key)
+
+
+def _error(problem: str) -> InputError:
+    return InputError(f"{Option('where')}: {problem}")
+
+
+def _conjuncts(rule: ast.expr) -> list[ast.expr]:
+    return rule.values if isinstance(rule, ast.BoolOp) and isinstance(rule.op, ast.And) else [rule]
 
 
 def _respell(token: re.Match[str]) -> str:

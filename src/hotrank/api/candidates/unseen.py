@@ -8,7 +8,7 @@ import numpy as np
 from hotrank.api.candidates.rule import Rule
 from hotrank.api.candidates.slots import Slots
 from hotrank.arrays import Floats, Ints
-from hotrank.log.events import Pairs
+from hotrank.log.events import Pairs, pair_keys
 from hotrank.log.ids import positions
 from hotrank.methods.explore import weights_of
 from hotrank.tally.tallies import Tallies
@@ -31,12 +31,12 @@ class Unseen:
         self._example = dict(zip(self._kind[self.viewers].tolist(), self.viewers, strict=True))
         self._allowed = lru_cache(_KINDS_KEPT)(self._allowed_for)
 
-        seen = [np.zeros(0, np.int64)]
+        seen: list[Ints] = [np.zeros(0, np.int64)]
         if events.viewer is not None:
-            seen.append(events.viewer.astype(np.int64) << 32 | events.item)
+            seen.append(pair_keys(events.viewer, events.item))
         if log.people:
             themselves = positions(log.viewers.ids, log.items.ids)
-            seen.append((viewers << 32 | themselves)[themselves >= 0])
+            seen.append(pair_keys(viewers, themselves)[themselves >= 0])
         packed = np.sort(np.concatenate(seen))
         self._seen = packed.astype(np.int32)
         self._bounds = np.searchsorted(packed, np.arange(len(viewers) + 1) << 32)

@@ -197,19 +197,15 @@ def _split(cells: pl.Series) -> pl.DataFrame:
     date = text.str.replace(_CLOCK, " ").str.replace_all(_FILLER, "$1")
     first, second = (pl.col(part).cast(pl.Int32, strict=False) for part in "ab")
     year_last = pl.col("a").str.len_chars() <= 2
+    unsure = year_last & (first <= 12) & (second <= 12) & (first != second)
+    day_first = year_last & first.is_between(13, 31) & (second <= 12)
+    month_first = year_last & second.is_between(13, 31) & (first <= 12)
+    order = pl.when(day_first).then(pl.lit("dmy")).when(month_first).then(pl.lit("mdy"))
     return (
         cells.to_frame("cell")
         .select(date.str.extract_groups(_DATE).alias("date"), text.str.extract_groups(_CLOCK))
         .unnest("date", "cell")
-        .with_columns(
-            unsure=(year_last & (first <= 12) & (second <= 12) & (first != second)).fill_null(
-                False
-            ),
-            order=pl.when(year_last & first.is_between(13, 31) & (second <= 12))
-            .then(pl.lit("dmy"))
-            .when(year_last & second.is_between(13, 31) & (first <= 12))
-            .then(pl.lit("mdy")),
-        )
+        .with_columns(unsure=unsure.fill_null(False), order=order)
     )
 
 

@@ -12,13 +12,14 @@ from hotrank.reading.rows import Batch
 MAX_EXACT = 2.0**53
 # The words for an empty number or time, and for a flag's two values, in lower case.
 BLANKS = ("na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "–", "—")
-TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(
-    ["false", "f", "no", "n"], "0"
-)
+_YES, _NO = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
+TRUTHS = dict.fromkeys(_YES, "1") | dict.fromkeys(_NO, "0")
 _ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 _SPACERS = "[ '’\u00a0\u202f]"
 # One separator before three digits: it may mark thousands or decimals.
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+# Words, and codes that would be spoilt as numbers: 007, +44, a card's 16 digits, 12E3.
+_CODE = r"^(0\d|\+|\d{16,}$|\d+[eE]\d+$)|[^\d\s.,eE+\-−'’]"
 
 
 def ids(batch: Batch, header: str) -> pl.Series:
@@ -72,11 +73,16 @@ def decimal_mark(cells: pl.Series) -> str | None:
 
 def to_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """Text as floats; null where it is not a number with this decimal mark."""
-    plain = cells.str.normalize("NFKC").str.replace_all(
-        f"{_SPACERS}|[{',' if decimal == '.' else '.'}]", ""
-    )
+    group = "," if decimal == "." else "."
+    plain = cells.str.normalize("NFKC").str.replace_all(f"{_SPACERS}|[{group}]", "")
     values = plain.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64, strict=False)
     return pl.select(pl.when(cells.str.contains(_pattern(decimal))).then(values)).to_series()
+
+
+def _checked_numbers(batch: Batch, cells: pl.Series, decimal: str) -> pl.Series:
+    values = to_numbers(cells, decimal)
+    batch.refuse(values.is_null() & ~is_blank(cells), cells.name, "is not a number. Correct it.")
+    return values
 
 
 def numbers(batch: Batch, header: str) -> Floats:
@@ -87,8 +93,7 @@ def numbers(batch: Batch, header: str) -> Floats:
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count():
         has_comma = cells.str.contains(",", literal=True).any()
-        values = to_numbers(cells, decimal_mark(cells) or ("," if has_comma else "."))
-        batch.refuse(values.is_null() & ~is_blank(cells), header, "is not a number. Correct it.")
+        values = _checked_numbers(batch, cells, decimal_mark(cells) or ("," if has_comma else "."))
     array = values.to_numpy()
     batch.refuse(np.abs(array) > MAX_EXACT, header, "is too large. Correct it.")
     return array
@@ -98,12 +103,10 @@ def whole_numbers(batch: Batch, header: str, *, signed: bool = False) -> Floats:
     """Counts, NaN where blank. 1,234 is over a thousand if that is the file's way to write it."""
     cells = batch[header]
     _refuse_errors(batch, header)
-    if (
-        cells.dtype == pl.String
-        and (plain := cells.cast(pl.Int32, strict=False)).count() == cells.count()
-    ):
+    is_text = cells.dtype == pl.String
+    if is_text and (plain := cells.cast(pl.Int32, strict=False)).count() == cells.count():
         values = plain.cast(pl.Float64).to_numpy()
-    elif cells.dtype == pl.String and (unsure := cells.str.contains(_AMBIGUOUS)).any():
+    elif is_text and (unsure := cells.str.contains(_AMBIGUOUS)).any():
         decimal = decimal_mark(cells)
         if decimal is None:
             decimal = "," if batch.decimal_comma else "."
@@ -112,9 +115,7 @@ def whole_numbers(batch: Batch, header: str, *, signed: bool = False) -> Floats:
                 header,
                 "could have decimals or thousands. Write counts without separators.",
             )
-        plain = to_numbers(cells, decimal)
-        batch.refuse(plain.is_null() & ~is_blank(cells), header, "is not a number. Correct it.")
-        values = plain.to_numpy()
+        values = _checked_numbers(batch, cells, decimal).to_numpy()
     else:
         values = numbers(batch, header)
     batch.refuse(np.floor(values) < values, header, "is not a whole number. Correct it.")
@@ -151,8 +152,7 @@ def typed(cells: pl.Series, decimal_comma: bool) -> pl.Series:
         return cells
     if filled.str.to_lowercase().is_in(["true", "false"]).all():
         return cells.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
-    is_code = filled.str.contains(r"^(0\d|\+|\d{16,}$|\d+[eE]\d+$)|[^\d\s.,eE+\-−'’]").any()
-    if is_code:
+    if filled.str.contains(_CODE).any():
         return cells
     decimal = decimal_mark(filled)
     if decimal is None and decimal_comma and filled.str.contains(".", literal=True).any():

@@ -66,9 +66,8 @@ def count_columns(
     ]
     if not counts and has_means(roles):
         counts = [CountColumn(roles.take("votes") or "", RATING.name, mean=roles.take("mean"))]
-    if not (counts or has_votes(actions.keys() - {"comment"}, feedback)) and (
-        net := roles.take("net")
-    ):
+    has_any = counts or has_votes(actions.keys() - {"comment"}, feedback)
+    if not has_any and (net := roles.take("net")):
         counts = [CountColumn(net, "up", sign=1), CountColumn(net, "down", sign=-1)]
     if counts:  # beside ratings or points, only the site's own actions count
         actions = {n: h for n, h in actions.items() if n not in STOCK_NAMES}
@@ -78,9 +77,7 @@ def count_columns(
         del actions["view"]
     counts += [CountColumn(roles.assign(count_key(n), h), n) for n, h in actions.items()]
     if not _time_column(roles, "created", contents):
-        roles.take(
-            "created", [word for word in SPELLINGS["time"] if word not in SPELLINGS["created"]]
-        )
+        roles.take("created", [w for w in SPELLINGS["time"] if w not in SPELLINGS["created"]])
     return counts
 
 
@@ -117,10 +114,9 @@ def fact_columns(
 def _time_column(roles: Roles, role: str, contents: Contents) -> str | None:
     """`published: false` is no date."""
     header = roles.taken.get(role) or roles.find(role)
-    is_flag = (
-        header and header != role and roles.is_guessed(header) and contents.is_yes_or_no(header)
-    )
-    return None if is_flag else roles.take(role)
+    if header and header != role and roles.is_guessed(header) and contents.is_yes_or_no(header):
+        return None
+    return roles.take(role)
 
 
 def title_column(headers: Collection[str]) -> str | None:

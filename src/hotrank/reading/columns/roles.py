@@ -75,9 +75,8 @@ class Roles:
         self.source, self.headers, self.naming = source, headers, naming
         self.taken: dict[str, str] = {}  # header by role
         self.renamed: dict[str, str] = {}
-        self.keys = {header: key(header) for header in headers}  # of the columns still free
-        if naming.every:
-            self.keys = {header: self.keys[header] for header in headers if header[0] != SKIP}
+        # The columns that are still free, each with the form in which it is compared.
+        self.keys = {h: key(h) for h in headers if not (naming.every and h[0] == SKIP)}
         names = [*(action.name for action in STOCK_ACTIONS), *actions]
         known = list(dict.fromkeys([*SPELLINGS, "id", *TITLES, *names, *map(count_key, names)]))
         self._chosen = {self._choose(name, role, known) for name, role in naming.chosen.items()}
@@ -152,6 +151,5 @@ class Roles:
         """The columns that were taken, as `columns` would name them, and those left free."""
         pairs = sorted(self.taken.items(), key=lambda pair: self.headers.index(pair[1]))
         taken = (name if key(name) == key(role) else f"{role}={name}" for role, name in pairs)
-        return ", ".join(taken) + (
-            f"; attributes {listed(list(self.keys), 6)}" if self.keys else ""
-        )
+        free = f"; attributes {listed(list(self.keys), 6)}" if self.keys else ""
+        return ", ".join(taken) + free

@@ -125,11 +125,11 @@ def _is_closed(text: Sequence[str], span: range, separator: str) -> bool:
     if separator == "::":
         return True
     row = [f"{line.rstrip(' ')}\n" for line in text[span.start : span.stop]]
-    strict = len(row) > 1
+    reader = csv.reader(
+        [*row, "\n"], delimiter=separator, skipinitialspace=True, strict=len(row) > 1
+    )
     try:
-        *_, last = csv.reader(
-            [*row, "\n"], delimiter=separator, skipinitialspace=True, strict=strict
-        )
+        *_, last = reader
     except csv.Error:
         return False
     return not last

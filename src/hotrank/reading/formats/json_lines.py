@@ -19,11 +19,10 @@ def json_lines_table(source: str, blocks: Blocks, naming: Naming) -> RowSource:
     """A key may first appear on the last line, so the keys take a pass of their own."""
     found: dict[str, None] = {}
     for lines, block in blocks():
-        with _naming_the_line(source, lines, block):
-            if not block.isspace():
-                found |= dict.fromkeys(
-                    pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
-                )
+        if not block.isspace():
+            with _naming_the_line(source, lines, block):
+                keys = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+            found |= dict.fromkeys(keys)
     names = named(source, naming.every or list(found), len(found), naming)
 
     def batches() -> Iterator[Batch]:

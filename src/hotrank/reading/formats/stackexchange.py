@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from xml.parsers import expat
 
@@ -46,10 +48,8 @@ def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]
     def batches() -> Iterator[Batch]:
         left_out: Counter[str] = Counter()
         for batch in votes.batches():
-            kind, post = (
-                cells.required_ids(batch, "VoteTypeId"),
-                cells.required_ids(batch, "PostId"),
-            )
+            kind = cells.required_ids(batch, "VoteTypeId")
+            post = cells.required_ids(batch, "PostId")
             keep = pl.repeat(True, len(batch), eager=True)
             for reason, passes in (
                 ("on deleted posts", post.is_in(posted)),
@@ -58,16 +58,13 @@ def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]
             ):
                 left_out[reason] += int((keep & ~passes).sum())
                 keep &= passes
-            yield replace(batch, frame=batch.frame.with_columns(kind.replace(_ACTIONS))).filter(
-                keep
-            )
+            named = batch.frame.with_columns(kind.replace(_ACTIONS))
+            yield replace(batch, frame=named).filter(keep)
         for reason, number in (+left_out).items():
             votes.remarks[reason] = f"{counted(number, 'vote')} {reason} left out"
 
-    return (
-        replace(votes, name=str(folder), batches=batches),
-        replace(posts, batches=lambda: iter(threads)),
-    )
+    voted = replace(votes, name=str(folder), batches=batches)
+    return voted, replace(posts, batches=lambda: iter(threads))
 
 
 def _threads(posts: Batch) -> Batch:
@@ -119,11 +116,10 @@ def _xml_table(file: File, headers: Sequence[str]) -> RowSource:
 
         parser.StartElementHandler, parser.StartDoctypeDeclHandler = on_element, on_doctype
         with file.open() as stream:
-            more = True
-            while more:
-                more = bool(block := stream.read(BLOCK_BYTES))
+            # An empty block tells the parser that the file has ended.
+            for block in chain(iter(partial(stream.read, BLOCK_BYTES), b""), [b""]):
                 try:
-                    parser.Parse(block, not more)
+                    parser.Parse(block, not block)
                 except expat.ExpatError as error:
                     raise InputError(
                         f"{file.name} is not a dump's XML ({error}). Unpack the dump again."

@@ -44,9 +44,8 @@ def workbook_table(source: str, stream: IO[bytes], naming: Naming, sheet: str | 
     header = find_header(source, _top(grid), naming)
     grid.columns = header.names
     if len(grids) > 1:
-        header.remarks[f"sheet {source}"] = (
-            f"only the sheet {chosen!r} of {source} (see {Option('sheet')})"
-        )
+        remark = f"only the sheet {chosen!r} of {source} (see {Option('sheet')})"
+        header.remarks[f"sheet {source}"] = remark
     rows = range(header.start + 1, grid.height + 1)
     frame = pl.DataFrame(list(map(_dated, grid[header.start :])))
     batch = Batch(frame, f"{source}, row", rows, from_workbook=True)
@@ -139,9 +138,8 @@ class _SheetScan:
     def extent(self) -> int:
         """The cells from corner to corner. One stray value can make billions."""
         last = max(self._columns, key=lambda letters: (len(letters), letters), default="")
-        return self._rows * reduce(
-            lambda sum_, letter: sum_ * 26 + letter - 64, last.upper().encode(), 0
-        )
+        width = reduce(lambda sum_, letter: sum_ * 26 + letter - 64, last.upper().encode(), 0)
+        return self._rows * width
 
 
 def _errors_as_text(xml: bytes) -> bytes:
