@@ -1,4 +1,4 @@
-"""Which method best foresees the votes that came next."""
+"""`backtest`: which method best predicts the votes that came next."""
 
 from collections.abc import Iterable
 from typing import Unpack

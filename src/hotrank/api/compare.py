@@ -1,4 +1,4 @@
-"""Which method best orders the lists of viewers that it has not met."""
+"""`compare`: which method best orders the lists of viewers that it has not met."""
 
 from typing import Unpack
 
@@ -44,12 +44,12 @@ def compare(
     reading = inputs.reading_for(data, method_set.given, reading)
     with for_testing(data, method_set.given, reading, on_lists=True) as log:
         existing, notes = inputs.tallies_at(log, now)
-        divided = split_log(Tallies(log, existing.now), split, seed=seed, first=first, start=since)
+        held_out = split_log(Tallies(log, existing.now), split, seed=seed, first=first, start=since)
         chosen, base = method_set.choose("best", log.schema)
         if isinstance(log, ShardedLog):
             fitted = [method.fit(existing, task) for method in chosen]
-            results = sharded_results(fitted, log, existing.now, divided, first)
-            comparison = conclude(results, chosen, fitted, divided, task, empty, base)
+            results = sharded_results(fitted, log, existing.now, held_out, first)
+            comparison = conclude(results, chosen, fitted, held_out, task, empty, base)
         else:
-            comparison = compare_methods(chosen, divided, task, empty=empty, baseline=base)
+            comparison = compare_methods(chosen, held_out, task, empty=empty, baseline=base)
     return method_set.annotated(comparison, (*log.notes, *notes))

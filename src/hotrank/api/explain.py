@@ -1,4 +1,4 @@
-"""Why an item ranks where it does, and what it would take to rise."""
+"""`explain`: why an item ranks where it does, and what it would take to rise."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -79,6 +79,7 @@ class Explanation(Result):
 
 
 def _gloss(term: Reason) -> str:
+    """A term's formula and meaning, as the last cell of its row."""
     # How a tally is summed is for the reference; its meaning is what helps here.
     formula = "" if term.meaning and term.formula.startswith("total(") else term.formula
     return ": ".join(filter(None, (formula and f"= {formula}", term.meaning)))
@@ -127,6 +128,7 @@ class Explainer:
         self._running = cache(tallies.running)
 
     def explain(self, item: str, other: str | None = None) -> Explanation:
+        """Explain an item beside `other`, or else beside its neighbour in the ranking."""
         index = self._index(item)
         alone = self.alone(index)
         if other is not None:
@@ -194,6 +196,7 @@ class Explainer:
         return counts
 
     def _advice(self, behind: int, ahead: int) -> str:
+        """Say in words what the lower item needs in order to pass the higher."""
         lower, higher = self._id(behind), self._id(ahead)
         tie = ""
         if self._scores.key[ahead] == self._scores.key[behind]:
@@ -207,7 +210,7 @@ class Explainer:
         return f"{tie}More approvals alone would not take {lower} past {higher}."
 
     def _ways(self, behind: int, ahead: int) -> Iterator[str]:
-        """For each kind of approval, how many more would do it if they came right now."""
+        """For each kind of approval, say how many more would close the gap if they came now."""
         feedback = self._tallies.log.feedback
         kinds = [(action, np.nan) for action in feedback.used if action.grade > 0]
         kinds += [(RATING, feedback.scale.high)] if feedback.scale else []
@@ -223,6 +226,7 @@ class Explainer:
                 yield f"{noun} of {rating:g}" if action == RATING else noun
 
     def _passes(self, one: Events, behind: int, ahead: int, count: int) -> bool:
+        """Whether `count` copies of one event would put the lower item above the higher."""
         extra = replace(one, count=np.array([float(count)]))
         scores = self._method.ranked(WhatIfTallies(self._tallies, self._running, extra))
         pair = np.sort([behind, ahead])

@@ -1,4 +1,4 @@
-"""Tuning or training a method, and checking the result on data that it did not see."""
+"""`fit`: tuning or training a method, and checking the result on data that it did not see."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -36,7 +36,7 @@ from hotrank.tune.validation import validation_for
 
 @dataclass(frozen=True, repr=False)
 class Fit(Result):
-    """`ranker` is the method to use. `check` sets what was found against what it had to beat."""
+    """The result of `fit`: the `ranker` to use, and the held-out `check` against its reference."""
 
     ranker: Method
     # Whether `ranker` is what was found, and not the reference that it failed to beat.
@@ -74,7 +74,7 @@ class Fit(Result):
 
 @dataclass(frozen=True)
 class _Holdout:
-    """What may be learned from, and one test of fitted methods on the rest, against the last."""
+    """A train and test split. `test` compares fitted methods, with the last as the baseline."""
 
     train: Tallies
     task: Task
@@ -132,6 +132,7 @@ def fit(
 
 
 def _new_viewers(log: Log, task: Task, start: float | None, now: float) -> _Holdout:
+    """Hold out some of the viewers, for the goal "best"."""
     split = split_log(Tallies(log, now), seed=task.seed, start=start)
     folds = list(islice(split.folds, 1))
     if not folds:
@@ -148,6 +149,7 @@ def _new_viewers(log: Log, task: Task, start: float | None, now: float) -> _Hold
 
 
 def _later_cuts(whole: Log, task: Task, start: float | None, now: float) -> _Holdout:
+    """Hold out the end of the log, for the goal "hot"."""
     plan = schedule(whole, task, start, now)
     log, task = without_hindsight(whole, task.features, plan.cuts[0]), plan.task(task)
     cuts = replay_cuts(log, plan, task.target)
@@ -159,7 +161,7 @@ def _later_cuts(whole: Log, task: Task, start: float | None, now: float) -> _Hol
 
 
 def _find(asked: Method, train: Tallies, task: Task) -> tuple[Method, Method]:
-    """The fitted method, and what it has to beat: its own defaults, or the best stock formula."""
+    """Fit a method, and pick the reference to beat: its own defaults, or the best stock formula."""
     deadline = time.monotonic() + task.budget
     found = asked.fit(train, task)
     refuse_unshippable(found, train.schema, task)

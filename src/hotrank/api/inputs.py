@@ -1,4 +1,4 @@
-"""Turning the arguments that the verbs share into checked values."""
+"""Checking and converting the arguments that the API's functions share."""
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -33,7 +33,7 @@ def hours(value: Duration | None, keyword: str) -> float | None:
 
 
 def names(value: NameList | None) -> tuple[str, ...] | None:
-    """NameList given as a list, or as text with commas."""
+    """Split names that are given as a list, or as text with commas."""
     if value is None:
         return None
     listed = value.split(",") if isinstance(value, str) else value
@@ -41,7 +41,7 @@ def names(value: NameList | None) -> tuple[str, ...] | None:
 
 
 def choice(value: T, literal: object, keyword: str) -> T:
-    """`value`, if it is None or one of a Literal type's values."""
+    """Check that a value is None, or one of a Literal type's values."""
     if value is not None and value not in (choices := get_args(literal)):
         raise InputError(
             f"{Option(keyword)}: {value!r} is not a choice. {suggest(str(value), choices)}"
@@ -85,7 +85,7 @@ def header(log: Log, name: str, keyword: str) -> str:
 
 
 def reading_for(data: object, methods: Iterable[Method | None], given: ReadOptions) -> ReadOptions:
-    """Reading options, completed by what any fitted ranker remembers. A Log is read already."""
+    """Complete the reading options with the meaning of actions that fitted rankers remember."""
     options = given.copy()
     for method in () if isinstance(data, Log) else filter(None, methods):
         options.update(cast("ReadOptions", method.meaning.revised(options).as_options()))
@@ -130,5 +130,5 @@ def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[st
 
 
 def fit_if_needed(method: Method, tallies: Tallies, seed: int = 0) -> Method:
-    """A method that can score. A learner named without a ranker file learns from the data now."""
+    """Make a method ready to score. A learner named without a ranker file is trained now."""
     return method.fit(Tallies(tallies.log, tallies.now), Task(goal=method.goal, seed=seed))

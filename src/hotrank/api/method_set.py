@@ -14,7 +14,7 @@ Methods: TypeAlias = MethodLike | Sequence[MethodLike]
 
 
 class MethodSet:
-    """The methods to be compared. They are resolved first, so that a typo costs no reading."""
+    """The methods to compare. Names are looked up before any data is read, so a typo fails fast."""
 
     def __init__(self, methods: Methods, baseline: MethodLike | None) -> None:
         if isinstance(methods, str) or not isinstance(methods, Sequence):
@@ -24,10 +24,11 @@ class MethodSet:
 
     @property
     def given(self) -> list[Method]:
+        """The methods that the user named, the baseline included."""
         return [*self._named, *filter(None, [self._baseline])]
 
     def choose(self, goal: Goal, schema: Schema) -> tuple[list[Method], Method | None]:
-        """Each method once, under a label of its own, and which of them is the baseline."""
+        """List the methods to run, each once under its own label, and pick out the baseline."""
         methods = self._named or catalog.usual(goal, schema)
         by_label: dict[str, Method] = {}
         for method in [*methods, *filter(None, [self._baseline])]:
@@ -39,6 +40,7 @@ class MethodSet:
         return list(by_label.values()), by_label[label] if self._baseline else None
 
     def annotated(self, comparison: Comparison, notes: tuple[str, ...]) -> Comparison:
+        """Add the notes to a comparison, and a caveat for each method that was fitted earlier."""
         caveats = comparison.caveats + tuple(
             f"{method} was fitted beforehand. If that was on this data, its score flatters, "
             "unless the test begins after what it learned from."

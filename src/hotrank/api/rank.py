@@ -63,7 +63,7 @@ def rank(
 
 
 def _listed(tallies: Tallies, min_votes: int) -> tuple[Ints, list[str]]:
-    """The rows that may be in a list, and notes on the others."""
+    """Find the rows that are not hidden and have enough votes, with notes on the others."""
     kept, notes = tallies.log.is_visible(tallies.items), []
     if hidden := np.count_nonzero(~kept):
         notes.append(f"Items left out as hidden: {hidden:,}.")

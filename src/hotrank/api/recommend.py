@@ -83,6 +83,7 @@ def recommend(
 
 
 def _allowed(candidates: Pairs, items: Ints, rule: Rule | None) -> Pairs:
+    """Keep the candidates that are among `items` and pass the rule."""
     rows = np.isin(candidates.item, items, kind="table")
     if rule is not None:
         rows &= rule.allows(candidates.viewer, candidates.item)
@@ -98,7 +99,7 @@ def _unseen(
     shortlist: int | None,
     notes: list[str],
 ) -> tuple[Iterable[Pairs], int]:
-    """Blocks of candidates, and the number of viewers that they are for."""
+    """Shortlist each viewer's unseen items, in blocks. Also return the number of viewers."""
     log = tallies.log
     if not len(log.viewers):
         raise InputError(
@@ -126,7 +127,7 @@ def _unseen(
 def _fill(
     blocks: Iterable[Pairs], method: Method, tallies: Tallies, slots: Slots
 ) -> tuple[Ints, Ints, Floats, Mask]:
-    """The viewer, item and score of each slot, and whether it explores; by viewer, then rank."""
+    """Fill every list in order. Returns each slot's viewer, item, score and if it explores."""
     parts: list[tuple[Ints, Ints, Floats, Mask]] = [
         (np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0), np.zeros(0, bool))
     ]

@@ -84,7 +84,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _without_urls(message: str, arguments: list[str]) -> str:
-    """A database's URL may hold a password, and a misplaced one would be quoted back."""
+    """Hide database URLs in a message. One may hold a password, and errors quote arguments."""
     for argument in arguments:
         if url := _DATABASE_URL.search(argument):
             message = re.sub(re.escape(url[0]), "<a database URL>", message, flags=re.IGNORECASE)

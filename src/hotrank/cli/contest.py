@@ -1,4 +1,4 @@
-"""`contest`."""
+"""The `contest` commands, which read and write the Jiayuan contest's files."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`demo`."""
+"""The `demo` command: a guided tour on a simulated forum."""
 
 import io
 import shlex

@@ -1,4 +1,4 @@
-"""`compare` and `backtest`."""
+"""The `compare` and `backtest` commands."""
 
 from __future__ import annotations
 

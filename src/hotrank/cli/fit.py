@@ -1,4 +1,4 @@
-"""`fit`."""
+"""The `fit` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`letor`."""
+"""The `letor` commands, which work on svm_rank's file formats."""
 
 from typing import Unpack
 

@@ -1,4 +1,4 @@
-"""`methods`."""
+"""The `methods` command."""
 
 from textwrap import dedent, fill, indent
 from typing import TYPE_CHECKING

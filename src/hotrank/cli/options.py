@@ -29,6 +29,8 @@ class ScoringOptions(ReadOptions):
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combine decorators into one, in the order in which they would be stacked."""
+
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -55,7 +57,7 @@ def bundle(
 
 
 def example(*lines: str) -> str:
-    """An epilog that click will not rewrap."""
+    """Format example commands as an epilog that click will not rewrap."""
     return "\b\nExample:\n" + "\n".join(f"  hotrank {line}" for line in lines)
 
 
@@ -135,6 +137,7 @@ many_methods = bundle("methods", _methods, _method_options(" Repeatable."))
 
 
 def _formulas(texts: Sequence[str], pairs: Sequence[str]) -> list["hotrank.Formula"]:
+    """Parse each --formula, giving it those of the --param values that it uses."""
     from hotrank.formula.parse import parse
 
     params = {}

@@ -33,6 +33,7 @@ _OTHER_SUFFIXES = (".tsv", ".jsonl", ".parquet", ".xlsx")
 
 
 def note(notes: Iterable[str]) -> None:
+    """Print notes to standard error, with options spelt as flags."""
     for line in notes:
         click.echo(click.style(printable(spell(line, Option.as_flag)), dim=True), err=True)
 

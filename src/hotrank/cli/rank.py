@@ -1,4 +1,4 @@
-"""`rank` and `explain`."""
+"""The `rank` and `explain` commands."""
 
 from __future__ import annotations
 

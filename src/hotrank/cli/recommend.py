@@ -1,4 +1,4 @@
-"""`recommend`."""
+"""The `recommend` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`--report`, for the commands that compare methods."""
+"""The --report option, for the commands that compare methods."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Options = TypeVar("Options", bound=Mapping[str, object])
 
 
 class Report:
-    """A report needs the log as well as the result, so the data is read here, once for both."""
+    """Writes --report. That needs the log as well as the result, so it reads the data for both."""
 
     def __init__(self, path: str | None, reading: Mapping[str, object]) -> None:
         self._path = output.refuse_overwriting(path)
@@ -31,7 +31,7 @@ class Report:
     def read(
         self, data: Input, methods: Sequence[MethodLike], given: Options
     ) -> tuple[Input | Log, Options]:
-        """The data for a verb, and those of its options that are still to be used."""
+        """Read the data if a report is wanted. Returns it, and the options not yet applied."""
         if self._path is None:
             return data, given
         if not isinstance(data, str):
@@ -45,7 +45,7 @@ class Report:
     def write(
         self, result: hotrank.Comparison | hotrank.Fit, now: str | None, ranker: str | None = None
     ) -> None:
-        """Call it last, so that a report that cannot be written costs no result."""
+        """Write the report, if one is wanted. Call it last, so that a failure loses no result."""
         if self._path and self._log:
             words, ranker = list(self._words()), ranker or "ranker.json"
             hotrank.write_report(
@@ -54,7 +54,7 @@ class Report:
             output.note([f"Wrote {self._path}."])
 
     def _words(self) -> Iterator[str]:
-        """Reading options as they were typed, less any database's address."""
+        """Rebuild the reading options as command-line words, hiding any database's address."""
         for name, given in self._reading.items():
             for value in given if isinstance(given, tuple) else [given]:
                 if value is not None and value is not False:

@@ -1,4 +1,4 @@
-"""`serve`, `import` and `export`."""
+"""The commands for live boards: `serve`, `import` and `export`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`simulate`."""
+"""The `simulate` command."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`sql`."""
+"""The `sql` command."""
 
 from __future__ import annotations
 

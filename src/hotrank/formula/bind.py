@@ -1,4 +1,4 @@
-"""Binding: a parsed formula, its parameters and a schema become an expression over tallies."""
+"""Binding: turning a parsed formula into an expression over one data set's tallies."""
 
 import ast
 import math
@@ -56,7 +56,7 @@ _ITEM = _Scope()
 
 
 def bind(program: Program, schema: Schema, settings: Mapping[str, float | Expression]) -> Bound:
-    """Fix a formula to a data set.
+    """Resolve a formula's names against a data set's schema, and fold its constants.
 
     `settings` holds parameters by name, which take the place of terms of that name, and weights
     by level: an action's name, or a rating as in "5". `pseudo_5` sets `pseudo` for one level.
@@ -65,6 +65,8 @@ def bind(program: Program, schema: Schema, settings: Mapping[str, float | Expres
 
 
 class Binder:
+    """Translates a formula's syntax tree into an `Expression`, one node at a time."""
+
     def __init__(
         self, program: Program, schema: Schema, settings: Mapping[str, float | Expression]
     ) -> None:
@@ -75,7 +77,7 @@ class Binder:
             k: Number(v) if isinstance(v, int | float) else v for k, v in settings.items()
         }
         self._bound: dict[tuple[str, _Scope], Expression] = {}
-        self._open: list[ast.expr] = []
+        self._stack: list[ast.expr] = []
         self._steps = 0
 
     def bound(self) -> Bound:
@@ -91,14 +93,14 @@ class Binder:
         return apply(OPERATORS[type(node.op)], *sides)
 
     def _bind(self, node: ast.expr, scope: _Scope) -> Expression:
-        self._open.append(node)
+        self._stack.append(node)
         self._steps += 1
-        if len(self._open) > MAX_DEPTH:
+        if len(self._stack) > MAX_DEPTH:
             raise self._error("it is nested too deeply here, or defined in terms of itself.")
         bound = self._translate(node, scope)
         if max(size(bound), self._steps // 10) > MAX_NODES:
             raise self._error(f"written out, it has over {MAX_NODES:,} parts. Simplify it.")
-        self._open.pop()
+        self._stack.pop()
         return bound
 
     def _translate(self, node: ast.expr, scope: _Scope) -> Expression:
@@ -132,6 +134,7 @@ class Binder:
         raise self._error("this is not allowed.")
 
     def _name(self, name: str, scope: _Scope) -> Expression:
+        """Resolve a name: a parameter first, then a total given with the item, then a term."""
         if scope.action is not None:
             return self._event_name(name, scope.action, scope)
         if name in self._settings and name not in self._feedback.codes:
@@ -146,6 +149,7 @@ class Binder:
         return self._defined(name, scope)
 
     def _defined(self, name: str, scope: _Scope) -> Expression:
+        """Resolve a term of this formula or a stock one, or else a built-in name."""
         for program in (self._program, STOCK_TERMS):
             if (node := program.terms.get(name)) is not None:
                 value = self._bind(node, scope)
@@ -156,30 +160,31 @@ class Binder:
                 # A stock term's meaning says more than its definition does.
                 formula = program.text(node) if program is self._program else ""
                 return Term(name, value, formula, program.comment(node))
-        facts = self._facts(scope)
-        if name in facts:
-            return facts[name]
+        builtins = self._builtins(scope)
+        if name in builtins:
+            return builtins[name]
         if scope.action is None:
             return self._item_name(name, scope)
         raise self._error(
-            f"{name!r} means nothing for one event. {suggest(name, ['weight', *facts])}"
+            f"{name!r} means nothing for one event. {suggest(name, ['weight', *builtins])}"
         )
 
-    def _facts(self, scope: _Scope) -> dict[str, Expression]:
+    def _builtins(self, scope: _Scope) -> dict[str, Expression]:
         scale = self._feedback.scale
-        facts: dict[str, Expression] = {
+        builtins: dict[str, Expression] = {
             "two_valued": Number(float(self._feedback.two_valued)),
             "has_ratings": Number(float(scale is not None)),
         }
         if scope.action is None:
-            return facts | {"now": NOW, "created": CREATED}
+            return builtins | {"now": NOW, "created": CREATED}
         grade: Expression = Number(scope.action.grade)
         if scope.action == RATING and scale is not None:
             grade = apply("if", apply("<", scope.rating, scale.like), -1.0, 1.0)
         rated = Number(float(scope.action == RATING))
-        return facts | {"grade": grade, "rating": scope.rating, "rated": rated}
+        return builtins | {"grade": grade, "rating": scope.rating, "rated": rated}
 
     def _item_name(self, name: str, scope: _Scope) -> Expression:
+        """Resolve the name of an action, to its count, or of a numeric attribute."""
         if name in self._feedback.codes:
             only = tuple(float(action.name == name) for action in self._feedback.actions)
             tally = self._sum(Measure(only, Number(float(name == RATING.name))), scope)
@@ -267,6 +272,7 @@ class Binder:
         return fold("+", *(self._bind(of, level) for level in levels))
 
     def _measure(self, node: ast.expr) -> Measure:
+        """Work out what `total`'s argument comes to for each action, and for a rating."""
         amounts = []
         for action in self._feedback.actions:
             plain = action not in (RATING, UNVOTE)
@@ -277,6 +283,7 @@ class Binder:
         return Measure(tuple(amounts), self._bind(node, _Scope(action=RATING, rating=Rating())))
 
     def _sum(self, measure: Measure, scope: _Scope) -> Expression:
+        """Build a sum. A decayed one is stored as of its latest event, and faded from there."""
         tally = Sum(measure, scope.stream, scope.window, scope.rate)
         if scope.rate is None:
             return tally
@@ -296,7 +303,7 @@ class Binder:
 
     def _error(self, problem: str) -> InputError:
         """Point at the innermost part of the user's own text that is being bound."""
-        node = next(filter(self._program.holds, reversed(self._open)))
+        node = next(filter(self._program.holds, reversed(self._stack)))
         return self._program.error(node, problem)
 
 

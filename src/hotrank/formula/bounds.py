@@ -1,4 +1,4 @@
-"""The highest that a formula can get while some of its inputs, such as `now`, stay within ranges.
+"""Interval arithmetic: an upper bound on a formula while inputs such as `now` vary in ranges.
 
 Each operation maps ranges of operands to a range that holds every result. The ends go through the
 same floating-point operations as scores do, so a bound holds to the last bit.
@@ -20,7 +20,7 @@ _LEAST_LOGARITHM = -745.0
 
 
 class Range(NamedTuple):
-    """Infinite ends mean that nothing is known: the value could even be NaN."""
+    """An interval. Infinite ends mean that nothing is known: the value could even be NaN."""
 
     low: Any
     high: Any
@@ -30,6 +30,7 @@ Uncertain: TypeAlias = Value | Range
 
 
 def ceiling(expression: Expression, inputs: Mapping[Expression, Uncertain]) -> Value:
+    """The highest value that an expression can take, given a value or a range for each input."""
     known: dict[int, Uncertain] = {}
 
     def visit(node: Expression) -> Uncertain:
@@ -88,7 +89,7 @@ def _less(operation: Operation, left: Range, right: Range) -> Range:
 
 
 def _corners(operation: Operation, left: Range, right: Range) -> Range:
-    """For an operation that is monotonic in each operand while the other is held still."""
+    """Bound an operation that is monotonic in each operand, by trying every pair of ends."""
     values = [operation(one, other) for one in _ends(left) for other in _ends(right)]
     return Range(reduce(np.minimum, values), reduce(np.maximum, values))
 
@@ -103,8 +104,8 @@ def _crosses_zero(operand: Range) -> Any:
 
 
 def _quotient(operation: Operation, top: Range, bottom: Range) -> Range:
-    wild = _crosses_zero(bottom) & ((top.low != 0) | (top.high != 0))
-    return _unknown_where(wild, _corners(operation, top, bottom))
+    unbounded = _crosses_zero(bottom) & ((top.low != 0) | (top.high != 0))
+    return _unknown_where(unbounded, _corners(operation, top, bottom))
 
 
 def _power(operation: Operation, base: Range, exponent: Range) -> Range:
@@ -112,8 +113,8 @@ def _power(operation: Operation, base: Range, exponent: Range) -> Range:
     if np.all(base.low > 0):
         return Range(low, high)
     crosses = _crosses_zero(base)
-    wild = (crosses & (exponent.low < 0)) | ((base.low <= 0) & (exponent.low != exponent.high))
-    return _unknown_where(wild, Range(np.where(crosses, np.minimum(low, 0.0), low), high))
+    unbounded = (crosses & (exponent.low < 0)) | ((base.low <= 0) & (exponent.low != exponent.high))
+    return _unknown_where(unbounded, Range(np.where(crosses, np.minimum(low, 0.0), low), high))
 
 
 def _magnitude(operation: Operation, operand: Range) -> Range:
@@ -122,7 +123,7 @@ def _magnitude(operation: Operation, operand: Range) -> Range:
 
 
 def _logarithm(operation: Operation, operand: Range) -> Range:
-    """It is 0 up to 0, and then rises from far below."""
+    """Bound a logarithm, which here is 0 up to 0 and then rises from far below."""
     low, high = _rising(operation, operand)
     crosses = _crosses_zero(operand)
     return Range(
@@ -136,11 +137,11 @@ def _equal(operation: Operation, left: Range, right: Range) -> Range:
 
 
 def _choice(operation: Operation, test: Range, then: Range, otherwise: Range) -> Range:
-    is_open = _crosses_zero(test)
+    undecided = _crosses_zero(test)
     low, high = map(partial(operation, test.low), then, otherwise)
     return Range(
-        np.where(is_open, np.minimum(then.low, otherwise.low), low),
-        np.where(is_open, np.maximum(then.high, otherwise.high), high),
+        np.where(undecided, np.minimum(then.low, otherwise.low), low),
+        np.where(undecided, np.maximum(then.high, otherwise.high), high),
     )
 
 

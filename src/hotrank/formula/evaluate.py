@@ -1,4 +1,4 @@
-"""The operations of the language, on NumPy arrays.
+"""Evaluating formulas on NumPy arrays.
 
 Every operation is total, so that no formula gives NaN or a complex number: whatever is undefined
 (x / 0, the logarithm of 0, the root of a negative) is 0.
@@ -31,7 +31,7 @@ def _divide(top: Value, bottom: Value) -> Any:
 
 
 def _power(base: Value, exponent: Value) -> Any:
-    """A negative base keeps its sign, unless the exponent is even."""
+    """Raise to a power. A negative base keeps its sign, unless the exponent is even."""
     magnitude = np.minimum(np.power(np.abs(base), exponent), LARGEST_POWER)
     if np.all(base > 0):
         return magnitude
@@ -67,7 +67,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 
 
 def apply(operation: str, *operands: Expression | float) -> Expression:
-    """Build an operation, working out now whatever does not depend on the item."""
+    """Build an operation's node, folding constants and identities such as x * 1."""
     parts = tuple(Number(each) if isinstance(each, int | float) else each for each in operands)
     node = Apply(operation, parts, 1 + sum(map(size, parts)))
     if all(isinstance(part, Number) for part in parts):
@@ -85,7 +85,7 @@ def apply(operation: str, *operands: Expression | float) -> Expression:
 
 
 def fold(operation: str, *values: Expression) -> Expression:
-    """An operation of two operands applied along any number, and 0 for none."""
+    """Chain a binary operation over any number of values. With none, the result is 0."""
     return reduce(partial(apply, operation), values) if values else Number(0.0)
 
 

@@ -44,12 +44,14 @@ class Program:
         return {node for term in self.terms.values() for node in ast.walk(term)}
 
     def holds(self, node: ast.expr) -> bool:
+        """Whether a node comes from this formula's own text."""
         return node in self._nodes
 
     def text(self, node: ast.expr) -> str:
         return ast.unparse(node).replace(" ** ", " ^ ")
 
     def comment(self, node: ast.expr) -> str:
+        """The comment that ends a term's line, which says what the term means."""
         line = self.lines[(node.end_lineno or node.lineno) - 1]
         return line.partition("#")[2].strip().replace("^^", "^")
 
@@ -104,6 +106,7 @@ def _statements(program: Program) -> list[ast.stmt]:
 
 
 def _check(program: Program, node: ast.expr, depth: int) -> None:
+    """Refuse any syntax that is not part of the formula language."""
     if depth > MAX_DEPTH:
         raise program.error(node, f"it is nested over {MAX_DEPTH} deep here. Simplify it.")
     match node:

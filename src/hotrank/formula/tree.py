@@ -1,4 +1,4 @@
-"""A bound formula: the one tree from which scores, explanations and SQL are all derived."""
+"""A formula's expression tree, from which scores, explanations and SQL are all derived."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Apply:
-    """One of `arithmetic.OPERATIONS`, applied to operands."""
+    """One of `evaluate.OPERATIONS`, applied to operands."""
 
     operation: str
     operands: tuple["Expression", ...]
@@ -115,6 +115,7 @@ def walk(*roots: Expression) -> Iterator[Expression]:
 
 
 def size(node: Expression) -> int:
+    """Count an expression's nodes, with every shared term written out."""
     if isinstance(node, Term | Overall):
         return size(node.value)
     return node.size if isinstance(node, Apply) else 1

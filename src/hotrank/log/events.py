@@ -1,4 +1,4 @@
-"""Events as columns of numbers."""
+"""The rows of a log, held as columns of numbers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -53,7 +53,7 @@ class Events(_Columns):
     until: Floats | None = None
 
     def standing(self, now: float) -> Self:
-        """The events that have happened by `now`, and have not been replaced by then."""
+        """Keep the events that have happened by `now`, and have not been replaced by then."""
         if self.time is None:
             return self
         stands = self.time <= now
@@ -62,7 +62,7 @@ class Events(_Columns):
         return self if stands.all() else self[stands]
 
     def recoded(self, items: Ints, viewers: Ints) -> Self:
-        """The same events with each code replaced by its entry in `items` or `viewers`."""
+        """Renumber items and viewers: each old code indexes its new one in these arrays."""
         viewer = None if self.viewer is None else viewers[self.viewer]
         return replace(self, item=items[self.item], viewer=viewer)
 

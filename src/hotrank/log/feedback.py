@@ -21,7 +21,7 @@ class Repeat(StrEnum):
 
 @dataclass(frozen=True)
 class Action:
-    """A grade above 0 is approval, 0 is shown only, and below 0 is disapproval."""
+    """Something a viewer can do. A grade above 0 approves, 0 is only shown, below 0 disapproves."""
 
     name: str
     grade: float
@@ -62,6 +62,7 @@ class Scale:
 
     @property
     def levels(self) -> list[float]:
+        """Every rating on the scale, from the lowest."""
         steps = round((self.high - self.low) / self.step)
         return [self.low + index * self.step for index in range(steps + 1)]
 
@@ -78,11 +79,12 @@ class Feedback:
     present: frozenset[str] = frozenset()
     scale: Scale | None = None
     ignored: frozenset[str] = frozenset()
-    # Present, but only after a backtest's first cut. They must not change how the rest weigh.
+    # Actions that first occur in a backtest's test period. They must not change how others weigh.
     later: frozenset[str] = frozenset()
 
     @cached_property
     def codes(self) -> Mapping[str, int]:
+        """Each action's code, by name."""
         return {action.name: code for code, action in enumerate(self.actions)}
 
     def __getitem__(self, name: str) -> Action:
@@ -90,7 +92,7 @@ class Feedback:
 
     @property
     def countable(self) -> list[str]:
-        """The actions that can have a column of their own."""
+        """The actions that a table can count in a column of their own."""
         special = {RATING.name, UNVOTE.name, *self.ignored}
         return [name for name in self.codes if name not in special]
 
@@ -101,7 +103,7 @@ class Feedback:
 
     @property
     def two_valued(self) -> bool:
-        """Whether there is just one kind of yes and one kind of no."""
+        """Whether votes are binary: at most one grade approves, and at most one does not."""
         grades = {action.grade for action in self.used} | ({1, -1} if self.scale else set())
         approving = {grade for grade in grades if grade > 0}
         return len(approving) <= 1 and len(grades - approving) <= 1

@@ -1,4 +1,4 @@
-"""Text as small integers."""
+"""Dictionary encoding: text ids as small integer codes, and translation between such codes."""
 
 from typing import TypeVar
 
@@ -10,14 +10,14 @@ from hotrank.arrays import Ints
 from hotrank.log.events import ANONYMOUS
 
 Scalar = TypeVar("Scalar", bound=np.generic)
-_GLANCE = 100
+_SAMPLE_ROWS = 100
 _MAX_DIGITS = 7
 # The least number that is written plainly with each count of digits.
 _LEAST = np.array([0, 0, *10 ** np.arange(1, _MAX_DIGITS)], np.uint32)
 
 
 class Codebook:
-    """Numbers texts as they are met. A text keeps its code from one batch to the next."""
+    """Gives each distinct text an integer code, which it keeps from one batch to the next."""
 
     def __init__(self) -> None:
         self._categories = pl.Categories.random()
@@ -37,10 +37,10 @@ class Codebook:
         return codes
 
     def encode_few(self, texts: pl.Series) -> Ints:
-        """As `encode`, and quicker where one text fills most rows, as a log's showings do."""
+        """Encode a column of few distinct texts, quickly if one of them fills most rows."""
         if texts.is_empty():
             return self._hashed(texts)
-        usual = texts.head(_GLANCE).mode().head(1)
+        usual = texts.head(_SAMPLE_ROWS).mode().head(1)
         others = texts.ne_missing(usual).arg_true()
         codes = np.full(len(texts), self._hashed(usual)[0])
         codes[others.to_numpy()] = self._hashed(texts.gather(others))
@@ -68,13 +68,13 @@ def _plain_numbers(texts: pl.Series) -> Ints | None:
 
 
 def fingerprinted(texts: pl.Series) -> Ints:
-    """64 bits for each text, which tell texts apart without keeping them. A blank is ANONYMOUS."""
+    """Hash each text to 64 bits, to tell texts apart without keeping them. Blank is ANONYMOUS."""
     bits = pl.when(texts.is_not_null()).then(texts.hash().reinterpret(signed=True))
     return pl.select(bits.otherwise(ANONYMOUS)).to_series().to_numpy()
 
 
 def grown(values: NDArray[Scalar], size: int, fill: float) -> NDArray[Scalar]:
-    """An array by code with room for at least `size`, and some to spare."""
+    """Pad an array with `fill` to at least `size`, with room to spare so that it seldom grows."""
     if size <= len(values):
         return values
     return np.pad(values, (0, size + size // 4 - len(values)), constant_values=fill)
@@ -94,5 +94,5 @@ def positions(texts: pl.Series, ids: pl.Series) -> Ints:
 
 
 def translation(texts: pl.Series, ids: pl.Series) -> Ints:
-    """An array to index with codes into `texts` for codes into `ids`. ANONYMOUS stays so."""
+    """Build a lookup from codes into `texts` to codes into `ids`. ANONYMOUS maps to itself."""
     return np.append(positions(texts, ids), np.int32(ANONYMOUS))

@@ -30,7 +30,7 @@ class Catalog:
 
     ids: pl.Series
     attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
-    # Attributes lifted from the log's own rows. They may record outcomes, so nothing learns them.
+    # Attributes taken from the event rows. They may record outcomes, so nothing learns from them.
     from_rows: frozenset[str] = frozenset()
     # The type that the ids had in the user's own table, in which results give them back.
     id_type: pl.DataType = field(default_factory=pl.String)
@@ -42,7 +42,7 @@ class Catalog:
         return self.ids.index_of(id_)
 
     def spoilt_numbers(self) -> Iterator[tuple[str, str]]:
-        """The text attributes that begin with a number, and the first cell of each that is none."""
+        """Find attributes that start as numbers but hold text, and quote the first bad cell."""
         for column in self.attributes:
             if column.dtype == pl.String and column.head(3).cast(float, strict=False).count():
                 words = column.is_not_null() & column.cast(float, strict=False).is_null()
@@ -57,7 +57,7 @@ class Catalog:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RawLog:
-    """A site's data before it is assembled: every vote as it was cast, and answers as items."""
+    """A site's data as it was given: repeated votes are all there, and answers are still items."""
 
     events: Events
     feedback: Feedback
@@ -108,6 +108,7 @@ class Log:
 
     @property
     def is_counts(self) -> bool:
+        """Whether the data was a table of counts per item, and not a row per event."""
         return self.events.count is not None
 
     def is_visible(self, items: Ints) -> Mask:
@@ -154,7 +155,7 @@ class Log:
         )
 
     def over(self, job: Callable[["Log"], T]) -> Iterator[T]:
-        """A job's result on each part of the events. Only a log too large to hold has several."""
+        """Run a job on each part of the events. Only a log too large for memory has several."""
         yield job(self)
 
     def quantile(

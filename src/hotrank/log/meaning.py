@@ -28,7 +28,7 @@ _STOCK = {action.name: action for action in STOCK_ACTIONS}
 
 @dataclass(frozen=True)
 class Meaning:
-    """Whatever it leaves unsaid is as for the stock actions, or is inferred from the ratings."""
+    """The user's reading of actions and ratings. What is unset is stock, or is inferred."""
 
     # A grade, or IGNORE, for each of the site's own actions and any stock one that it regrades.
     actions: Mapping[str, float | str] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Meaning:
 
     @classmethod
     def of(cls, feedback: Feedback) -> Self:
-        """The meaning under which a log was read, with what was inferred made explicit."""
+        """Recover the meaning under which a log was read, with what was inferred made explicit."""
         grades = {
             action.name: IGNORE if action.name in feedback.ignored else action.grade
             for action in feedback.actions
@@ -63,7 +63,7 @@ class Meaning:
         )
 
     def revised(self, options: MeaningOptions) -> Self:
-        """This meaning, with each part that the options give in place of its own."""
+        """Replace each part of this meaning that the options give."""
         given, typed = options.get("actions"), options.get("once")
         actions = self.actions if given is None else _grades(given)
         known = [*_STOCK, *actions]
@@ -77,7 +77,7 @@ class Meaning:
         return rating.over(replace(self, actions=actions, once=tuple(once)))
 
     def over(self, older: "Meaning") -> Self:
-        """Both meanings together. Where they differ, this one holds."""
+        """Merge two meanings. Where they differ, this one wins."""
         # A threshold means nothing on another scale.
         is_rescaled = self.scale and older.scale and self.scale != older.scale
         return type(self)(
@@ -111,13 +111,13 @@ class Meaning:
     def observed(
         self, actions: Iterable[str], ratings: ArrayLike, *, means: bool = False
     ) -> Feedback:
-        """The feedback of data that holds these actions and ratings."""
+        """Describe data that holds these actions and ratings, inferring its scale if need be."""
         present = frozenset(actions) - self.feedback.ignored - {UNVOTE.name}
         scale = self.scale_for(ratings, means=means) if RATING.name in present else None
         return replace(self.feedback, present=present, scale=scale)
 
     def outside_scale(self, ratings: Floats) -> tuple[Mask, str]:
-        """Which ratings no scale can hold, and what to say of them."""
+        """Find the ratings that are out of range, and word the error for them."""
         low, high = self.scale or (-1, 100)
         scale = f"the scale {low:g}..{high:g}" if self.scale else "every usual scale"
         complaint = f"is outside {scale}. Correct it, or set {Option('scale')}."
@@ -149,7 +149,7 @@ class Meaning:
 
 
 def scale_sample(ratings: Floats) -> Floats:
-    """A few of the ratings that imply the same scale as all: the ends, and three kinds of step."""
+    """Reduce ratings to a few that imply the same scale: the ends, and up to three fractions."""
     seen = np.unique(ratings[~np.isnan(ratings)])
     steps = np.unique(seen % 1, return_index=True)[1][:3]
     return np.unique(np.concatenate([seen[:1], seen[steps], seen[-1:]]))
@@ -174,7 +174,7 @@ def _names(names: str | Iterable[str]) -> list[str]:
 
 
 def _grades(actions: str | Mapping[str, float | str]) -> dict[str, float | str]:
-    """Declarations such as `met=0,yes=1,share=ignore`, checked."""
+    """Parse and check declarations such as `met=0,yes=1,share=ignore`."""
     if isinstance(actions, str):
         actions = dict(part.partition("=")[::2] for part in _names(actions))
     grades: dict[str, float | str] = {}

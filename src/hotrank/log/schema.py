@@ -1,4 +1,4 @@
-"""What a data set can tell a method, without the data itself."""
+"""A description of a data set, from which a method can tell whether it can rank it."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from hotrank.log.feedback import Feedback
 
 @dataclass(frozen=True)
 class Schema:
-    """A log, a database table and a live board each describe themselves this way."""
+    """The actions and columns that a log, a database table or a live board has."""
 
     feedback: Feedback
     source: str = "the data"
@@ -20,5 +20,5 @@ class Schema:
     totals: frozenset[str] = frozenset()
     # The headers of the items' numeric attributes.
     attributes: tuple[str, ...] = ()
-    # Those that look numeric but are not, each with a clause that shows why.
+    # Attributes that look numeric but are not, each with a clause that quotes a bad cell.
     spoilt: tuple[tuple[str, str], ...] = ()

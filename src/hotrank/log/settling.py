@@ -1,4 +1,4 @@
-"""Settling repeated, changed and withdrawn votes."""
+"""Settling votes: deciding which count when a viewer repeats, changes or withdraws one."""
 
 from dataclasses import replace
 
@@ -13,18 +13,18 @@ ANONYMOUS_UNVOTE = "names no viewer, so it is not known whose vote to withdraw. 
 
 
 def ruled(feedback: Feedback) -> Mask:
-    """For each action code, whether a viewer's repeats may count for less than they seem to."""
+    """For each action code, whether repeats are settled: only the first or the latest counts."""
     return np.array([action.repeat != Repeat.ALL for action in feedback.actions])
 
 
 def has_rules(action: Ints, feedback: Feedback) -> bool:
-    """False only if none of these is `ruled`. The codes' range is far cheaper than a lookup."""
+    """Whether any of these actions may need settling. It tests only their range, for speed."""
     lowest, highest = int(action.min(initial=255)), int(action.max(initial=0))
     return bool(ruled(feedback)[lowest : highest + 1].any())
 
 
 def settled_rows(before: Events, after: Events) -> int:
-    """How many rows `settle` dropped or brought to an end."""
+    """Count the rows that `settle` dropped or marked as replaced."""
     replaced = 0 if after.until is None else int(np.isfinite(after.until).sum())
     return len(before) - len(after) + replaced
 
@@ -59,7 +59,7 @@ def settle(events: Events, feedback: Feedback) -> Events:
 
 
 def _successions(events: Events, among: Mask) -> tuple[Ints, Ints]:
-    """Each row that another by the same viewer on the same item follows, and that next row."""
+    """Pair each row with the next one by the same viewer on the same item, if there is one."""
     rows = np.flatnonzero(among)
     if events.viewer is None or not len(rows):
         return rows, rows

@@ -1,4 +1,4 @@
-"""Items with a parent become answers to it."""
+"""Threads: an item with a parent is not ranked, but counts as an answer to the top post."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,14 +17,14 @@ from hotrank.wording import counted, quoted
 
 @dataclass(frozen=True, eq=False)
 class Threads:
-    """For each item: whether it heads a thread, and its thread's code among those that do."""
+    """For each item: whether it is a top post, and its top post's code among the top posts."""
 
     is_top: Mask
     thread: Ints
 
     @classmethod
     def of(cls, raw: RawLog) -> Self | None:
-        """None if no item has a parent."""
+        """Work out the threads, or return None if no item has a parent."""
         if "parent" not in raw.facts.columns or not raw.facts["parent"].count():
             return None
         root = _roots(raw.items.ids, raw.facts["parent"])
@@ -32,7 +32,7 @@ class Threads:
         return cls(is_top, (np.cumsum(is_top, dtype=np.int32) - 1)[root])
 
     def divide(self, events: Events) -> tuple[Events, Events]:
-        """The events on threads' heads and those on their answers, both credited to the thread."""
+        """Split events into those on top posts and those on answers, both coded by thread."""
         credited, on_top = replace(events, item=self.thread[events.item]), self.is_top[events.item]
         return credited[on_top], credited[~on_top]
 

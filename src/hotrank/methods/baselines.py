@@ -33,7 +33,7 @@ class Seeded(Method):
         return self.configure({"seed": task.seed})
 
     def item_bits(self, tallies: Tallies) -> NDArray[np.uint64]:
-        """The items' fingerprints, kept with their catalog because a backtest asks at every cut."""
+        """A seeded hash of each item's id, cached because a backtest asks again at every cut."""
         by_seed, seed = _FINGERPRINTS.setdefault(tallies.log.items, {}), int(self.values["seed"])
         if seed not in by_seed:
             by_seed[seed] = fingerprints(tallies.log.items.ids, seed)
@@ -42,6 +42,8 @@ class Seeded(Method):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Random(Seeded):
+    """Shuffles the items, in an order that depends only on their ids and the seed."""
+
     scores_showings: ClassVar[bool] = True
 
     def scores(self, tallies: Tallies) -> Scores:
@@ -55,7 +57,7 @@ class Random(Seeded):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Logged(Method):
-    """The score is minus the position, and an item that has none comes last."""
+    """Replays the site's own order. The score is minus the position; with none, an item is last."""
 
     scores_showings: ClassVar[bool] = True
 
@@ -94,7 +96,7 @@ def _first_to_last(positions: NDArray[np.float64]) -> Scores:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ColumnScore(Formula):
-    """A formula that is just one attribute."""
+    """Ranks by one of the items' numeric attributes."""
 
     def of(self, header: str) -> "ColumnScore":
         text = f"attribute({header!r})"

@@ -10,7 +10,7 @@ from hotrank.arrays import Floats
 
 
 def fingerprints(ids: pl.Series, seed: int) -> NDArray[np.uint64]:
-    """64 well-mixed bits for each id."""
+    """Hash each id, with the seed, to 64 well-mixed bits."""
     texts = ids.cast(pl.Binary).to_list()
     forwards = np.fromiter(map(crc32, texts), np.uint64, len(texts))
     backwards = np.fromiter((crc32(text[::-1]) for text in texts), np.uint64, len(texts))

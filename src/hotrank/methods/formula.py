@@ -108,6 +108,7 @@ class Formula(Method):
         ]
 
     def freeze(self, tallies: Tallies) -> Self:
+        """Fix the parameters that are derived from the data, such as a prior, at their values."""
         derived = {param.name for param in self.params if param.default is None}
         evaluate = tallies.evaluator()
         frozen = {
@@ -137,6 +138,7 @@ class Formula(Method):
         return {name: float(value) for name, value in self.values.items()}
 
     def _check_inputs(self, bound: Bound, schema: Schema) -> None:
+        """Refuse data that lacks something the formula reads, such as the times of votes."""
         lacking = f"{self} cannot rank {schema.source}: it needs"
         for tally in bound.tallies:
             timed = isinstance(tally, Latest) or tally.window or tally.rate
@@ -180,11 +182,12 @@ class Formula(Method):
                 raise InputError(f"{self}: {self.name} would ignore {key!r}. Leave it out.")
 
     def _ignores(self, key: str, value: float, bound: Bound, schema: Schema) -> bool:
+        """Whether a setting has no effect: another value for it gives the same expression."""
         return bind(self.program, schema, self.numbers | {key: abs(value) * 2 + 1.25}) == bound
 
 
 def _declare(name: str, given: Setting) -> Param:
-    """A user's parameter. Without a range, `fit` searches a factor of 4 either way, or ±1."""
+    """Parse a user's parameter. Without a range, `fit` searches a factor of 4 either way, or ±1."""
     start, _, span = str(given).partition(":")
     param = Param(name, None, duration=bool(_DURATION.fullmatch(start)))
     default = float(param.read(start, "formula"))

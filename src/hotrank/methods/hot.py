@@ -100,7 +100,7 @@ COOLING = Formula(
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class _NeedsAnswers(Formula):
-    """With neither answers nor views, every item would score 0."""
+    """A formula that refuses data with no answers or views, where every item would score 0."""
 
     def _check_inputs(self, bound: Bound, schema: Schema) -> None:
         super()._check_inputs(bound, schema)

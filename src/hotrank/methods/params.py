@@ -15,7 +15,7 @@ Setting: TypeAlias = float | str
 
 @dataclass(frozen=True)
 class Param:
-    """A default of None is derived from the data. Durations are held in hours."""
+    """One parameter of a method. A default of None is derived from the data; spans are in hours."""
 
     name: str
     default: Setting | None
@@ -31,6 +31,7 @@ class Param:
     sets: tuple[str, Callable[[float], float]] | None = None
 
     def read(self, value: Setting | timedelta, method: str) -> Setting:
+        """Parse and check a value. `method` is the name to give in an error."""
         where = f"{method}:{self.name}"
         if self.choices is not None:
             if self.choices and value not in self.choices:

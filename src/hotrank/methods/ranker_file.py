@@ -1,4 +1,4 @@
-"""Ranker files: versioned JSON that says how to score. The evidence comes from the data."""
+"""Ranker files: a fitted method as versioned JSON. They hold its settings, and no votes."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -32,7 +32,7 @@ def to_document(method: Method) -> dict[str, Any]:
 
 
 def from_document(document: Any, blank: Callable[[str], Method], where: str) -> Method:
-    """Restore a ranker onto the `blank` method of its name. `where` begins any message."""
+    """Restore a ranker. `blank` gives the unfitted method of a name; errors start with `where`."""
     match document:
         case {"format": "hotrank-ranker", "version": int(version)} if version > VERSION:
             raise InputError(
@@ -58,7 +58,7 @@ def from_document(document: Any, blank: Callable[[str], Method], where: str) -> 
 
 
 def _declaring(method: Method) -> Method:
-    """A user's formula has no stock parameters, so its settings stand for them."""
+    """Declare a user's formula's settings as its parameters, since it has no stock ones."""
     if method.params or method.name != "formula":
         return method
     return replace(method, params=tuple(Param(*setting) for setting in method.settings.items()))

@@ -18,7 +18,7 @@ _STRENGTHS = (1.0, 1000.0)
 
 
 def fit_beta(approvals: Floats, trials: Floats) -> tuple[float, float]:
-    """The Beta prior whose mean and spread match the items' rates, less their sampling noise."""
+    """Fit a Beta prior to the items' approval rates by moments, allowing for sampling noise."""
     approvals, trials = approvals[trials > 0], trials[trials > 0]
     total = trials.sum()
     mean = float((approvals.sum() + 1) / (total + 2))
@@ -33,6 +33,8 @@ def fit_beta(approvals: Floats, trials: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Thompson(Seeded):
+    """Scores each item by one draw from the Beta posterior of its approval rate."""
+
     def is_personal(self, log: Log) -> bool:
         return False
 

@@ -1,4 +1,4 @@
-"""From tables to a `RawLog`, and from that to a `Log`.
+"""Joining the tables that were read into a `RawLog`, and turning that into a `Log`.
 
 Files, Spark and live boards each make a `RawLog` in their own way, and `assemble` does the rest.
 """
@@ -26,7 +26,7 @@ from hotrank.wording import counted
 
 @dataclass(frozen=True, eq=False)
 class MainTable:
-    """An event log or a counts table, read. Its codes index `profiles.ids` and `viewer_ids`."""
+    """The event log or counts table, once read. Its codes index `profiles.ids` and `viewer_ids`."""
 
     events: Events
     feedback: Feedback
@@ -112,6 +112,7 @@ def _catalog(seen: pl.Series, id_type: pl.DataType, profiles: Sequence[ProfileTa
 
 
 def _facts(ids: pl.Series, profiles: Sequence[ProfileTable]) -> pl.DataFrame:
+    """Merge the tables' facts about items. A parent such as 0, or the item itself, is none."""
     facts = merged(ids, [(each.ids, each.facts) for each in profiles])
     if "parent" not in facts.columns:
         return facts
@@ -121,7 +122,7 @@ def _facts(ids: pl.Series, profiles: Sequence[ProfileTable]) -> pl.DataFrame:
 
 
 def _id_notes(seen: pl.Series, profiles: Sequence[ProfileTable], noun: str) -> Iterator[str]:
-    """Ids are exact, so these notes are how a lost zero or a no-break space comes to light."""
+    """Warn of unlisted and look-alike ids, which betray a lost zero or a no-break space."""
     listed = sorted_ids(*(each.ids for each in profiles))
     if profiles and len(missing := seen.filter(positions(seen, listed) < 0)):
         yield f"No table lists {counted(len(missing), noun)}, such as {missing.min()!r}."
@@ -136,7 +137,7 @@ def _id_notes(seen: pl.Series, profiles: Sequence[ProfileTable], noun: str) -> I
 def describe(
     table: RowSource, shape: str, roles: Roles, facts: list[str], scale: Scale | None = None
 ) -> str:
-    """The note on how a table was read."""
+    """Write the note that tells the user how a table was read."""
     if scale:
         facts = [*facts, f"ratings on {scale.low:g}..{scale.high:g}, approving from {scale.like:g}"]
     clauses = [", ".join(facts), *(remark for _, remark in sorted(table.remarks.items()))]

@@ -1,4 +1,4 @@
-"""The items to be ranked for each viewer."""
+"""Reading a table of candidates: the items to be ranked for each viewer."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ MAX_CROSSED_PAIRS = 200_000_000
 
 
 def with_candidates(log: Log, source: Source, options: ReadOptions) -> Log:
-    """The log with these candidates, by viewer and then item, and any new ids in its catalogs."""
+    """Add candidates to a log, sorted by viewer and item. New ids join its catalogs."""
     naming = Naming("candidates", ("item",))
     table = open_table(source, naming, {"encoding": options.get("encoding")})
     roles = Roles(table.name, table.headers, naming)
@@ -60,6 +60,7 @@ def _encoded(table: RowSource, header: dict[str, str], items: Codebook, viewers:
 
 
 def _distinct(pairs: Pairs) -> Pairs:
+    """Sort pairs and drop repeats, keeping the first position of each."""
     packed = pair_keys(pairs.viewer, pairs.item)
     if pairs.position is None:
         packed.sort()
@@ -71,6 +72,7 @@ def _distinct(pairs: Pairs) -> Pairs:
 
 
 def _for_everyone(items: Ints, log: Log, source: str) -> Pairs:
+    """Pair every viewer with every one of the items."""
     viewers = np.arange(len(log.viewers), dtype=np.int32)
     if not 0 < len(viewers) * len(items) <= MAX_CROSSED_PAIRS:
         raise InputError(
@@ -81,6 +83,7 @@ def _for_everyone(items: Ints, log: Log, source: str) -> Pairs:
 
 
 def _widened(log: Log, item_ids: pl.Series, viewer_ids: pl.Series) -> Log:
+    """Add ids to a log's catalogs, and renumber everything that refers to them."""
     items, viewers = _extended(log.items, item_ids), _extended(log.viewers, viewer_ids)
     if items is log.items and viewers is log.viewers:
         return log

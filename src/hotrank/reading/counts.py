@@ -21,7 +21,7 @@ from hotrank.wording import counted
 
 
 def read_counts(table: RowSource, naming: Naming, options: ReadOptions) -> MainTable:
-    """An event for each item and count. An item's code is its row."""
+    """Read a counts table as one event per item and count column. An item's code is its row."""
     meaning = Meaning.parse(options)
     roles, batches = roles_of(table, naming, meaning), table.whole()
     columns = count_columns(roles, meaning.feedback, SampledContents(batches[0]))
@@ -57,6 +57,7 @@ def _counts(table: RowSource, batches: Sequence[Batch], column: CountColumn) -> 
 
 
 def _check_stars(source: str, levels: Floats, meaning: Meaning) -> None:
+    """Refuse star columns that are off the scale, or that skip a level."""
     outside, complaint = meaning.outside_scale(levels)
     if outside.any():
         raise InputError(f"{source}: the column for {levels[outside][0]:g} stars {complaint}")
@@ -70,7 +71,7 @@ def _check_stars(source: str, levels: Floats, meaning: Meaning) -> None:
 
 
 def _means(batches: Sequence[Batch], header: str, votes: Floats, meaning: Meaning) -> Floats:
-    """Each row's mean rating. With no votes it means nothing, and is often 0 or #DIV/0!."""
+    """Read each row's mean rating, skipping rows with no votes, where it is often 0 or #DIV/0!."""
     means = []
     bounds = np.cumsum([len(batch) for batch in batches[:-1]], dtype=int)
     for batch, voted in zip(batches, np.split(votes > 0, bounds), strict=True):

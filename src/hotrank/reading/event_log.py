@@ -28,11 +28,11 @@ _BLANK, _UNKNOWN = 254, 255
 
 
 class LookAlikeViewersError(Exception):
-    """A viewer's id has a second Unicode spelling, and only the ids can show if both are used."""
+    """A lean read met an id with two Unicode spellings, so it must be redone with the ids kept."""
 
 
 class EventLog:
-    """Iterates over a table as checked `Events`, not yet resolved, with NaN for a blank time.
+    """Reads a table as chunks of checked `Events`, not yet settled, with NaN for a blank time.
 
     Their codes index `items.texts` and `viewers.texts`, which grow as ids are met. A `lean` log
     keeps no viewers' ids: a chunk with votes to settle has their fingerprints, and others none.
@@ -73,7 +73,7 @@ class EventLog:
             yield events
 
     def stats(self) -> LogStats:
-        """What the rows have shown, once they have been read. Its items are in order of code."""
+        """Statistics of the rows read so far, with items in order of code."""
         ids = self.items.texts
         items = pl.DataFrame({"id": ids, "first": grown(self._first, len(ids), np.inf)[: len(ids)]})
         for rows in self._attributes:
@@ -81,7 +81,7 @@ class EventLog:
         return replace(self._stats, items=items, viewer_ids=self.viewers.texts)
 
     def _with_items(self) -> Iterator[tuple[Batch, Ints]]:
-        """About half of the work: parsing, and the column that is dearest to encode."""
+        """Parse batches and encode their items: half of the work, done on a second thread."""
         for batch in self._table.batches():
             yield batch, self.items.encode(cells.required_ids(batch, self._headers["item"]))
 
@@ -125,6 +125,7 @@ class EventLog:
         return rounds.astype(np.int32)
 
     def _actions(self, batch: Batch, rating: Floats | None) -> Ints:
+        """Each row's action code, from an action column, 0/1 columns, a rating or nothing."""
         header, codes = self._headers, self._feedback.codes
         if "action" in header:
             action = self._named_actions(batch, header["action"])
@@ -175,7 +176,7 @@ class EventLog:
         return action
 
     def _flagged_actions(self, batch: Batch) -> Ints:
-        """Each row is one showing, at the highest grade that is set."""
+        """Read actions from 0/1 columns: a row is one showing, at the highest grade set."""
         feedback, flags = self._feedback, self._layout.flags
         cure = "A log has a row for each showing; a table of counts has one row for each item."
         action = np.full(len(batch), feedback.codes["impression"], np.uint8)
@@ -184,7 +185,7 @@ class EventLog:
         return action
 
     def _keep_attributes(self, batch: Batch, item: Ints) -> None:
-        """Keep each item's first value in the other columns, under their positions."""
+        """Keep each item's first value in the columns with no role, named by their index."""
         if not (others := self._layout.others):
             return
         columns = {str(index): batch[header] for index, header in enumerate(others)}
@@ -196,7 +197,7 @@ class EventLog:
 
 
 def read_events(table: RowSource, layout: EventLayout, options: ReadOptions) -> MainTable:
-    """Every event, in memory. Buffers that grow in place need half the room of a concatenation."""
+    """Read every event into memory. Growing buffers need half the room of a concatenation."""
     log, types = EventLog(table, layout, options), {}
     buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
     for chunk in log:
@@ -210,7 +211,7 @@ def read_events(table: RowSource, layout: EventLayout, options: ReadOptions) -> 
 def event_table(
     table: RowSource, layout: EventLayout, stats: LogStats, events: Events
 ) -> MainTable:
-    """A log that has been read through, of which `events` are those that are held in memory."""
+    """Finish reading a log, given its statistics and whichever `events` are held in memory."""
     meaning, items = layout.meaning, stats.items
     actions = (meaning.feedback.actions[code].name for code in stats.actions)
     feedback = meaning.observed(actions, stats.ratings)

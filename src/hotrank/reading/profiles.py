@@ -20,7 +20,7 @@ from hotrank.wording import counted, quoted
 
 @dataclass(frozen=True, eq=False)
 class ProfileTable:
-    """What one table says of some ids. Each frame has a row per id, or no columns."""
+    """The attributes and facts that one table gives. Each frame has a row per id, or no columns."""
 
     ids: pl.Series
     attributes: pl.DataFrame
@@ -57,29 +57,30 @@ def read_profiles(
 
 
 def typed_attributes(rows: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
-    """Columns with their natural types, less those with neither a header nor a value."""
+    """Infer each column's type, and drop those with neither a header nor a value."""
     used = (column for column in rows if column.count() or not column.name.startswith("_"))
     return pl.DataFrame([cells.typed(column, decimal_comma) for column in used])
 
 
 def _fact(role: str, header: str, batches: Sequence[Batch], times: TimeColumn) -> pl.Series:
+    """Read the column of one of ITEM_FACTS, in the type that its role calls for."""
     if role == "parent":
         return pl.concat([cells.ids(batch, header) for batch in batches])
     if role == "hidden":
         cure = "It says which items to leave out of lists. Correct it, or skip the column."
         return pl.Series(np.concatenate([cells.flags(each, header, cure) for each in batches]))
     if role in ("created", "updated"):
-        return _joined([times.read(batch) for batch in batches])
+        return _concat([times.read(batch) for batch in batches])
     if role == "position":
-        return _joined([cells.numbers(batch, header) for batch in batches])
+        return _concat([cells.numbers(batch, header) for batch in batches])
     return whole_numbers(batches, header, signed=role == "answer_score")
 
 
 def whole_numbers(batches: Sequence[Batch], header: str, *, signed: bool) -> pl.Series:
-    return _joined([cells.whole_numbers(batch, header, signed=signed) for batch in batches])
+    return _concat([cells.whole_numbers(batch, header, signed=signed) for batch in batches])
 
 
-def _joined(runs: Sequence[Floats]) -> pl.Series:
+def _concat(runs: Sequence[Floats]) -> pl.Series:
     return pl.Series(np.concatenate(runs), nan_to_null=True)
 
 
@@ -101,7 +102,7 @@ def refuse_repeats(ids: pl.Series, batches: Sequence[Batch], cure: str) -> None:
 
 
 def without_copies(table: RowSource, batches: Sequence[Batch]) -> list[Batch]:
-    """An item listed twice in just the same way is listed once."""
+    """Drop the rows that repeat an earlier row exactly."""
     distinct = [batch.filter(batch.frame.to_struct().is_first_distinct()) for batch in batches]
     if copies := sum(map(len, batches)) - sum(map(len, distinct)):
         table.remarks["copies"] = f"{counted(copies, 'repeated row')} passed over"
@@ -109,7 +110,7 @@ def without_copies(table: RowSource, batches: Sequence[Batch]) -> list[Batch]:
 
 
 def merged(ids: pl.Series, parts: Sequence[tuple[pl.Series, pl.DataFrame]]) -> pl.DataFrame:
-    """A row for each of `ids` from frames keyed by their own ids. The first value given stands."""
+    """Join frames, each keyed by its own ids, into a row per id. The first value given wins."""
     columns: dict[str, pl.Series] = {}
     for own, frame in parts:
         if not frame.width:

@@ -24,7 +24,7 @@ from hotrank.reading.profiles import ProfileTable, read_profiles, refuse_repeats
 from hotrank.reading.rows import RowSource
 from hotrank.wording import counted
 
-# An engine's way to read an event log. The flag says whether anything needs the viewers' ids.
+# Reads an event log, or gives None for a counts table. The flag says if viewers' ids are needed.
 EventReader: TypeAlias = Callable[[RowSource, Naming, ReadOptions, bool], MainTable | None]
 
 
@@ -58,7 +58,7 @@ def _refuse_any(options: ReadOptions) -> None:
 
 @dataclass(frozen=True, eq=False)
 class _Listing:
-    """An item or viewer table, read."""
+    """An item or viewer table once read, with the note on how it was read."""
 
     profiles: ProfileTable
     note: str
@@ -73,7 +73,7 @@ def _in_memory(table: RowSource, naming: Naming, options: ReadOptions, _: bool) 
 def read_raw(
     data: Source | Frames, options: ReadOptions, reader: EventReader = _in_memory
 ) -> tuple[RawLog, MainTable]:
-    """The data, not yet assembled, and its main table. `reader` gives None for a counts table."""
+    """Read the data without settling it, and return its main table too."""
     refuse_unknown(options, ReadOptions.__annotations__)
     if (order := options.get("date_order")) not in (None, "dmy", "mdy"):
         raise InputError(f"{Option('date_order')}: {order!r} is not an order. Choose dmy or mdy.")
@@ -116,7 +116,7 @@ def read_raw(
 
 
 def _open(data: Source | Frames, options: ReadOptions) -> tuple[RowSource, Naming, list[_Listing]]:
-    """The main table, what is known of its columns, and any item table that comes with it."""
+    """Open the main table. Also return its columns' naming, and a dump's own table of posts."""
     if not (isinstance(data, str | os.PathLike) and os.fspath(data) and os.path.isdir(data)):  # noqa: PTH112
         naming = Naming.parse(options.get("columns"), "columns", "item")
         return open_table(data, naming, options), naming, []

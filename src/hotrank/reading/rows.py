@@ -1,4 +1,4 @@
-"""Rows on their way in, which remember where they came from."""
+"""Batches of input rows, which keep their file and line numbers for error messages."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,12 +26,12 @@ class Batch:
     lines: Ints | range
     # Spreadsheets separate cells with semicolons in the countries that write 4,5 for 4.5.
     decimal_comma: bool = False
-    is_ascii: bool = False  # known to be, which spares some checks
+    is_ascii: bool = False  # True only if that is known, which spares the Unicode checks
     from_workbook: bool = False
 
     @classmethod
     def of(cls, values: Mapping[int, object], place: str, header: str) -> Self:
-        """Python values by their numbers, as one column of text."""
+        """Make a batch with one column of text from Python values, keyed by row number."""
         texts = [v if v is None else getattr(v, "isoformat", v.__str__)() for v in values.values()]
         frame = pl.DataFrame({header: texts}, {header: pl.String})
         return cls(trimmed(frame), place, np.array(list(values)))
@@ -43,6 +43,7 @@ class Batch:
         return self.frame[header]
 
     def where(self, row: int) -> str:
+        """A row's place as messages give it, such as "votes.csv, line 7"."""
         return f"{self.place} {self.lines[row]}"
 
     def filter(self, keep: pl.Series) -> Self:
@@ -59,12 +60,12 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class RowSource:
-    """Any source, as headers and batches. It can be read more than once."""
+    """A file, frame or query as headers and batches of rows. It can be read more than once."""
 
     name: str
     headers: Sequence[str]
     batches: Callable[[], Iterator[Batch]]
-    # What was inferred or passed over, by topic, so that a second reading repeats nothing.
+    # Notes on what was inferred or skipped. They are keyed by topic, so rereading repeats none.
     remarks: dict[str, str] = field(default_factory=dict)
 
     @cached_property
@@ -91,7 +92,7 @@ class RowSource:
 
 
 def ahead(steps: Iterator[T]) -> Iterator[T]:
-    """The same steps, each made on a second thread while the one before it is in use."""
+    """Prefetch: produce each step on a second thread while the one before it is in use."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, steps, None)
         while (step := coming.result()) is not None:
@@ -100,6 +101,6 @@ def ahead(steps: Iterator[T]) -> Iterator[T]:
 
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
-    """Text without its padding, and blanks as nulls."""
+    """Strip the padding from text, and turn blanks into nulls."""
     text = pl.col(pl.String).str.strip_chars()
     return frame.with_columns(pl.when(text != "").then(text))

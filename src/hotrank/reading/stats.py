@@ -1,4 +1,4 @@
-"""What must be known of a whole log before any of it is ranked. It grows with ids, not rows."""
+"""Statistics that are gathered while a log is read. They take memory per id, not per row."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,14 +13,14 @@ from hotrank.log.meaning import scale_sample
 
 
 def occurring(action: Ints) -> list[int]:
-    """The distinct action codes. A few comparisons beat a sort."""
+    """The distinct action codes. There are so few that a scan for each beats a sort."""
     codes = range(int(action.min(initial=255)), int(action.max(initial=0)) + 1)
     return [code for code in codes if (action == code).any()]
 
 
 @dataclass
 class LogStats:
-    """The statistics of a log's consecutive parts merge into those of the whole."""
+    """A summary of part of a log. Those of consecutive parts merge into that of the whole."""
 
     rows: int = 0
     actions: set[int] = field(default_factory=set)

@@ -73,6 +73,7 @@ class Replay:
         return SuppliedTallies(self.log, now, partial(self.advance, now=now), items)
 
     def timeline(self, stream: Stream = "events") -> Timeline:
+        """A stream's events in time order, sorted on first use."""
         if stream not in self._timelines:
             self._timelines[stream] = Timeline(stream_of(self.log, stream))
         return self._timelines[stream]
@@ -82,6 +83,7 @@ class Replay:
         self._running.clear()
 
     def advance(self, tally: Tally, now: float) -> Running:
+        """Bring one tally up to `now`, adding only what has changed since it was last asked for."""
         timeline, size = self.timeline(tally.stream), len(self.log.items)
         if isinstance(tally, Sum) and tally.window is not None:
             return Running(tally, size).add(timeline.arrived(now - tally.window, now))

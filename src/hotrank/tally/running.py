@@ -37,6 +37,7 @@ class Running:
         self._latest = np.full(size if self._timed else 0, -np.inf)
 
     def values(self, items: Ints | slice = slice(None)) -> Floats:
+        """The tally of each item: its sum, or the time of its latest event (0 if none)."""
         if isinstance(self.tally, Sum):
             return self._sums[items]
         latest = self._latest[items]
@@ -58,7 +59,7 @@ class Running:
         return self
 
     def merge(self, other: "Running", items: slice = slice(None)) -> Self:
-        """Add the same tally of other events. Its items are these `items` of ours."""
+        """Add the same tally taken over other events. `items` says which of ours it covers."""
         if not self._timed:
             self._sums[items] += other._sums
             return self
@@ -70,7 +71,7 @@ class Running:
         return self
 
     def _faded(self, amounts: Floats, since: Floats, until: Floats) -> Floats:
-        """What amounts have decayed to between two times."""
+        """Decay amounts from one time to another, if this tally decays."""
         if not (isinstance(self.tally, Sum) and self.tally.rate):
             return amounts
         faded: Floats = amounts * OPERATIONS["exp"](self.tally.rate * (since - until))
@@ -78,14 +79,16 @@ class Running:
 
     @cached_property
     def reversible(self) -> bool:
-        """Whether it only ever adds small multiples of 1/256, which floats sum exactly."""
+        """Whether `subtract` is exact: every amount is a small multiple of 1/256."""
         measure = self.tally.measure
         round_amounts = all(abs(each) <= 2**16 and each * 256 % 1 == 0 for each in measure.actions)
         return round_amounts and not self._timed and measure.rating == Number(0.0)
 
     def subtract(self, events: Events) -> Ints:
-        """Undo `add`, to within rounding. Returns the items that must be tallied again instead:
-        those that lose their latest event, or that are left with little but the rounding."""
+        """Undo `add`, to within rounding, and return the items that must be tallied afresh.
+
+        Those are the items that lose their latest event, or are left with little but rounding.
+        """
         removed = amounts(self.tally.measure, events)
         counted = np.flatnonzero(removed)
         item, removed = events.item[counted], removed[counted]

@@ -1,4 +1,4 @@
-"""What a method may know at one instant."""
+"""Per-item sums over a log as it stood at one instant, which is all that a method may see."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,13 +24,14 @@ def stream_of(log: Log, stream: Stream) -> Events:
 
 
 def in_window(events: Events, tally: Tally, now: float) -> Events:
+    """Keep the events that fall in a tally's sliding window, if it has one."""
     if isinstance(tally, Latest) or tally.window is None or events.time is None:
         return events
     return events[events.time > now - tally.window]
 
 
 def count_actions(events: Events, size: int) -> Events:
-    """Events without ratings, condensed to one entry per item and action."""
+    """Condense events without ratings to one entry per item and action, with a count."""
     kinds = int(events.action.max(initial=0)) + 1
     cells = events.item.astype(np.intp) * kinds
     cells += events.action
@@ -127,6 +128,7 @@ def _bound(formula: str, schema: Schema) -> Expression:
 
 
 def _known(events: Events, now: float) -> Events:
+    """The events as they were known at `now`: later ones, and later withdrawals, are hidden."""
     past = events if events.time is None else events[events.time <= now]
     if past.until is None:
         return past
@@ -134,12 +136,13 @@ def _known(events: Events, now: float) -> Events:
 
 
 def needs_only_counts(tally: Tally, log: Log) -> bool:
+    """Whether counts per item and action are enough for a tally, with no times or ratings."""
     timeless = isinstance(tally, Sum) and tally.window is None and tally.rate is None
     return timeless and log.events.rating is None
 
 
 class SuppliedTallies(Tallies):
-    """Tallies that something else keeps: by default, those of the items created by `now`."""
+    """Tallies that are fetched from `supply`, by default for the items created by `now`."""
 
     def __init__(
         self, log: Log, now: float, supply: Callable[[Tally], Running], items: Ints | None = None
@@ -152,7 +155,7 @@ class SuppliedTallies(Tallies):
 
 
 class HeldOutTallies(Tallies):
-    """Other tallies, less some of their events. Counts are subtracted, not taken again."""
+    """Tallies with some events held out for testing. Counts are subtracted, not redone."""
 
     def __init__(self, whole: Tallies, rows: Ints) -> None:
         super().__init__(whole.log, whole.now, whole.items)
@@ -177,7 +180,7 @@ class HeldOutTallies(Tallies):
 
 
 class WhatIfTallies(SuppliedTallies):
-    """Tallies as they would be after some more events."""
+    """Tallies as they would be if some extra events happened."""
 
     def __init__(self, actual: Tallies, supply: Callable[[Tally], Running], extra: Events) -> None:
         super().__init__(actual.log, actual.now, supply, actual.items)

@@ -54,6 +54,7 @@ class Rule:
             raise _error(f"cannot read {text!r}. {_EXAMPLE}") from None
 
     def allows(self, viewer: Ints, item: Ints) -> Mask:
+        """Which pairs of viewer and item pass the rule."""
         return self._holds(self._parts, viewer, item)
 
     def admits(self, viewers: Ints) -> Mask:
@@ -62,7 +63,7 @@ class Rule:
         return self._holds(own, viewers, viewers)
 
     def kinds(self, viewers: Ints) -> Ints:
-        """A number for each viewer, shared by those whom the rule cannot tell apart."""
+        """Group the viewers that the rule treats alike, and return each one's group number."""
         read = [cells.gather(viewers) for name, cells in self._columns.items() if _is_viewers(name)]
         if not read:
             return np.zeros(len(viewers), np.intp)

@@ -13,27 +13,29 @@ from hotrank.tally.tallies import Tallies
 
 
 class Slots:
-    """Each list has `top` slots, `share` of them to explore, and an item fills at most `cap`."""
+    """Fills lists of `top` slots. A `share` of slots explore, and an item gets at most `cap`."""
 
     def __init__(
         self, tallies: Tallies, top: int, cap: int | None, share: float, seed: int
     ) -> None:
         check_share(share)
         self.top, self.cap, self.share = top, cap, share
-        self.chance = np.random.default_rng(seed)
+        self.rng = np.random.default_rng(seed)
         self._tallies = tallies
         self._uses = np.zeros(len(tallies.log.items), np.int32)
 
     @cached_property
-    def evidence(self) -> Floats:
+    def event_counts(self) -> Floats:
+        """The number of events on each item. Items with few are the likeliest to be explored."""
         counts = self._tallies.counts
         return np.bincount(counts.item, counts.count, len(self._uses)).astype(float)
 
     def with_room(self, items: Ints) -> Ints:
+        """Keep the items that have not reached the cap."""
         return items if self.cap is None else items[self._uses.take(items) < self.cap]
 
     def fill(self, pairs: Pairs, scores: Scores) -> tuple[Ints, Mask]:
-        """The pairs that get a slot, list by list and in order, and which of them explore.
+        """Pick the pairs that get a slot, list by list and in order, and mark those that explore.
 
         Under a cap, viewers take their turns in a random order.
         """
@@ -42,12 +44,12 @@ class Slots:
             best = scores.top(self.top, lists)
             return best, np.zeros(len(best), bool)
         chosen, explored = [], []
-        for index in self.chance.permutation(len(lists)).tolist():
+        for index in self.rng.permutation(len(lists)).tolist():
             rows = np.arange(lists.bounds[index], lists.bounds[index + 1])
             if self.cap is not None:
                 rows = rows[self._uses[pairs.item[rows]] < self.cap]
             rows = rows[scores[rows].top()]
-            places = explore(self.evidence[pairs.item[rows]], self.top, self.share, self.chance)
+            places = explore(self.event_counts[pairs.item[rows]], self.top, self.share, self.rng)
             self._uses[pairs.item[rows[places]]] += 1
             chosen.append(rows[places])
             explored.append(places >= self.top)

@@ -1,4 +1,4 @@
-"""Candidates for viewers who come with none: the best of the items that they have not seen."""
+"""Default candidates: for each viewer, the best of the items that they have not seen."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -20,7 +20,7 @@ _DRAWS_PER_SLOT = 4
 
 
 class Unseen:
-    """`order` is the items, best first for a viewer of whom nothing is known."""
+    """Shortlists each viewer's unseen items from `order`, which has the generally best first."""
 
     def __init__(self, tallies: Tallies, order: Ints, rule: Rule | None, slots: Slots) -> None:
         log, events = tallies.log, tallies.past().events
@@ -43,13 +43,13 @@ class Unseen:
         self._barred = np.zeros(len(log.items), bool)
 
     def blocks(self, depth: int) -> Iterator[Pairs]:
-        """The first `depth` items that are open to each viewer, and some to explore."""
+        """Yield each viewer's best `depth` items and some to explore, a block at a time."""
         slots, viewers = self._slots, self.viewers
         if slots.cap is None:
             viewers = viewers[np.argsort(self._kind[viewers], kind="stable")]
         else:
             # The others in a block may use up items before a viewer's turn comes.
-            viewers, depth = slots.chance.permutation(viewers), depth + BLOCK * slots.top
+            viewers, depth = slots.rng.permutation(viewers), depth + BLOCK * slots.top
         for start in range(0, len(viewers), BLOCK):
             block = viewers[start : start + BLOCK]
             lists = [self._shortlist(viewer, depth) for viewer in block.tolist()]
@@ -63,17 +63,17 @@ class Unseen:
         items = slots.with_room(pool)[: depth + len(seen)]
         items = items[~self._barred[items]][:depth]
         if slots.share and len(items) == depth:
-            draws = slots.chance.random(_DRAWS_PER_SLOT * slots.top) * odds[-1]
+            draws = slots.rng.random(_DRAWS_PER_SLOT * slots.top) * odds[-1]
             drawn = pool[np.searchsorted(odds, draws)]
             items = np.union1d(items, drawn[~self._barred[drawn]])
         self._barred[seen] = False
         return np.sort(items)
 
     def _allowed_for(self, kind: int) -> tuple[Ints, Floats]:
-        """The items that the rule allows one kind of viewer, and their running odds of a draw."""
+        """The items that the rule allows one kind of viewer, and their cumulative draw weights."""
         pool = self._order
         if self._rule is not None:
             pool = pool[self._rule.allows(np.full(len(pool), self._example[kind]), pool)]
         if not self._slots.share:
             return pool, np.zeros(0)
-        return pool, np.cumsum(weights_of(self._slots.evidence[pool]))
+        return pool, np.cumsum(weights_of(self._slots.event_counts[pool]))

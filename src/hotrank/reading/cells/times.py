@@ -47,7 +47,7 @@ _DATE = r"^\W*(?P<a>\d{1,4}|[a-z]{3,9})\W+(?P<b>\d{1,2}|[a-z]{3,9})\W+(?P<c>\d{1
 
 
 class TimeColumn:
-    """Reads one column batch by batch, holding to what it has inferred about the column."""
+    """Reads a column of times batch by batch, keeping one unit and date order throughout."""
 
     def __init__(self, table: RowSource, header: str, order: str | None) -> None:
         self._table, self._header, self._given_order = table, header, order
@@ -55,6 +55,7 @@ class TimeColumn:
         self.conventions: dict[str, str] = {}
 
     def adopt(self, topic: str, convention: str) -> None:
+        """Fix the column's "unit" or "order", and note it for the user."""
         self.conventions[topic] = convention
         if how := _REMARKS.get(convention):
             self._table.remarks[f"dates {self._header}"] = f"dates in {self._header} read {how}"
@@ -105,7 +106,7 @@ class TimeColumn:
         return seconds
 
     def _learn_order(self, runs: Iterable[pl.DataFrame]) -> None:
-        """The first day above 12 shows whether days or months come first."""
+        """Infer whether days or months come first, from the first day above 12."""
         orders = (order for run in runs for order in run["order"].drop_nulls())
         if not self._order and (order := next(orders, None)):
             self.adopt("order", order)
@@ -119,7 +120,7 @@ class TimeColumn:
 
 
 def read_times(batch: Batch, header: str, *, from_zero: bool = False) -> Floats:
-    """A column that is all in one batch. `from_zero` says that no small number is a date."""
+    """Read a column of times from one batch. `from_zero` says that no small number is a date."""
     column = TimeColumn(RowSource(batch.place, [header], lambda: iter([batch])), header, None)
     if from_zero:
         column.adopt("unit", "from zero")
@@ -127,7 +128,7 @@ def read_times(batch: Batch, header: str, *, from_zero: bool = False) -> Floats:
 
 
 def parse_instant(value: Instant, option: Option) -> float:
-    """One time, written as a cell may be. A small number is seconds, never a spreadsheet's day."""
+    """Parse one time given as an option. A small number is seconds, never a spreadsheet's day."""
     is_small = str(value).replace(".", "", 1).isdecimal() and float(str(value)) < YYYYMMDD[0]
     try:
         seconds = float(read_times(Batch.of({0: value}, "", "time"), "time", from_zero=is_small)[0])
@@ -152,7 +153,7 @@ def _seconds(moments: pl.Series) -> pl.Series:
 
 
 def _from_iso(cells: pl.Series) -> pl.Series:
-    """The cells that are in the same ISO form as the first."""
+    """Parse the cells that are in the same ISO form as the first, leaving the others null."""
     first = cells.drop_nulls().head(1)
     for form in _ISO_FORMATS if first.str.contains(r"^\d{4}-").any() else ():
         if first.str.to_datetime(form, strict=False).count():
@@ -162,7 +163,7 @@ def _from_iso(cells: pl.Series) -> pl.Series:
 
 
 def _on_the_hour(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Each time with its minutes and seconds as 00, and the seconds that this took off.
+    """Split each time into its text with minutes and seconds as 00, and the seconds removed.
 
     Few distinct hours remain, and only those need the slow patterns.
     """
@@ -186,7 +187,7 @@ def _on_the_hour(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def _split(cells: pl.Series) -> pl.DataFrame:
-    """The three parts of each date as written, and its clock's fields."""
+    """Split each text into three date parts (a, b, c), a clock, and any clue to the order."""
     text = (
         pl.col("cell")
         .str.normalize("NFKC")
@@ -210,6 +211,7 @@ def _split(cells: pl.Series) -> pl.DataFrame:
 
 
 def _assemble(parts: pl.DataFrame, order: str | None) -> pl.Series:
+    """Turn the fields that `_split` found into Unix seconds."""
     first, second, third = pl.col("a"), pl.col("b"), pl.col("c")
     year_first = first.str.contains(r"^\d{4}$")
     month_first = first.str.contains("[a-z]") | (

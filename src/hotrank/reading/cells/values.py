@@ -23,7 +23,7 @@ _CODE = r"^(0\d|\+|\d{16,}$|\d+[eE]\d+$)|[^\d\s.,eE+\-−'’]"
 
 
 def ids(batch: Batch, header: str) -> pl.Series:
-    """Ids as text. pandas turns whole numbers into floats once one of them is missing."""
+    """Read ids as text. Floats lose their ".0", which pandas adds to integers if one is missing."""
     cells = batch[header]
     if cells.dtype.is_float():
         batch.refuse(cells.abs() > MAX_EXACT, header, "has lost digits. Store ids as text.")
@@ -55,18 +55,19 @@ def as_text(batch: Batch, header: str) -> pl.Series:
 
 
 def is_blank(cells: pl.Series) -> pl.Series:
-    """Empty, or a word for it. This is for numbers and times: as an id, NA is text."""
+    """Which cells are empty, or a word such as NA. Not for ids, where NA is ordinary text."""
     return cells.str.to_lowercase().is_in(BLANKS).fill_null(True)
 
 
 def _pattern(decimal: str) -> str:
+    """A regex for numbers with this decimal mark, and any usual grouping of thousands."""
     group = re.escape("," if decimal == "." else ".")
     whole = rf"\d*|[1-9]\d{{0,2}}(?:(?:{group}\d{{2}})*{group}\d{{3}}|{_SPACERS}\d{{3}})+"
     return rf"^[+\-−]?(?:{whole})(?:{re.escape(decimal)}\d*)?(?:[eE][+-]?\d+)?$"
 
 
 def decimal_mark(cells: pl.Series) -> str | None:
-    """The decimal mark, if some cell can be read in only one way."""
+    """Infer the decimal mark, if some cell can be read in only one way."""
     point, comma = (cells.str.contains(_pattern(mark)) for mark in ".,")
     return "." if (point & ~comma).any() else "," if (comma & ~point).any() else None
 
@@ -144,7 +145,7 @@ def flags(batch: Batch, header: str, cure: str = "Correct it.") -> Mask:
 
 
 def typed(cells: pl.Series, decimal_comma: bool) -> pl.Series:
-    """An attribute as numbers or truth values if all its cells are, and nothing would be lost."""
+    """Convert an attribute to numbers or booleans, if all its cells are and nothing is lost."""
     if cells.dtype != pl.String:
         return cells
     filled = cells.filter(~(is_blank(cells) | cells.is_in(_ERRORS)))

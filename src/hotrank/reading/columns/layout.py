@@ -21,7 +21,7 @@ _MAY_BE_PROSE = ("comment", "msg")
 
 
 class Contents:
-    """What a column's cells show. These are the answers when only its header is known."""
+    """Questions about a column's cells, with the answers to assume when only headers are known."""
 
     def has_numbers(self, header: str) -> bool:
         """Whether any cell is a number or a truth value."""
@@ -58,7 +58,7 @@ class CountColumn:
 def count_columns(
     roles: Roles, feedback: Feedback, contents: Contents = HEADERS_ALONE
 ) -> list[CountColumn]:
-    """Take the counts of a table with a row per item."""
+    """Find the count columns of a table with a row per item, and assign their roles."""
     actions = action_columns(roles, feedback, contents)
     counts = [
         CountColumn(roles.assign(f"{level:g} star", header), RATING.name, level)
@@ -84,7 +84,7 @@ def count_columns(
 def event_columns(
     roles: Roles, feedback: Feedback, contents: Contents = HEADERS_ALONE
 ) -> dict[str, str]:
-    """Take the roles of a table with a row per event. Returns any 0/1 columns, by action."""
+    """Assign the roles of a table with a row per event. Returns any 0/1 columns, by action."""
     for role in ("viewer", "action", "rating", "time", "position", "round"):
         roles.take(role)
     found = {} if "action" in roles.taken else action_columns(roles, feedback, contents)
@@ -99,7 +99,7 @@ def event_columns(
 def fact_columns(
     roles: Roles, contents: Contents = HEADERS_ALONE, facts: Sequence[str] = ITEM_FACTS
 ) -> dict[str, str]:
-    """Take the columns that hold what ranking must know of an item, by role."""
+    """Assign the columns of item facts, such as `created`. Returns their headers, by role."""
     for role in facts:
         if role in ("created", "updated"):
             _time_column(roles, role, contents)
@@ -112,7 +112,7 @@ def fact_columns(
 
 
 def _time_column(roles: Roles, role: str, contents: Contents) -> str | None:
-    """`published: false` is no date."""
+    """Assign a time column, unless it holds yes or no: `published: false` is no date."""
     header = roles.taken.get(role) or roles.find(role)
     if header and header != role and roles.is_guessed(header) and contents.is_yes_or_no(header):
         return None
@@ -129,7 +129,7 @@ def title_column(headers: Collection[str]) -> str | None:
 def action_columns(
     roles: Roles, feedback: Feedback, contents: Contents = HEADERS_ALONE
 ) -> dict[str, str]:
-    """The free columns named for an action, by action."""
+    """Find the unassigned columns that are named for an action, by action."""
     found = {name: roles.find(name, [count_key(name), key(name)]) for name in feedback.countable}
     return {
         name: header
@@ -139,15 +139,17 @@ def action_columns(
 
 
 def star_columns(roles: Roles) -> dict[float, str]:
-    """The columns that count one rating each. A lone number as a header is not one."""
+    """Find the columns that count one rating each, by rating. There must be at least two."""
     levels = sorted({level for name in roles.keys.values() if (level := stars(name)) is not None})
     names = {level: f"{level:g} star" for level in levels if len(levels) > 1}
     return {level: header for level, name in names.items() if (header := roles.find(name, [name]))}
 
 
 def has_means(roles: Roles) -> bool:
+    """Whether ratings are given as a number of votes and their mean."""
     return bool(roles.find("votes") and roles.find("mean"))
 
 
 def has_votes(actions: Iterable[str], feedback: Feedback) -> bool:
+    """Whether any of the actions approves or disapproves."""
     return any(feedback[name].grade for name in actions)

@@ -16,7 +16,7 @@ SKIP = "_"
 
 @dataclass(frozen=True)
 class Naming:
-    """What the user said of a source's columns, and the keyword under which they said it."""
+    """The column names that the user gave for one source, and the option that gave them."""
 
     keyword: str
     id_roles: tuple[str, ...]  # the roles that can identify a row
@@ -67,7 +67,7 @@ def has_numbers(row: Sequence[str]) -> bool:
 
 
 class Roles:
-    """Hands out a table's columns by role, each at most once."""
+    """Assigns a table's columns to roles such as item and time, each column at most once."""
 
     def __init__(
         self, source: str, headers: Sequence[str], naming: Naming, actions: Iterable[str] = ()
@@ -82,6 +82,7 @@ class Roles:
         self._chosen = {self._choose(name, role, known) for name, role in naming.chosen.items()}
 
     def _choose(self, name: str, role: str, known: Sequence[str]) -> str:
+        """Apply one of the user's ROLE=HEADER choices, and return the column that it names."""
         option = self.naming.option()
         alike = (header for header in self.headers if key(header) == key(name))
         header = name if name in self.headers else next(alike, None)
@@ -103,6 +104,7 @@ class Roles:
         return header
 
     def is_guessed(self, header: str) -> bool:
+        """Whether a column's role comes from its header, and not from the user."""
         return not self.naming.every and header not in self._chosen
 
     def find(self, role: str, spellings: Sequence[str] = ()) -> str | None:
@@ -126,7 +128,7 @@ class Roles:
         self.keys[header] = key(header)
 
     def take(self, role: str, spellings: Sequence[str] = ()) -> str | None:
-        """The role's column, which no other role can then have."""
+        """Find a role's column and assign it, so that no other role can have it."""
         if role not in self.taken and (header := self.find(role, spellings)):
             self.assign(role, header)
         return self.taken.get(role)
@@ -148,7 +150,7 @@ class Roles:
         )
 
     def describe(self) -> str:
-        """The columns that were taken, as `columns` would name them, and those left free."""
+        """List the assigned columns as `columns` would name them, and then the others."""
         pairs = sorted(self.taken.items(), key=lambda pair: self.headers.index(pair[1]))
         taken = (name if key(name) == key(role) else f"{role}={name}" for role, name in pairs)
         free = f"; attributes {listed(list(self.keys), 6)}" if self.keys else ""

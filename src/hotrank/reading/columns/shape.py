@@ -31,6 +31,8 @@ _ID = re.compile(r"(?:[ _-](?i:id)|[a-z]I[dD])$")
 
 @dataclass(frozen=True)
 class SampledContents(Contents):
+    """Answers questions about columns from a table's first batch of rows."""
+
     sample: Batch
 
     def has_numbers(self, header: str) -> bool:
@@ -48,7 +50,7 @@ class SampledContents(Contents):
 
 
 def roles_of(table: RowSource, naming: Naming, meaning: Meaning) -> Roles:
-    """A main table's roles, with the item's taken."""
+    """Start assigning the main table's columns, with the item's id first."""
     roles = Roles(table.name, table.headers, naming, meaning.feedback.codes)
     roles.take_id()
     return roles
@@ -56,7 +58,7 @@ def roles_of(table: RowSource, naming: Naming, meaning: Meaning) -> Roles:
 
 @dataclass(frozen=True, eq=False)
 class EventLayout:
-    """All that is needed to read any part of an event log."""
+    """Which column of an event log holds what: enough to read any part of it independently."""
 
     roles: Roles
     meaning: Meaning
@@ -99,6 +101,7 @@ class EventLayout:
 
 
 def _is_counts(roles: Roles, feedback: Feedback, contents: SampledContents) -> bool:
+    """Guess whether a table has a row per item, from its headers and its first rows."""
     viewer, rating = roles.find("viewer"), roles.find("rating")
     if roles.find("action") or (viewer and rating):
         return False
@@ -119,7 +122,7 @@ def _is_counts(roles: Roles, feedback: Feedback, contents: SampledContents) -> b
 
 
 def _refuse_row_numbers(roles: Roles, sample: Batch) -> None:
-    """An `id` that never repeats, beside another id that does, may be the table's own key."""
+    """Refuse to guess when `id` never repeats and another id does: it may number the rows."""
     item = roles.taken["item"]
     if key(item) != "id" or not roles.is_guessed(item) or sample[item].is_duplicated().any():
         return

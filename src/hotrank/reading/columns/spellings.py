@@ -61,7 +61,7 @@ def bare(header: str) -> str:
 
 @lru_cache(maxsize=4096)
 def key(header: str) -> str:
-    """The form in which headers are compared.
+    """Normalise a header to the form in which headers are compared.
 
     >>> key("User ID"), key("num_likes"), key("stars_5")
     ('userid', 'likes', '5 star')

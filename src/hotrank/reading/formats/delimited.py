@@ -1,4 +1,4 @@
-"""Delimited text. Polars parses the regular blocks, and `csv` those that need line by line care."""
+"""CSV and other delimited text. Polars parses regular blocks, and `csv` the irregular ones."""
 
 import csv
 import io
@@ -54,7 +54,7 @@ def _split(lines: Sequence[str], separator: str) -> Rows:
 
 
 def _fit(rows: Rows, separator: str, naming: Naming) -> tuple[float, ...]:
-    """How well a separator splits the first rows. Spaces occur in any text, so they come last."""
+    """Score a separator on the first rows, as a sort key. Any text has spaces, so they lose."""
     found = locate(rows, naming)
     width, share = usual_width(rows[found or 0 :])
     if naming.every:
@@ -95,6 +95,7 @@ def _with_literal_quotes(lines: Sequence[str], separator: str) -> list[str]:
 
 
 def _parse(block: bytes, lines: range, place: str, names: list[str], separator: str) -> Batch:
+    """Parse a block of lines: quickly if it is regular, else row by row to name any bad line."""
     frame = _parse_regular(block, len(lines), names, separator)
     if frame is not None:
         return Batch(frame, place, lines, separator == ";", block.isascii())
@@ -147,7 +148,7 @@ def _quotes_enclose_cells(block: bytes, separator: str) -> bool:
 def _parse_regular(
     block: bytes, height: int, names: list[str], separator: str
 ) -> pl.DataFrame | None:
-    """The block's cells, if each line is one full row. Polars would pad a short one unseen."""
+    """Parse with Polars, or return None unless each line is one full row: it pads short ones."""
     has_quotes = separator != "::" and b'"' in block
     if separator == "::":
         block, separator = block.replace(b"::", _UNIT.encode()), _UNIT

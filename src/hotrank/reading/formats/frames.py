@@ -29,7 +29,7 @@ class Frames:
 def frames_table(
     source: str, headers: list[str], frames: Callable[[], Iterable[pl.DataFrame]], naming: Naming
 ) -> RowSource:
-    """A source whose columns have names and types of their own."""
+    """Present a series of frames as a `RowSource`."""
     names = named(source, naming.every or [name.strip() for name in headers], len(headers), naming)
 
     def batches() -> Iterator[Batch]:
@@ -71,6 +71,7 @@ def is_frame(source: object) -> bool:
 
 
 def library_of(source: object) -> FrameLibrary:
+    """The library that a frame belongs to, or "polars" for any other source."""
     package = type(source).__module__.partition(".")[0]
     return next((name for name in get_args(FrameLibrary) if name == package), "polars")
 

@@ -32,7 +32,7 @@ def usual_width(rows: Rows) -> tuple[int, float]:
 
 
 def locate(rows: Rows, naming: Naming) -> int | None:
-    """The first row that names the ids and, unlike a title, spans most of the table."""
+    """Find the header: the first row that names the id column and, unlike a title, is wide."""
     spanning = [index for index in range(len(rows)) if _spans(rows, index)]
     for index in spanning:
         # Further down, a word such as "movie" in a row of numbers is data.
@@ -42,11 +42,13 @@ def locate(rows: Rows, naming: Naming) -> int | None:
 
 
 def _spans(rows: Rows, index: int) -> bool:
+    """Whether a row fills more than half as many cells as is usual below it."""
     below = [sum(map(bool, row)) for row in rows[index + 1 :] if any(row)]
     return 2 * sum(map(bool, rows[index])) > median_low(below or [0])
 
 
 def find_header(source: str, rows: Rows, naming: Naming) -> Header:
+    """Work out the columns' names and where the data starts, passing over any title rows."""
     filled = [index for index, row in enumerate(rows) if any(row)]
     if not filled:
         raise InputError(f"{source} is empty. Give a file with a header and at least one row.")
@@ -68,7 +70,7 @@ def find_header(source: str, rows: Rows, naming: Naming) -> Header:
 
 
 def named(source: str, names: Sequence[str], width: int, naming: Naming) -> list[str]:
-    """A distinct header for each of `width` columns."""
+    """Make a distinct header for each of `width` columns."""
     if len(names) != width:
         raise InputError(
             f"{source} has {counted(width, 'column')}, but {naming.option()} names {len(names)}. "

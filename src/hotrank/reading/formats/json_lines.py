@@ -16,7 +16,7 @@ from hotrank.wording import quoted
 
 
 def json_lines_table(source: str, blocks: Blocks, naming: Naming) -> RowSource:
-    """A key may first appear on the last line, so the keys take a pass of their own."""
+    """Open JSON Lines. The keys take a pass of their own, as one may first appear at the end."""
     found: dict[str, None] = {}
     for lines, block in blocks():
         if not block.isspace():
@@ -43,6 +43,7 @@ def json_lines_table(source: str, blocks: Blocks, naming: Naming) -> RowSource:
 
 @contextmanager
 def _naming_the_line(source: str, lines: range, block: bytes) -> Iterator[None]:
+    """Turn a failure to parse into an error that names the bad line."""
     try:
         yield
     except pl.exceptions.PolarsError:

@@ -33,7 +33,7 @@ _POST_ATTRIBUTES = (
 
 
 def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]:
-    """The up and down votes on questions and answers, and those posts."""
+    """Open a dump as two tables: the up and down votes, and the questions and answers."""
     posts = _open(folder, "posts", _POST_COLUMNS, _POST_ATTRIBUTES, options)
     votes = _open(folder, "votes", _VOTE_COLUMNS, (), options)
     everything = posts.whole()
@@ -68,7 +68,7 @@ def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]
 
 
 def _threads(posts: Batch) -> Batch:
-    """Questions, and the answers whose question is there."""
+    """Keep the questions, and the answers whose question is in the dump."""
     kind, parent = cells.ids(posts, "PostTypeId"), cells.ids(posts, "ParentId")
     questions = cells.ids(posts, "Id").filter(kind == _QUESTION)
     is_answer = (kind == _ANSWER) & parent.is_in(questions.implode())

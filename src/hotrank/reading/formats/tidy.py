@@ -24,13 +24,13 @@ _TOTAL = re.compile(
 
 
 def tidied(table: RowSource) -> RowSource:
-    """The table less such rows, with a remark on whatever was left out."""
+    """Filter such rows out of a table, with a remark on whatever was left out."""
     return replace(table, batches=partial(_tidy_batches, table))
 
 
 def _tidy_batches(table: RowSource) -> Iterator[Batch]:
     skipped: Counter[str] = Counter()
-    last, alone = None, True
+    last, is_only = None, True
     for batch in table.batches():
         for kind, find in (("blank row", _blank_rows), ("repeated header", _repeated_headers)):
             if (rows := find(batch.frame)) is not None and rows.any():
@@ -39,18 +39,18 @@ def _tidy_batches(table: RowSource) -> Iterator[Batch]:
         if len(batch):
             if last:
                 yield last
-            last, alone = batch, last is None
+            last, is_only = batch, last is None
     if last:
-        yield _without_summary(last, table, alone)
+        yield _without_summary(last, table, is_only)
     for kind, number in skipped.items():
         table.remarks[f"{kind} {table.name}"] = f"{counted(number, kind)} passed over"
 
 
-def _without_summary(batch: Batch, table: RowSource, alone: bool) -> Batch:
-    """The last batch, less a footnote, and less totals at its foot or at the table's head."""
-    ends = [*range(len(batch))[:-4:-1], *([0] if alone else [])]
+def _without_summary(batch: Batch, table: RowSource, is_only: bool) -> Batch:
+    """Drop a footnote and a row of totals from the last batch."""
+    ends = [*range(len(batch))[:-4:-1], *([0] if is_only else [])]
     found = {
-        "totals": next((row for row in ends if _is_total(batch, row, alone)), None),
+        "totals": next((row for row in ends if _is_total(batch, row, is_only)), None),
         "footnote": ends[0] if _ends_in_footnote(batch) else None,
     }
     rows = {row: kind for kind, row in found.items() if row is not None}
@@ -75,7 +75,7 @@ def _blank_rows(frame: pl.DataFrame) -> pl.Series | None:
 
 
 def _repeated_headers(frame: pl.DataFrame) -> pl.Series | None:
-    """Files joined end to end. In a table of one column, the header could be an id."""
+    """Find headers repeated by joining files. With one column, such a row could be an id."""
     headers = [name for name in frame.columns if not name.startswith("_")]
     if len(headers) < 2 or set(frame.dtypes) != {pl.String}:
         return None
@@ -85,7 +85,7 @@ def _repeated_headers(frame: pl.DataFrame) -> pl.Series | None:
     return pl.select(pl.all_horizontal(same)).to_series()
 
 
-def _is_total(batch: Batch, row: int, alone: bool) -> bool:
+def _is_total(batch: Batch, row: int, is_only: bool) -> bool:
     """Whether a row is labelled a total and adds up like one: an item may be named Total."""
     label, *others = (cell for cell in batch.frame.row(row) if cell is not None)
     if not isinstance(label, str) or not _TOTAL.fullmatch(label) or len(batch) == 1:
@@ -97,6 +97,6 @@ def _is_total(batch: Batch, row: int, alone: bool) -> bool:
         if total := numbers[row]:
             rest = float(numbers.sum()) - total
             # Only the last batch is in hand, so a longer table's total is more than its sum.
-            if math.isclose(total, rest) or (not alone and total > rest):
+            if math.isclose(total, rest) or (not is_only and total > rest):
                 return True
     return False

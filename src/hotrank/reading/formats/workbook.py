@@ -53,7 +53,7 @@ def workbook_table(source: str, stream: IO[bytes], naming: Naming, sheet: str | 
 
 
 def _grid(book: "ExcelReader", sheet: str) -> pl.DataFrame:
-    """Every cell as text, since a title or an id can make any column a mixed one."""
+    """Load every cell as text, since a title or an id can make any column a mixed one."""
     load = partial(book.load_sheet, sheet, header_row=None, skip_rows=0)
     grid = load(dtypes="string").to_polars()
     rounded = {column.name: column.str.contains(r"^-?\d+\.\d{6,}$") for column in grid}
@@ -67,7 +67,7 @@ def _grid(book: "ExcelReader", sheet: str) -> pl.DataFrame:
 
 
 def _dated(cells: pl.Series) -> pl.Series:
-    """A column of date cells as dates again, so that it can be written back as it was."""
+    """Turn a column of date cells back into dates, so that it can be written out as it came."""
     moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
     if not 0 < moments.count() == cells.count() or not cells.str.contains(r"^\d{4}-").all():
         return cells
@@ -79,7 +79,7 @@ def _top(grid: pl.DataFrame) -> Rows:
 
 
 def _choose_sheet(source: str, tops: dict[str, Rows], naming: Naming) -> str:
-    """The one sheet that holds a table. A cover or a page of notes does not."""
+    """Pick the one sheet that holds a table, passing over covers and pages of notes."""
     filled = [name for name, rows in tops.items() if any(map(any, rows))]
     tables = [name for name in filled if locate(tops[name], naming) is not None] or filled
     if len(tables) > 1:
@@ -91,7 +91,7 @@ def _choose_sheet(source: str, tops: dict[str, Rows], naming: Naming) -> str:
 
 
 def _checked(source: str, content: bytes) -> bytes:
-    """A workbook that is within the limits, with error cells as text: they would read as blank."""
+    """Refuse an oversized workbook, and rewrite error cells as text, or they would be blank."""
     if len(content) > MAX_BYTES:
         raise _too_large(source, f"is over {MAX_BYTES / 1e9:g} GB")
     if not content.startswith(_ZIP_MAGIC):
@@ -116,7 +116,7 @@ def _checked(source: str, content: bytes) -> bytes:
 
 
 class _SheetScan:
-    """What must be known before a sheet is loaded, when room is set aside for every blank cell."""
+    """Measures a sheet's XML before it is loaded, since loading allocates every blank cell too."""
 
     def __init__(self, xml: IO[bytes]) -> None:
         self.has_errors = False
