@@ -1,4 +1,4 @@
-"""Tuning or training a method, and checking the result on data that it did not see."""
+"""`fit`: tuning or training a method, and checking the result on data that it did not see."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -36,7 +36,7 @@ from hotrank.tune.validation import validation_for
 
 @dataclass(frozen=True, repr=False)
 class Fit(Result):
-    """`ranker` is the method to use. `check` sets what was found against what it had to beat."""
+    """The result of `fit`: the `ranker` to use, and the held-out `check` against its reference."""
 
     ranker: Method
     # Whether `ranker` is what was found, and not the reference that it failed to beat.
@@ -68,14 +68,13 @@ class Fit(Result):
 
     def view(self) -> View:
         view = self.check.view()
-        return view._replace(
-            above=[self.verdict], below=[*view.below, "", f"Ranker: {self.ranker.spec}"]
-        )
+        below = [*view.below, "", f"Ranker: {self.ranker.spec}"]
+        return view._replace(above=[self.verdict], below=below)
 
 
 @dataclass(frozen=True)
 class _Holdout:
-    """What may be learned from, and one test of fitted methods on the rest, against the last."""
+    """A train and test split. `test` compares fitted methods, with the last as the baseline."""
 
     train: Tallies
     task: Task
@@ -122,24 +121,25 @@ def fit(
     asked.check(holdout.train.schema)
 
     found, reference = _find(asked, holdout.train, holdout.task)
-    check = holdout.test([replace(found, label=_label(asked, found)), reference])
-    gain = check[_label(asked, found)].lift or Estimate(0.0, 0.0, 0)
+    label = _label(asked, found)
+    check = holdout.test([replace(found, label=label), reference])
+    gain = check[label].lift or Estimate(0.0, 0.0, 0)
     improved = _keeps(asked, gain)
     frozen = (found if improved else reference).freeze(existing)
     ranker = replace(frozen, label="", meaning=Meaning.of(log.feedback))
-    verdict = _verdict(check, _label(asked, found), str(reference), gain, improved)
+    verdict = _verdict(check, label, str(reference), gain, improved)
     return Fit(ranker, improved, gain, check, verdict, (*log.notes, *notes))
 
 
 def _new_viewers(log: Log, task: Task, start: float | None, now: float) -> _Holdout:
+    """Hold out some of the viewers, for the goal "best"."""
     split = split_log(Tallies(log, now), seed=task.seed, start=start)
     folds = list(islice(split.folds, 1))
     if not folds:
         raise InputError(f"{log.source} has no viewers to test on. Give more data.")
     if split.count > 1:
-        split = replace(
-            split, description="Tested on a fifth of the viewers, kept back from fitting."
-        )
+        description = "Tested on a fifth of the viewers, kept back from fitting."
+        split = replace(split, description=description)
 
     def test(methods: Sequence[Method]) -> Comparison:
         once = replace(split, folds=iter(folds), count=1)
@@ -149,6 +149,7 @@ def _new_viewers(log: Log, task: Task, start: float | None, now: float) -> _Hold
 
 
 def _later_cuts(whole: Log, task: Task, start: float | None, now: float) -> _Holdout:
+    """Hold out the end of the log, for the goal "hot"."""
     plan = schedule(whole, task, start, now)
     log, task = without_hindsight(whole, task.features, plan.cuts[0]), plan.task(task)
     cuts = replay_cuts(log, plan, task.target)
@@ -160,7 +161,7 @@ def _later_cuts(whole: Log, task: Task, start: float | None, now: float) -> _Hol
 
 
 def _find(asked: Method, train: Tallies, task: Task) -> tuple[Method, Method]:
-    """The fitted method, and what it has to beat: its own defaults, or the best stock formula."""
+    """Fit a method, and pick the reference to beat: its own defaults, or the best stock formula."""
     deadline = time.monotonic() + task.budget
     found = asked.fit(train, task)
     refuse_unshippable(found, train.schema, task)

@@ -1,4 +1,4 @@
-"""Turning the arguments that the verbs share into checked values."""
+"""Checking and converting the arguments that the API's functions share."""
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -33,7 +33,7 @@ def hours(value: Duration | None, keyword: str) -> float | None:
 
 
 def names(value: NameList | None) -> tuple[str, ...] | None:
-    """NameList given as a list, or as text with commas."""
+    """Split names that are given as a list, or as text with commas."""
     if value is None:
         return None
     listed = value.split(",") if isinstance(value, str) else value
@@ -41,7 +41,7 @@ def names(value: NameList | None) -> tuple[str, ...] | None:
 
 
 def choice(value: T, literal: object, keyword: str) -> T:
-    """`value`, if it is None or one of a Literal type's values."""
+    """Check that a value is None, or one of a Literal type's values."""
     if value is not None and value not in (choices := get_args(literal)):
         raise InputError(
             f"{Option(keyword)}: {value!r} is not a choice. {suggest(str(value), choices)}"
@@ -85,7 +85,7 @@ def header(log: Log, name: str, keyword: str) -> str:
 
 
 def reading_for(data: object, methods: Iterable[Method | None], given: ReadOptions) -> ReadOptions:
-    """Reading options, completed by what any fitted ranker remembers. A Log is read already."""
+    """Complete the reading options with the meaning of actions that fitted rankers remember."""
     options = given.copy()
     for method in () if isinstance(data, Log) else filter(None, methods):
         options.update(cast("ReadOptions", method.meaning.revised(options).as_options()))
@@ -114,22 +114,21 @@ def tallies_at(log: Log, now: Instant | None) -> tuple[Tallies, list[str]]:
 
 def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[str]]:
     """The method asked for, checked against the data, or else a sound default and a note."""
-    resolved = catalog.default_for(log.schema) if method is None else catalog.method(method)
-    resolved.check(log.schema)
+    used = catalog.default_for(log.schema) if method is None else catalog.method(method)
+    used.check(log.schema)
     notes = []
     if method is None:
         notes.append(
-            f"Ranked by {resolved}, which suits this data. {Option('method')} chooses another "
-            "method."
+            f"Ranked by {used}, which suits this data. {Option('method')} chooses another method."
         )
         if "comment" in log.feedback.present and log.feedback.scale is None:
-            without = Option("method", f"{resolved}:comment=0")
+            without = Option("method", f"{used}:comment=0")
             notes.append(f"Comments count as approvals. {without} leaves them out.")
-    if resolved.hot and log.schema.has_created and (undated := np.isnan(log.created).sum()):
+    if used.hot and log.schema.has_created and (undated := np.isnan(log.created).sum()):
         notes.append(f"Items with no creation time, and taken as oldest: {undated:,}.")
-    return resolved, list(map(Message, notes))
+    return used, list(map(Message, notes))
 
 
 def fit_if_needed(method: Method, tallies: Tallies, seed: int = 0) -> Method:
-    """A method that can score. A learner named without a ranker file learns from the data now."""
+    """Make a method ready to score. A learner named without a ranker file is trained now."""
     return method.fit(Tallies(tallies.log, tallies.now), Task(goal=method.goal, seed=seed))

@@ -57,14 +57,13 @@ def rank(
         rows, lists = rows[order], Lists.of_runs(codes[order])
     best = scores[rows].top(top, lists)
     places, items = Lists.of_runs(lists.owners(np.sort(best))).places, tallies.items[rows[best]]
-    frame = ranked_frame(
-        log, items, places, scores.score[rows[best]], groups + kept_headers(log, keep)
-    )
+    kept = groups + kept_headers(log, keep)
+    frame = ranked_frame(log, items, places, scores.score[rows[best]], kept)
     return Ranking.of(frame, items, chosen, tallies, [*notes, *method_notes, *left_out])
 
 
 def _listed(tallies: Tallies, min_votes: int) -> tuple[Ints, list[str]]:
-    """The rows that may be in a list, and notes on the others."""
+    """Find the rows that are not hidden and have enough votes, with notes on the others."""
     kept, notes = tallies.log.is_visible(tallies.items), []
     if hidden := np.count_nonzero(~kept):
         notes.append(f"Items left out as hidden: {hidden:,}.")

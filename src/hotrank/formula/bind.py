@@ -1,4 +1,4 @@
-"""Binding: a parsed formula, its parameters and a schema become an expression over tallies."""
+"""Binding: turning a parsed formula into an expression over one data set's tallies."""
 
 import ast
 import math
@@ -13,13 +13,13 @@ from hotrank.formula.evaluate import apply, fold
 from hotrank.formula.parse import MAX_DEPTH, OPERATORS, Program
 from hotrank.formula.tree import (
     CREATED,
+    NOW,
     Apply,
     Bound,
     Expression,
     Given,
     Latest,
     Measure,
-    Now,
     Number,
     Overall,
     Rating,
@@ -36,6 +36,7 @@ from hotrank.wording import suggest
 
 MAX_NODES = 20_000
 _ZERO = Number(0.0)
+_COMPARISONS = {ast.Lt: "<", ast.Gt: "<", ast.LtE: "<=", ast.GtE: "<=", ast.Eq: "=="}
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ _ITEM = _Scope()
 
 
 def bind(program: Program, schema: Schema, settings: Mapping[str, float | Expression]) -> Bound:
-    """Fix a formula to a data set.
+    """Resolve a formula's names against a data set's schema, and fold its constants.
 
     `settings` holds parameters by name, which take the place of terms of that name, and weights
     by level: an action's name, or a rating as in "5". `pseudo_5` sets `pseudo` for one level.
@@ -64,6 +65,8 @@ def bind(program: Program, schema: Schema, settings: Mapping[str, float | Expres
 
 
 class Binder:
+    """Translates a formula's syntax tree into an `Expression`, one node at a time."""
+
     def __init__(
         self, program: Program, schema: Schema, settings: Mapping[str, float | Expression]
     ) -> None:
@@ -74,7 +77,7 @@ class Binder:
             k: Number(v) if isinstance(v, int | float) else v for k, v in settings.items()
         }
         self._bound: dict[tuple[str, _Scope], Expression] = {}
-        self._open: list[ast.expr] = []
+        self._stack: list[ast.expr] = []
         self._steps = 0
 
     def bound(self) -> Bound:
@@ -90,14 +93,14 @@ class Binder:
         return apply(OPERATORS[type(node.op)], *sides)
 
     def _bind(self, node: ast.expr, scope: _Scope) -> Expression:
-        self._open.append(node)
+        self._stack.append(node)
         self._steps += 1
-        if len(self._open) > MAX_DEPTH:
+        if len(self._stack) > MAX_DEPTH:
             raise self._error("it is nested too deeply here, or defined in terms of itself.")
         bound = self._translate(node, scope)
         if max(size(bound), self._steps // 10) > MAX_NODES:
             raise self._error(f"written out, it has over {MAX_NODES:,} parts. Simplify it.")
-        self._open.pop()
+        self._stack.pop()
         return bound
 
     def _translate(self, node: ast.expr, scope: _Scope) -> Expression:
@@ -117,8 +120,7 @@ class Binder:
                 return apply("-" if isinstance(sign, ast.USub) else "+", 0.0, inner(operand))
             case ast.BoolOp(connective, values):
                 truths = (apply("if", inner(value), 1.0, 0.0) for value in values)
-                both = isinstance(connective, ast.And)
-                return fold("*" if both else "max", *truths)
+                return fold("*" if isinstance(connective, ast.And) else "max", *truths)
             case ast.Compare(first, operators, others):
                 sides = pairwise(map(inner, [first, *others]))
                 return fold("*", *map(_compare, operators, sides))
@@ -132,20 +134,22 @@ class Binder:
         raise self._error("this is not allowed.")
 
     def _name(self, name: str, scope: _Scope) -> Expression:
+        """Resolve a name: a parameter first, then a total given with the item, then a term."""
         if scope.action is not None:
-            return self._event_name(name, scope)
+            return self._event_name(name, scope.action, scope)
         if name in self._settings and name not in self._feedback.codes:
             return self._settings[name]
-        if name in self._schema.totals and name not in self._program.terms and scope == _ITEM:
-            counted = name in STOCK_TERMS.terms and name != "views" and self._schema.has_answers
-            if not counted:
-                given = Given("total", name)
-                dated = name == "updated"
-                value = apply("max", CREATED, given) if dated else given
-                return Term(name, value, meaning="as given")
+        # Where the answers themselves are known, their totals are counted and not taken as given.
+        counted = name in STOCK_TERMS.terms and name != "views" and self._schema.has_answers
+        is_given = name in self._schema.totals and name not in self._program.terms
+        if is_given and scope == _ITEM and not counted:
+            given = Given("total", name)
+            value = apply("max", CREATED, given) if name == "updated" else given
+            return Term(name, value, meaning="as given")
         return self._defined(name, scope)
 
     def _defined(self, name: str, scope: _Scope) -> Expression:
+        """Resolve a term of this formula or a stock one, or else a built-in name."""
         for program in (self._program, STOCK_TERMS):
             if (node := program.terms.get(name)) is not None:
                 value = self._bind(node, scope)
@@ -156,30 +160,31 @@ class Binder:
                 # A stock term's meaning says more than its definition does.
                 formula = program.text(node) if program is self._program else ""
                 return Term(name, value, formula, program.comment(node))
-        facts = self._facts(scope)
-        if name in facts:
-            return facts[name]
+        builtins = self._builtins(scope)
+        if name in builtins:
+            return builtins[name]
         if scope.action is None:
             return self._item_name(name, scope)
         raise self._error(
-            f"{name!r} means nothing for one event. {suggest(name, ['weight', *facts])}"
+            f"{name!r} means nothing for one event. {suggest(name, ['weight', *builtins])}"
         )
 
-    def _facts(self, scope: _Scope) -> dict[str, Expression]:
+    def _builtins(self, scope: _Scope) -> dict[str, Expression]:
         scale = self._feedback.scale
-        facts: dict[str, Expression] = {
+        builtins: dict[str, Expression] = {
             "two_valued": Number(float(self._feedback.two_valued)),
             "has_ratings": Number(float(scale is not None)),
         }
         if scope.action is None:
-            return facts | {"now": Now(), "created": CREATED}
+            return builtins | {"now": NOW, "created": CREATED}
         grade: Expression = Number(scope.action.grade)
         if scope.action == RATING and scale is not None:
             grade = apply("if", apply("<", scope.rating, scale.like), -1.0, 1.0)
         rated = Number(float(scope.action == RATING))
-        return facts | {"grade": grade, "rating": scope.rating, "rated": rated}
+        return builtins | {"grade": grade, "rating": scope.rating, "rated": rated}
 
     def _item_name(self, name: str, scope: _Scope) -> Expression:
+        """Resolve the name of an action, to its count, or of a numeric attribute."""
         if name in self._feedback.codes:
             only = tuple(float(action.name == name) for action in self._feedback.actions)
             tally = self._sum(Measure(only, Number(float(name == RATING.name))), scope)
@@ -199,15 +204,13 @@ class Binder:
             f"{Option('params', f'{name}=1')}."
         )
 
-    def _event_name(self, name: str, scope: _Scope) -> Expression:
+    def _event_name(self, name: str, action: Action, scope: _Scope) -> Expression:
         """A name's value for one event: the setting for its level, if there is one."""
         prefix = "" if name == "weight" else f"{name}_"
-        if scope.action and scope.action != RATING:
-            own = self._settings.get(prefix + scope.action.name)
-            if own is not None:
-                return own
+        if action != RATING and (own := self._settings.get(prefix + action.name)):
+            return own
         bound = self._settings.get(name) or self._defined(name, scope)
-        if scope.action == RATING and self._feedback.scale is not None:
+        if action == RATING and self._feedback.scale is not None:
             for level in self._feedback.scale.levels:
                 if (own := self._settings.get(f"{prefix}{level:g}")) is not None:
                     bound = apply("if", apply("==", scope.rating, level), own, bound)
@@ -261,15 +264,15 @@ class Binder:
         raise self._error('attribute() takes a header in quotes, as in attribute("unit price").')
 
     def _over_levels(self, of: ast.expr) -> Expression:
-        return fold("+", *(self._bind(of, level) for level in self._levels()))
-
-    def _levels(self) -> list[_Scope]:
-        """One event of each level: each step of the rating scale, or else each action."""
+        """Sum over one event of each level: each step of the rating scale, or else each action."""
         if scale := self._feedback.scale:
-            return [_Scope(action=RATING, rating=Number(level)) for level in scale.levels]
-        return [_Scope(action=action) for action in self._feedback.used]
+            levels = [_Scope(action=RATING, rating=Number(level)) for level in scale.levels]
+        else:
+            levels = [_Scope(action=action) for action in self._feedback.used]
+        return fold("+", *(self._bind(of, level) for level in levels))
 
     def _measure(self, node: ast.expr) -> Measure:
+        """Work out what `total`'s argument comes to for each action, and for a rating."""
         amounts = []
         for action in self._feedback.actions:
             plain = action not in (RATING, UNVOTE)
@@ -280,10 +283,11 @@ class Binder:
         return Measure(tuple(amounts), self._bind(node, _Scope(action=RATING, rating=Rating())))
 
     def _sum(self, measure: Measure, scope: _Scope) -> Expression:
+        """Build a sum. A decayed one is stored as of its latest event, and faded from there."""
         tally = Sum(measure, scope.stream, scope.window, scope.rate)
         if scope.rate is None:
             return tally
-        until = apply("-", Now(), apply("*", scope.ago, HOUR))
+        until = apply("-", NOW, apply("*", scope.ago, HOUR))
         elapsed = apply("-", until, Latest(measure, scope.stream))
         return apply("*", tally, apply("exp", apply("*", -scope.rate, elapsed)))
 
@@ -299,21 +303,13 @@ class Binder:
 
     def _error(self, problem: str) -> InputError:
         """Point at the innermost part of the user's own text that is being bound."""
-        node = next(filter(self._program.holds, reversed(self._open)))
+        node = next(filter(self._program.holds, reversed(self._stack)))
         return self._program.error(node, problem)
 
 
 def _compare(operator: ast.cmpop, sides: tuple[Expression, Expression]) -> Expression:
-    left, right = sides
-    match operator:
-        case ast.Lt():
-            return apply("<", left, right)
-        case ast.LtE():
-            return apply("<=", left, right)
-        case ast.Gt():
-            return apply("<", right, left)
-        case ast.GtE():
-            return apply("<=", right, left)
-        case ast.Eq():
-            return apply("==", left, right)
-    return apply("-", 1.0, apply("==", left, right))
+    """Express any comparison through <, <= and ==, the only three that the tree has."""
+    if isinstance(operator, ast.NotEq):
+        return apply("-", 1.0, apply("==", *sides))
+    ordered = reversed(sides) if isinstance(operator, ast.Gt | ast.GtE) else sides
+    return apply(_COMPARISONS[type(operator)], *ordered)

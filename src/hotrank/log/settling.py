@@ -1,4 +1,4 @@
-"""Settling repeated, changed and withdrawn votes."""
+"""Settling votes: deciding which count when a viewer repeats, changes or withdraws one."""
 
 from dataclasses import replace
 
@@ -6,25 +6,25 @@ import numpy as np
 
 from hotrank.arrays import Ints, Mask
 from hotrank.errors import InputError
-from hotrank.log.events import ANONYMOUS, Events
+from hotrank.log.events import ANONYMOUS, Events, pair_keys
 from hotrank.log.feedback import UNVOTE, Feedback, Repeat
 
 ANONYMOUS_UNVOTE = "names no viewer, so it is not known whose vote to withdraw. Add the viewer."
 
 
 def ruled(feedback: Feedback) -> Mask:
-    """For each action code, whether a viewer's repeats may count for less than they seem to."""
+    """For each action code, whether repeats are settled: only the first or the latest counts."""
     return np.array([action.repeat != Repeat.ALL for action in feedback.actions])
 
 
 def has_rules(action: Ints, feedback: Feedback) -> bool:
-    """False only if none of these is `ruled`. The codes' range is far cheaper than a lookup."""
+    """Whether any of these actions may need settling. It tests only their range, for speed."""
     lowest, highest = int(action.min(initial=255)), int(action.max(initial=0))
     return bool(ruled(feedback)[lowest : highest + 1].any())
 
 
 def settled_rows(before: Events, after: Events) -> int:
-    """How many rows `settle` dropped or brought to an end."""
+    """Count the rows that `settle` dropped or marked as replaced."""
     replaced = 0 if after.until is None else int(np.isfinite(after.until).sum())
     return len(before) - len(after) + replaced
 
@@ -38,13 +38,12 @@ def settle(events: Events, feedback: Feedback) -> Events:
     """
     if not has_rules(events.action, feedback):
         return events
-    rules = [action.repeat for action in feedback.actions]
     dropped = events.action == feedback.codes[UNVOTE.name]
     named = np.zeros_like(dropped) if events.viewer is None else events.viewer != ANONYMOUS
     if (dropped & ~named).any():
         raise InputError(f"An unvote {ANONYMOUS_UNVOTE}")
 
-    once = np.array([rule == Repeat.ONCE for rule in rules])
+    once = np.array([action.repeat == Repeat.ONCE for action in feedback.actions])
     for code in np.flatnonzero(once):
         _, repeats = _successions(events, named & (events.action == code))
         dropped[repeats] = True
@@ -60,11 +59,11 @@ def settle(events: Events, feedback: Feedback) -> Events:
 
 
 def _successions(events: Events, among: Mask) -> tuple[Ints, Ints]:
-    """Each row that another by the same viewer on the same item follows, and that next row."""
+    """Pair each row with the next one by the same viewer on the same item, if there is one."""
     rows = np.flatnonzero(among)
     if events.viewer is None or not len(rows):
         return rows, rows
-    pair = events.viewer[rows].astype(np.int64) << 32 | events.item[rows]
+    pair = pair_keys(events.viewer[rows], events.item[rows])
     # Few pairs repeat, and finding them first spares most rows the slow, stable sort.
     order = np.argsort(pair)
     same = np.flatnonzero(np.diff(pair[order]) == 0)

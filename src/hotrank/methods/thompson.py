@@ -18,7 +18,7 @@ _STRENGTHS = (1.0, 1000.0)
 
 
 def fit_beta(approvals: Floats, trials: Floats) -> tuple[float, float]:
-    """The Beta prior whose mean and spread match the items' rates, less their sampling noise."""
+    """Fit a Beta prior to the items' approval rates by moments, allowing for sampling noise."""
     approvals, trials = approvals[trials > 0], trials[trials > 0]
     total = trials.sum()
     mean = float((approvals.sum() + 1) / (total + 2))
@@ -33,19 +33,20 @@ def fit_beta(approvals: Floats, trials: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Thompson(Seeded):
+    """Scores each item by one draw from the Beta posterior of its approval rate."""
+
     def is_personal(self, log: Log) -> bool:
         return False
 
     def freeze(self, tallies: Tallies) -> Self:
-        fitted = fit_beta(tallies.evaluate("ups"), tallies.evaluate("count"))
-        prior = dict(zip(("alpha", "beta"), fitted, strict=True))
-        return replace(self, settings={**prior, **self.settings}, fitted=True)
+        alpha, beta = fit_beta(tallies.evaluate("ups"), tallies.evaluate("count"))
+        return replace(self, settings={"alpha": alpha, "beta": beta, **self.settings}, fitted=True)
 
     def scores(self, tallies: Tallies) -> Scores:
         from scipy.special import betaincinv
 
         luck = uniform(self.item_bits(tallies))
-        return Scores.plain(np.asarray(betaincinv(*self._posterior(tallies), luck), float))
+        return Scores.plain(betaincinv(*self._posterior(tallies), luck))
 
     def reasons(self, tallies: Tallies, index: int, viewer: int | None = None) -> list[Reason]:
         alpha, beta = (float(side[index]) for side in self._posterior(tallies))

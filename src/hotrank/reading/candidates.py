@@ -1,4 +1,4 @@
-"""The items to be ranked for each viewer."""
+"""Reading a table of candidates: the items to be ranked for each viewer."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import polars as pl
 
 from hotrank.arrays import Floats, Ints
 from hotrank.errors import InputError
-from hotrank.log.events import Pairs
+from hotrank.log.events import Pairs, pair_keys
 from hotrank.log.ids import Codebook, sorted_ids, translation
 from hotrank.log.log import Catalog, Log
 from hotrank.options import ReadOptions, Source
@@ -22,7 +22,7 @@ MAX_CROSSED_PAIRS = 200_000_000
 
 
 def with_candidates(log: Log, source: Source, options: ReadOptions) -> Log:
-    """The log with these candidates, by viewer and then item, and any new ids in its catalogs."""
+    """Add candidates to a log, sorted by viewer and item. New ids join its catalogs."""
     naming = Naming("candidates", ("item",))
     table = open_table(source, naming, {"encoding": options.get("encoding")})
     roles = Roles(table.name, table.headers, naming)
@@ -44,24 +44,24 @@ def with_candidates(log: Log, source: Source, options: ReadOptions) -> Log:
 
 
 def _encoded(table: RowSource, header: dict[str, str], items: Codebook, viewers: Codebook) -> Pairs:
-    item, viewer, position = [], [], []
+    """Read the table's rows as codes. Without a viewer column, `viewer` is empty."""
+    parts = []
     for batch in ahead(table.batches()):
-        item.append(items.encode(cells.required_ids(batch, header["item"])))
+        item = items.encode(cells.required_ids(batch, header["item"]))
+        viewer, position = item[:0], None
         if "viewer" in header:
-            viewer.append(viewers.encode(cells.required_ids(batch, header["viewer"])))
+            viewer = viewers.encode(cells.required_ids(batch, header["viewer"]))
         if "position" in header:
-            position.append(cells.whole_numbers(batch, header["position"]).astype(np.float32))
-    if not item:
+            position = cells.whole_numbers(batch, header["position"]).astype(np.float32)
+        parts.append(Pairs(viewer, item, position))
+    if not parts:
         raise InputError(f"{table.name} has a header but no rows. List the candidates below it.")
-    return Pairs(
-        np.concatenate(viewer or [np.empty(0, np.int32)]),
-        np.concatenate(item),
-        np.concatenate(position) if position else None,
-    )
+    return Pairs.concat(parts)
 
 
 def _distinct(pairs: Pairs) -> Pairs:
-    packed = pairs.viewer.astype(np.int64) << 32 | pairs.item
+    """Sort pairs and drop repeats, keeping the first position of each."""
+    packed = pair_keys(pairs.viewer, pairs.item)
     if pairs.position is None:
         packed.sort()
         packed, position = packed[np.diff(packed, prepend=-1) != 0], None
@@ -72,6 +72,7 @@ def _distinct(pairs: Pairs) -> Pairs:
 
 
 def _for_everyone(items: Ints, log: Log, source: str) -> Pairs:
+    """Pair every viewer with every one of the items."""
     viewers = np.arange(len(log.viewers), dtype=np.int32)
     if not 0 < len(viewers) * len(items) <= MAX_CROSSED_PAIRS:
         raise InputError(
@@ -82,6 +83,7 @@ def _for_everyone(items: Ints, log: Log, source: str) -> Pairs:
 
 
 def _widened(log: Log, item_ids: pl.Series, viewer_ids: pl.Series) -> Log:
+    """Add ids to a log's catalogs, and renumber everything that refers to them."""
     items, viewers = _extended(log.items, item_ids), _extended(log.viewers, viewer_ids)
     if items is log.items and viewers is log.viewers:
         return log

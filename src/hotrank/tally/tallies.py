@@ -1,4 +1,4 @@
-"""What a method may know at one instant."""
+"""Per-item sums over a log as it stood at one instant, which is all that a method may see."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +11,7 @@ from hotrank.arrays import Floats, Ints
 from hotrank.formula.bind import bind
 from hotrank.formula.evaluate import Evaluator, Value
 from hotrank.formula.parse import parse
-from hotrank.formula.tree import CREATED, Expression, Given, Input, Latest, Now, Stream, Sum, Tally
+from hotrank.formula.tree import CREATED, NOW, Expression, Given, Input, Latest, Stream, Sum, Tally
 from hotrank.log.events import NO_EVENTS, Events
 from hotrank.log.log import Log
 from hotrank.log.schema import Schema
@@ -19,20 +19,19 @@ from hotrank.tally.running import Running
 
 
 def stream_of(log: Log, stream: Stream) -> Events:
-    events = {"events": log.events, "answers": log.answers, "answer_votes": log.answer_votes}[
-        stream
-    ]
+    events: Events | None = getattr(log, stream)
     return NO_EVENTS if events is None else events
 
 
 def in_window(events: Events, tally: Tally, now: float) -> Events:
+    """Keep the events that fall in a tally's sliding window, if it has one."""
     if isinstance(tally, Latest) or tally.window is None or events.time is None:
         return events
     return events[events.time > now - tally.window]
 
 
 def count_actions(events: Events, size: int) -> Events:
-    """Events without ratings, condensed to one entry per item and action."""
+    """Condense events without ratings to one entry per item and action, with a count."""
     kinds = int(events.action.max(initial=0)) + 1
     cells = events.item.astype(np.intp) * kinds
     cells += events.action
@@ -52,7 +51,7 @@ class Tallies:
         self.log = log
         self.now = now
         self.items: Ints = np.arange(len(log.items)) if items is None else items
-        self._values: dict[Input, Value] = {Now(): now}
+        self._values: dict[Input, Value] = {NOW: now}
 
     def __len__(self) -> int:
         return len(self.items)
@@ -93,7 +92,7 @@ class Tallies:
 
     def forget(self) -> None:
         """Free the values that have been worked out so far."""
-        self._values = {Now(): self._values[Now()]}
+        self._values = {NOW: self._values[NOW]}
 
     def evaluate(self, formula: str) -> Floats:
         """A formula's value for each item, as in `tallies.evaluate("decayed(ups, 6)")`."""
@@ -129,6 +128,7 @@ def _bound(formula: str, schema: Schema) -> Expression:
 
 
 def _known(events: Events, now: float) -> Events:
+    """The events as they were known at `now`: later ones, and later withdrawals, are hidden."""
     past = events if events.time is None else events[events.time <= now]
     if past.until is None:
         return past
@@ -136,12 +136,13 @@ def _known(events: Events, now: float) -> Events:
 
 
 def needs_only_counts(tally: Tally, log: Log) -> bool:
+    """Whether counts per item and action are enough for a tally, with no times or ratings."""
     timeless = isinstance(tally, Sum) and tally.window is None and tally.rate is None
     return timeless and log.events.rating is None
 
 
 class SuppliedTallies(Tallies):
-    """Tallies that something else keeps: by default, those of the items created by `now`."""
+    """Tallies that are fetched from `supply`, by default for the items created by `now`."""
 
     def __init__(
         self, log: Log, now: float, supply: Callable[[Tally], Running], items: Ints | None = None
@@ -154,7 +155,7 @@ class SuppliedTallies(Tallies):
 
 
 class HeldOutTallies(Tallies):
-    """Other tallies, less some of their events. Counts are subtracted, not taken again."""
+    """Tallies with some events held out for testing. Counts are subtracted, not redone."""
 
     def __init__(self, whole: Tallies, rows: Ints) -> None:
         super().__init__(whole.log, whole.now, whole.items)
@@ -179,7 +180,7 @@ class HeldOutTallies(Tallies):
 
 
 class WhatIfTallies(SuppliedTallies):
-    """Tallies as they would be after some more events."""
+    """Tallies as they would be if some extra events happened."""
 
     def __init__(self, actual: Tallies, supply: Callable[[Tally], Running], extra: Events) -> None:
         super().__init__(actual.log, actual.now, supply, actual.items)

@@ -16,14 +16,13 @@ from hotrank.wording import quoted
 
 
 def json_lines_table(source: str, blocks: Blocks, naming: Naming) -> RowSource:
-    """A key may first appear on the last line, so the keys take a pass of their own."""
+    """Open JSON Lines. The keys take a pass of their own, as one may first appear at the end."""
     found: dict[str, None] = {}
     for lines, block in blocks():
-        with _naming_the_line(source, lines, block):
-            if not block.isspace():
-                found |= dict.fromkeys(
-                    pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
-                )
+        if not block.isspace():
+            with _naming_the_line(source, lines, block):
+                keys = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+            found |= dict.fromkeys(keys)
     names = named(source, naming.every or list(found), len(found), naming)
 
     def batches() -> Iterator[Batch]:
@@ -44,6 +43,7 @@ def json_lines_table(source: str, blocks: Blocks, naming: Naming) -> RowSource:
 
 @contextmanager
 def _naming_the_line(source: str, lines: range, block: bytes) -> Iterator[None]:
+    """Turn a failure to parse into an error that names the bad line."""
     try:
         yield
     except pl.exceptions.PolarsError:
