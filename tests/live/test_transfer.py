@@ -181,3 +181,21 @@ def test_a_ranker_brings_what_feedback_meant_when_it_was_fitted(write, tmp_path)
         import_log(database, "default", log, hotrank.catalog.method(ranker), False)
     with Board(db=tmp_path / "db") as board:
         assert_same(board.top().items, pairs(hotrank.rank(log, ranker)))
+
+
+def test_an_export_keeps_a_total_that_has_only_the_name_it_was_sent_with(tmp_path):
+    with Board("stackoverflow") as board, Board("stackoverflow") as restored:
+        board.add_items([{"item": "a", "view_count": 1000}])
+        board.add_events([{"item": "a", "action": "up"}])
+        board.export(tmp_path)
+        items = pl.read_parquet(tmp_path / "items.parquet")
+        items.drop("views").write_parquet(tmp_path / "items.parquet")
+        restored.import_log(tmp_path)
+        assert restored.top()[0].score == pytest.approx(12, rel=0.01)
+
+
+def test_export_prints_the_options_that_read_it(tmp_path):
+    Board("net", db=tmp_path / "db", people=True, actions="wink=1").close()
+    exporting = command("export", "default", "--db", tmp_path / "db", "-o", tmp_path / "out")
+    done = subprocess.run(exporting, capture_output=True, text=True, check=True)
+    assert done.stderr.endswith("--actions=wink=1.0 --people\n")

@@ -131,4 +131,6 @@ def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[st
 
 def fit_if_needed(method: Method, tallies: Tallies, seed: int = 0) -> Method:
     """Make a method ready to score. A learner named without a ranker file is trained now."""
-    return method.fit(Tallies(tallies.log, tallies.now), Task(goal=method.goal, seed=seed))
+    return method.fit(
+        Tallies(tallies.log, tallies.now), Task(goal=method.goal, seed=at_least(0, seed, "seed"))
+    )

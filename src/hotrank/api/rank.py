@@ -38,7 +38,6 @@ def rank(
     """
     inputs.at_least(1, top, "top")
     inputs.at_least(0, min_votes, "min_votes")
-    inputs.at_least(0, seed, "seed")
     named = catalog.method(method) if method else None
     reading = inputs.reading_for(data, [named], reading)
     with for_ranking(data, named, inputs.instant(now, "now"), reading) as log:

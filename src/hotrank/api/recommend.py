@@ -53,6 +53,7 @@ def recommend(
     """
     for option, value in {"top": top, "cap": cap, "shortlist": shortlist}.items():
         inputs.at_least(1, value, option)
+    inputs.at_least(0, seed, "seed")
     named = catalog.method(method) if method else None
     log = read(data, candidates=candidates, **inputs.reading_for(data, [named], reading))
     existing, notes = inputs.tallies_at(log, now)

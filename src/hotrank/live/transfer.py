@@ -27,7 +27,8 @@ from hotrank.log.log import Log, RawLog
 from hotrank.log.meaning import Meaning
 from hotrank.methods.base import Method
 from hotrank.options import ReadOptions
-from hotrank.reading.columns.layout import ITEM_FACTS
+from hotrank.reading.columns.layout import ITEM_FACTS, fact_columns
+from hotrank.reading.columns.roles import Naming, Roles
 from hotrank.reading.reader import read
 from hotrank.wording import counted
 
@@ -103,6 +104,10 @@ def _open_export(folder: Path) -> _Tables:
         events, items = (pl.read_parquet(folder / name, glob=False) for name in (EVENTS, ITEMS))
     except (OSError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{folder}: the export is damaged ({error}). Make it again.") from None
+    # A total may be there only under the name that it was sent with, such as `view_count`.
+    roles = Roles(str(folder), items.columns, Naming("item_columns", ("item",)))
+    totals = fact_columns(roles, facts=("views", "answers", "answer_score"))
+    items = items.with_columns(pl.col(name).alias(role) for role, name in totals.items())
     return _Tables(events, items, settings.meaning, settings.people, method=settings.method())
 
 

@@ -65,7 +65,7 @@ class Logged(Method):
         if not schema.has_positions:
             raise InputError(
                 f"{self} cannot rank {schema.source}: it needs a `position` column. "
-                f"Give {Option('columns', 'position=NAME')}."
+                f"Send events that have one, or give {Option('columns', 'position=NAME')}."
             )
 
     def scores(self, tallies: Tallies) -> Scores:

@@ -88,6 +88,7 @@ class Tallies:
             answers=log.answers and _known(log.answers, self.now),
             answer_votes=log.answer_votes and _known(log.answer_votes, self.now),
             created=np.where(log.created <= self.now, log.created, np.nan),
+            raw=None,
         )
 
     def forget(self) -> None:
