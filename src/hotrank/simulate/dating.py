@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from hotrank.arrays import Floats, Ints
 from hotrank.contest.jiayuan import FILES
 from hotrank.files import FilePath, replacing
 from hotrank.progress import track
-from hotrank.simulate.draws import Floats, Integers, apportion, check_scale, seeded
+from hotrank.simulate.draws import apportion, check_scale, seeded
 from hotrank.simulate.members import Members, enrol
 from hotrank.simulate.showings import Recommender, react
 
@@ -43,9 +44,9 @@ class Site:
     """The members, and which of them play each role."""
 
     members: Members
-    candidates: Integers
-    viewers: Integers
-    test_viewers: Integers
+    candidates: Ints
+    viewers: Ints
+    test_viewers: Ints
 
 
 def contest(folder: FilePath, *, scale: float = 1.0, seed: int = 0) -> list[Path]:
@@ -99,8 +100,8 @@ def _train_blocks(
     pairs_in = np.array([lengths[block].sum() for block in blocks])
     totals = (sizes.showings, sizes.clicks, sizes.messages)
     quotas = np.transpose([apportion(total, pairs_in) for total in totals])
-    for block, quota in zip(track(blocks, "Simulating train.txt"), quotas, strict=True):
-        showings, clicks, messages = quota
+    tracked = track(blocks, "Simulating train.txt")
+    for block, (showings, clicks, messages) in zip(tracked, quotas, strict=True):
         last = block is blocks[-1]
         pairs = recommender.show(site.viewers[block], lengths[block], showings, last=last)
         yield react(rng, site.members, pairs, clicks, messages)
@@ -112,16 +113,11 @@ def _test_blocks(site: Site, recommender: Recommender, sizes: Sizes) -> Iterator
     for block in track(_blocks(lengths), "Simulating test.txt"):
         showings = lengths[block].sum() * sizes.showings // sizes.pairs
         pairs = recommender.show(viewers[block], lengths[block], showings, last=False)
-        yield pl.DataFrame(
-            {
-                "USER_ID_A": uid[pairs.viewer],
-                "USER_ID_B": uid[pairs.candidate],
-                "REC_TIMES": pairs.times,
-            }
-        ).sort("USER_ID_A", "USER_ID_B")
+        ids = {"USER_ID_A": uid[pairs.viewer], "USER_ID_B": uid[pairs.candidate]}
+        yield pl.DataFrame({**ids, "REC_TIMES": pairs.times}).sort(*ids)
 
 
-def _list_lengths(activity: Floats, pairs: int, recommender: Recommender) -> Integers:
+def _list_lengths(activity: Floats, pairs: int, recommender: Recommender) -> Ints:
     """Share `pairs` out by activity. What a viewer has no candidates left for goes to the rest."""
     longest = min(LONGEST_LIST, recommender.smaller_pool)
     lengths = np.full(len(activity), SHORTEST_LIST)
@@ -132,7 +128,7 @@ def _list_lengths(activity: Floats, pairs: int, recommender: Recommender) -> Int
     return lengths
 
 
-def _blocks(lengths: Integers) -> list[Integers]:
+def _blocks(lengths: Ints) -> list[Ints]:
     """The viewers' indices, in runs that are small enough to simulate at once."""
     return np.array_split(np.arange(len(lengths)), 1 + int(lengths.sum()) // PAIRS_PER_BLOCK)
 

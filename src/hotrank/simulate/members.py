@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from hotrank.arrays import Floats, Ints, Mask
+from hotrank.clock import DAY
 from hotrank.contest.jiayuan import PROFILE_COLUMNS
-from hotrank.simulate.draws import DAY, Floats, Integers, pick
+from hotrank.simulate.draws import pick
 
 YEAR = 2011
 EXPORTED = 1_300_000_000  # 13 March 2011, when the profiles were taken
@@ -25,15 +26,13 @@ ACTIVITY_SPREAD = 1.45
 EXPOSURE_SPREAD = 1.0
 EXPOSURE_PER_APPEAL = 0.1
 
-Profiles = dict[str, NDArray[np.int32]]
-
 
 @dataclass(frozen=True)
 class Members:
     """One entry per member, in order of id. Only `profiles` and `male` are written out."""
 
-    male: NDArray[np.bool_]
-    profiles: Profiles
+    male: Mask
+    profiles: dict[str, Ints]
     appeal: Floats  # log-odds added to being clicked
     keenness: Floats  # log-odds added to clicking
     boldness: Floats  # log-odds added to writing, after a click
@@ -45,16 +44,16 @@ class Members:
         sex = pl.when(pl.Series(self.male)).then(pl.lit("m")).otherwise(pl.lit("f"))
         return pl.DataFrame(self.profiles).with_columns(sex=sex).select(PROFILE_COLUMNS)
 
-    def unmet_wishes(self, wisher: Integers, other: Integers) -> Floats:
+    def unmet_wishes(self, wisher: Ints, other: Ints) -> Floats:
         """How many of each wisher's seven wishes the other member fails."""
 
-        def wish(name: str) -> NDArray[np.int32]:
+        def wish(name: str) -> Ints:
             return self.profiles[f"match_{name}"][wisher]
 
-        def fact(name: str) -> NDArray[np.int32]:
+        def fact(name: str) -> Ints:
             return self.profiles[name][other]
 
-        def differs(name: str) -> NDArray[np.bool_]:
+        def differs(name: str) -> Mask:
             wished = wish(name)
             return np.asarray((wished != 0) & (wished != fact(name)))
 
@@ -72,7 +71,7 @@ class Members:
         return np.asarray(np.sum(failures, axis=0, dtype=np.int8), dtype=np.float64)
 
 
-def enrol(rng: np.random.Generator, male: NDArray[np.bool_]) -> Members:
+def enrol(rng: np.random.Generator, male: Mask) -> Members:
     """Invent members of the given sexes."""
     count = len(male)
     facts = _facts(rng, male) | _history(rng, count)
@@ -92,7 +91,7 @@ def enrol(rng: np.random.Generator, male: NDArray[np.bool_]) -> Members:
     )
 
 
-def _visible_appeal(male: NDArray[np.bool_], facts: dict[str, Integers]) -> Floats:
+def _visible_appeal(male: Mask, facts: dict[str, Ints]) -> Floats:
     """The modest part of appeal that a profile gives away, in log-odds."""
     age = YEAR - facts["birth_year"]
     of_men = 0.02 * (facts["height"] - 173) + 0.08 * (facts["income"] - 3)
@@ -101,11 +100,11 @@ def _visible_appeal(male: NDArray[np.bool_], facts: dict[str, Integers]) -> Floa
     return np.asarray(of_all + np.where(male, of_men, of_women), dtype=np.float64)
 
 
-def _facts(rng: np.random.Generator, male: NDArray[np.bool_]) -> dict[str, Integers]:
+def _facts(rng: np.random.Generator, male: Mask) -> dict[str, Ints]:
     """Who the members are."""
     count = len(male)
 
-    def code(*shares: float) -> Integers:
+    def code(*shares: float) -> Ints:
         return pick(rng, list(shares), count)
 
     age = np.minimum(19 + 2 * male + rng.gamma(3, 2.8, count), 70).astype(np.int64)
@@ -136,7 +135,7 @@ def _facts(rng: np.random.Generator, male: NDArray[np.bool_]) -> dict[str, Integ
     }
 
 
-def _history(rng: np.random.Generator, count: int) -> dict[str, Integers]:
+def _history(rng: np.random.Generator, count: int) -> dict[str, Ints]:
     """When the members joined, and how they have used the site."""
     tenure = DAY * (1 + np.minimum(rng.exponential(400, count), 2500))
     absence = tenure * rng.beta(0.3, 1.5, count)
@@ -149,13 +148,11 @@ def _history(rng: np.random.Generator, count: int) -> dict[str, Integers]:
     }
 
 
-def _wishes(
-    rng: np.random.Generator, male: NDArray[np.bool_], facts: dict[str, Integers]
-) -> dict[str, Integers]:
+def _wishes(rng: np.random.Generator, male: Mask, facts: dict[str, Ints]) -> dict[str, Ints]:
     """What the members ask of a partner: mostly someone like themselves."""
     count = len(male)
 
-    def stated(share: float) -> Integers:
+    def stated(share: float) -> Ints:
         return rng.binomial(1, share, count)
 
     ideal_age = YEAR - facts["birth_year"] + np.where(male, -3, 3)

@@ -12,9 +12,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from hotrank.arrays import Floats
+from hotrank.clock import DAY, HOUR
 from hotrank.errors import InputError
 from hotrank.files import FilePath, replacing
-from hotrank.simulate.draws import DAY, HOUR, Floats, Integers, check_scale, pick, seeded
+from hotrank.simulate.draws import check_scale, pick, seeded
 from hotrank.simulate.titles import invent_titles
 
 END = int(datetime(2025, 4, 1, tzinfo=UTC).timestamp())
@@ -60,7 +62,7 @@ def forum(folder: FilePath, *, scale: float = 1.0, seed: int = 0, days: int = 90
     rng = seeded(seed)
     posts = _publish(rng, max(2, round(POSTS * scale)), days)
     events = _attract(rng, posts, round(UNPROMPTED_EVENTS * scale))
-    events = _sign(rng, events, max(FEWEST_VIEWERS, round(VIEWERS * scale)))
+    events = _assign_viewers(rng, events, max(FEWEST_VIEWERS, round(VIEWERS * scale)))
     events = pl.concat([events, _second_thoughts(rng, events)])
     paths = [Path(folder, "events.csv"), Path(folder, "posts.csv")]
     with replacing(paths[0]) as events_file, replacing(paths[1]) as posts_file:
@@ -91,7 +93,8 @@ def _attract(rng: np.random.Generator, posts: Posts, unprompted: int) -> pl.Data
     hour = posts.created[post] + posts.lifetime[post] * rng.pareto(LIFETIME_TAIL, len(post))
     waves = []
     while len(post):
-        action = _choose_actions(rng, posts, post)
+        vote = np.where(rng.random(len(post)) < posts.approval[post], UP, DOWN)
+        action = np.where(rng.random(len(post)) < posts.talk[post], COMMENT, vote)
         waves.append(pl.DataFrame({"post": post, "hour": hour, "action": action}))
         brought = rng.poisson(FEEDBACK * (action == UP))
         post = np.repeat(post, brought)
@@ -99,12 +102,7 @@ def _attract(rng: np.random.Generator, posts: Posts, unprompted: int) -> pl.Data
     return pl.concat(waves)
 
 
-def _choose_actions(rng: np.random.Generator, posts: Posts, post: Integers) -> Integers:
-    vote = np.where(rng.random(len(post)) < posts.approval[post], UP, DOWN)
-    return np.where(rng.random(len(post)) < posts.talk[post], COMMENT, vote)
-
-
-def _sign(rng: np.random.Generator, events: pl.DataFrame, viewers: int) -> pl.DataFrame:
+def _assign_viewers(rng: np.random.Generator, events: pl.DataFrame, viewers: int) -> pl.DataFrame:
     """Give each event a viewer, regulars more often. Nobody votes on a post twice."""
     viewer = pick(rng, rng.lognormal(0, 1.2, viewers), len(events))
     is_comment = pl.col("action") == COMMENT
@@ -125,15 +123,12 @@ def _second_thoughts(rng: np.random.Generator, events: pl.DataFrame) -> pl.DataF
 
 def _events_table(events: pl.DataFrame, days: int) -> pl.LazyFrame:
     events = events.filter(pl.col("hour") < 24 * days).sort("hour", maintain_order=True)
-    return (
-        events.with_columns(time=_real_time(events["hour"].to_numpy(), days))
-        .lazy()
-        .select(
-            viewer=pl.format("u{}", pl.col("viewer") + 1),
-            item=_item_id(pl.col("post")),
-            time="time",
-            action=pl.col("action").replace_strict(dict(enumerate(ACTIONS))),
-        )
+    timed = events.with_columns(time=_real_time(events["hour"].to_numpy(), days))
+    return timed.lazy().select(
+        viewer=pl.format("u{}", pl.col("viewer") + 1),
+        item=_item_id(pl.col("post")),
+        time="time",
+        action=pl.col("action").replace_strict(dict(enumerate(ACTIONS))),
     )
 
 

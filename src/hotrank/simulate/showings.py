@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from hotrank.simulate.draws import Floats, Integers, places, starts
+from hotrank.arrays import Floats, Ints
+from hotrank.simulate.draws import places, starts
 from hotrank.simulate.members import Members
 
 ACTIONS = pl.Series(["rec", "click", "msg"])
@@ -25,18 +26,18 @@ SAMPLED_FOR_A_CLICK = 0.95
 
 
 @dataclass(frozen=True)
-class Pairs:
+class ShownPairs:
     """Distinct pairs of members, grouped by viewer, and how many times each was shown."""
 
-    viewer: Integers
-    candidate: Integers
-    times: Integers
+    viewer: Ints
+    candidate: Ints
+    times: Ints
 
 
 class Recommender:
     """Shows viewers the opposite sex, each candidate in proportion to their exposure."""
 
-    def __init__(self, rng: np.random.Generator, members: Members, candidates: Integers) -> None:
+    def __init__(self, rng: np.random.Generator, members: Members, candidates: Ints) -> None:
         self._rng = rng
         self._male = members.male
         # Women, then men, each from the most exposed down.
@@ -54,7 +55,7 @@ class Recommender:
         """How many candidates the scarcer sex has."""
         return int(self._sizes.min())
 
-    def show(self, viewers: Integers, lengths: Integers, showings: int, *, last: bool) -> Pairs:
+    def show(self, viewers: Ints, lengths: Ints, showings: int, *, last: bool) -> ShownPairs:
         """Lists of these lengths, with enough repeats to make `showings` in all.
 
         The `last` lists make room for every candidate who is still waiting to be shown.
@@ -67,9 +68,9 @@ class Recommender:
         # Repeats fall unevenly, as the site keeps returning to some pairs.
         stickiness = self._rng.exponential(size=len(viewer))
         repeats = self._rng.multinomial(showings - len(viewer), stickiness / stickiness.sum())
-        return Pairs(viewer, self._queue[slots], 1 + repeats)
+        return ShownPairs(viewer, self._queue[slots], 1 + repeats)
 
-    def _draw_slots(self, viewer: Integers, lengths: Integers) -> Integers:
+    def _draw_slots(self, viewer: Ints, lengths: Ints) -> Ints:
         """Places in the queue, distinct for each viewer.
 
         A list of n takes one draw from each n-th of all exposure, so its draws ascend. One that
@@ -83,7 +84,7 @@ class Recommender:
         apart = viewer * len(self._queue)
         return np.asarray(np.maximum.accumulate(skipped + apart) - apart + place, dtype=np.int64)
 
-    def _admit_unshown(self, viewer: Integers, slots: Integers) -> None:
+    def _admit_unshown(self, viewer: Ints, slots: Ints) -> None:
         """Give each unshown candidate a showing that someone of the same sex can spare."""
         spare = self._rng.permutation(np.flatnonzero(~pl.Series(slots).is_first_distinct()))
         for male in (False, True):
@@ -93,7 +94,7 @@ class Recommender:
 
 
 def react(
-    rng: np.random.Generator, members: Members, pairs: Pairs, clicks: int, messages: int
+    rng: np.random.Generator, members: Members, pairs: ShownPairs, clicks: int, messages: int
 ) -> pl.DataFrame:
     """The log of these showings, with exactly so many clicks and messages.
 
@@ -129,14 +130,14 @@ def react(
     )
 
 
-def _deal_rounds(lengths: Integers, times: Integers) -> Integers:
+def _deal_rounds(lengths: Ints, times: Ints) -> Ints:
     """Deal each viewer's showings into rounds like cards, so that no round repeats a candidate."""
     most_repeated = np.maximum.reduceat(times, starts(lengths))
-    rounds: Integers = np.maximum(-(-lengths // ROUND_SIZE), most_repeated)
+    rounds: Ints = np.maximum(-(-lengths // ROUND_SIZE), most_repeated)
     return places(lengths) % np.repeat(rounds, lengths)
 
 
-def _click_odds(rng: np.random.Generator, members: Members, pairs: Pairs) -> Floats:
+def _click_odds(rng: np.random.Generator, members: Members, pairs: ShownPairs) -> Floats:
     return (
         members.keenness[pairs.viewer]
         + members.appeal[pairs.candidate]
@@ -146,12 +147,12 @@ def _click_odds(rng: np.random.Generator, members: Members, pairs: Pairs) -> Flo
     )
 
 
-def _message_odds(members: Members, viewer: Integers, candidate: Integers) -> Floats:
+def _message_odds(members: Members, viewer: Ints, candidate: Ints) -> Floats:
     unmet = members.unmet_wishes(viewer, candidate) + members.unmet_wishes(candidate, viewer)
     appeal = members.appeal[candidate]
     return members.boldness[viewer] + MESSAGE_PER_APPEAL * appeal - MESSAGE_PER_WISH * unmet
 
 
-def _highest(values: Floats, count: int) -> Integers:
+def _highest(values: Floats, count: int) -> Ints:
     """The indices of the `count` highest values, ascending."""
     return np.sort(np.argpartition(-values, count - 1)[:count])
