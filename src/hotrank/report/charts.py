@@ -22,8 +22,10 @@ class Axis:
 
 @dataclass(frozen=True)
 class Chart:
-    """Every position is a percentage of the plot, from its left or its top."""
+    """A line chart, ready to draw. Positions are percentages of the plot, from its top left."""
 
+    title: str
+    caption: str
     x_title: str
     y_title: str
     x_ticks: list[tuple[float, str]]
@@ -31,7 +33,9 @@ class Chart:
     lines: dict[str, str]
 
 
-def line_chart(lines: Mapping[str, Sequence[Point]], across: Axis, up: Axis) -> Chart:
+def line_chart(
+    title: str, caption: str, lines: Mapping[str, Sequence[Point]], across: Axis, up: Axis
+) -> Chart:
     xs, ys = zip(*(point for line in lines.values() for point in line), strict=True)
     x_ticks, to_x = _scale(xs, across, from_end=False)
     y_ticks, to_y = _scale(ys, up, from_end=not up.flipped)
@@ -39,7 +43,7 @@ def line_chart(lines: Mapping[str, Sequence[Point]], across: Axis, up: Axis) -> 
         name: " ".join(f"{to_x(x):.2f},{to_y(y):.2f}" for x, y in line)
         for name, line in lines.items()
     }
-    return Chart(across.title, up.title, x_ticks, y_ticks, drawn)
+    return Chart(title, caption, across.title, up.title, x_ticks, y_ticks, drawn)
 
 
 def round_ticks(low: float, high: float) -> list[float]:
@@ -54,6 +58,7 @@ def round_ticks(low: float, high: float) -> list[float]:
 def _scale(
     values: Sequence[float], axis: Axis, *, from_end: bool
 ) -> tuple[list[tuple[float, str]], Callable[[float], float]]:
+    """An axis's labelled ticks, and the function that places a value on it."""
     stretch: Callable[[float], float] = math.log10 if axis.log else float
     ticks = list(axis.ticks)
     if not ticks and axis.log:

@@ -1,7 +1,7 @@
 """What the report's figures show, worked out from a comparison and its log."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -24,24 +24,14 @@ SWEEP_POINTS = 9
 TOP_SHARE = 0.1
 
 
-@dataclass(frozen=True)
-class Figure:
-    title: str
-    caption: str
-    chart: Chart
-
-
-def by_depth(shown: Sequence[MethodResult]) -> Figure:
+def by_depth(shown: Sequence[MethodResult]) -> Chart:
     lines = {each.method: list(each.ndcg.items()) for each in shown}
     across = Axis("length of the list, k", ticks=[1, *range(5, DEPTHS[-1] + 1, 5)])
-    return Figure(
-        "Quality by length of list",
-        "Where lines cross, the better method depends on how many items you show.",
-        line_chart(lines, across, Axis("NDCG@k")),
-    )
+    caption = "Where lines cross, the better method depends on how many items you show."
+    return line_chart("Quality by length of list", caption, lines, across, Axis("NDCG@k"))
 
 
-def over_time(shown: Sequence[MethodResult], cuts: Sequence[float]) -> Figure:
+def over_time(shown: Sequence[MethodResult], cuts: Sequence[float]) -> Chart:
     runs = np.array_split(np.arange(len(cuts)), min(POINTS_OVER_TIME, len(cuts)))
     lines = {
         each.method: [(cuts[run[0]], float(each.outcome.headline[run].mean())) for run in runs]
@@ -49,15 +39,17 @@ def over_time(shown: Sequence[MethodResult], cuts: Sequence[float]) -> Figure:
     }
     ticks = np.linspace(cuts[0], cuts[runs[-1][0]], 3).tolist()
     across = Axis("date of the cut", lambda time: format_instant(time)[:10], ticks=ticks)
-    return Figure(
+    return line_chart(
         "Quality over time",
         "Each point is the mean of a run of cuts. A lead that holds throughout is one to trust.",
-        line_chart(lines, across, Axis("NDCG@10")),
+        lines,
+        across,
+        Axis("NDCG@10"),
     )
 
 
-def response(comparison: Comparison, tallies: Tallies) -> Figure | None:
-    """NDCG as the first parameter of the best formula that has one is swept over its range."""
+def response(comparison: Comparison, tallies: Tallies) -> Chart | None:
+    """Chart NDCG across the range of the best tunable formula's first parameter."""
     tunable = (
         (each.method, formula, param.search, param)
         for each in comparison.results
@@ -79,15 +71,16 @@ def response(comparison: Comparison, tallies: Tallies) -> Figure | None:
     across = Axis(
         param.name, lambda value: param.show(float(f"{value:.2g}")), span[0] > 0, ticks=values[::2]
     )
-    return Figure(
-        f"How {formula.name} responds to {param.name}",
+    caption = (
         f"It is {param.show(current)} now. This sweep uses the whole log, so it shows the shape "
-        "but overstates the peak; hotrank fit measures the real gain.",
-        line_chart({label: list(zip(values, ndcg, strict=True))}, across, Axis("NDCG@10")),
+        "but overstates the peak; hotrank fit measures the real gain."
     )
+    title = f"How {formula.name} responds to {param.name}"
+    lines = {label: list(zip(values, ndcg, strict=True))}
+    return line_chart(title, caption, lines, across, Axis("NDCG@10"))
 
 
-def decay(shown: Sequence[MethodResult], tallies: Tallies, horizon: float) -> Figure | None:
+def decay(shown: Sequence[MethodResult], tallies: Tallies, horizon: float) -> Chart | None:
     """The rank that one popular item would hold in today's list, at each age."""
     formulas = {s.method: s.outcome.fitted for s in shown if s.outcome.fitted.hot}
     approvals = tallies.evaluate("ups")
@@ -106,26 +99,23 @@ def decay(shown: Sequence[MethodResult], tallies: Tallies, horizon: float) -> Fi
     if not lines:
         return None
     across = Axis("age", format_duration, log=True, ticks=ages[::6].tolist())
-    return Figure(
-        "How an item sinks with age",
+    up = Axis("rank", "{:,.0f}".format, log=True, flipped=True)
+    caption = (
         f"Where an item would stand in the latest list if it had won {votes:,} approvals at once "
-        "and none since. Nine in ten approved items get no more than that.",
-        line_chart(lines, across, Axis("rank", "{:,.0f}".format, log=True, flipped=True)),
+        "and none since. Nine in ten approved items get no more than that."
     )
+    return line_chart("How an item sinks with age", caption, lines, across, up)
 
 
 def _copies(log: Log, created: Floats, votes: int) -> Log:
-    """A log of plain items, each with some approvals at its creation."""
+    """A log of made-up items, one for each creation time, that won `votes` approvals at once."""
     feedback, size = log.feedback, len(created)
     approving = [action for action in feedback.used if action.grade > 0] or [RATING]
-    action = max(
-        approving, key=lambda a: np.count_nonzero(log.events.action == feedback.codes[a.name])
-    )
+    uses = np.bincount(log.events.action, minlength=len(feedback.codes))
+    action = max(approving, key=lambda each: uses[feedback.codes[each.name]])
     rating = np.full(size, feedback.scale.high) if feedback.scale and action == RATING else None
-    codes = np.full(size, feedback.codes[action.name])
-    events = Events(
-        np.arange(size), codes, None, created, rating, count=np.full(size, float(votes))
-    )
+    codes, counts = np.full(size, feedback.codes[action.name]), np.full(size, float(votes))
+    events = Events(np.arange(size), codes, time=created, rating=rating, count=counts)
     answers = None if log.answers is None else NO_EVENTS
     return replace(
         log,
@@ -147,9 +137,8 @@ def attention(
         caption = "The share of top-ten places, over all cuts, by the item's age at the time."
         return caption, {each.method: each.outcome.attention for each in shown}
     dated = tallies.schema.has_created
-    seniority = (
-        -tallies.created if dated else tallies.evaluate("views if overall(views) else count")
-    )
+    exposure = "views if overall(views) else count"
+    seniority = -tallies.created if dated else tallies.evaluate(exposure)
     first, last = ("newest", "oldest") if dated else ("least shown", "most shown")
     bands = [f"{first} quarter", "second", "third", f"{last} quarter"]
     quarter = np.argsort(np.argsort(seniority, kind="stable")) * len(bands) // len(seniority)
@@ -157,8 +146,7 @@ def attention(
     for each in shown:
         order = each.outcome.fitted.ranked(tallies).top()
         top = quarter[order[: max(1, int(TOP_SHARE * len(order)))]]
-        shares[each.method] = dict(
-            zip(bands, np.bincount(top, minlength=4) / len(top), strict=True)
-        )
+        by_quarter = np.bincount(top, minlength=len(bands)) / len(top)
+        shares[each.method] = dict(zip(bands, by_quarter, strict=True))
     measure = "age" if dated else "how often they were shown, since the log has no dates"
     return f"Who makes up each method's top tenth, with items in quarters by {measure}.", shares

@@ -52,9 +52,7 @@ def write_report(
         figures.response(comparison, Tallies(log, tallies.now)),
         figures.decay(shown, tallies, task.horizon or 24.0),
     ]
-    ticks = round_ticks(
-        min(each.low for each in comparison.results), max(each.high for each in comparison.results)
-    )
+    ticks = round_ticks(min(each.low for each in comparison), max(each.high for each in comparison))
     environment = Environment(
         loader=PackageLoader("hotrank.report", "."),
         autoescape=True,
@@ -109,7 +107,7 @@ def _commands(
         method, task, named = result.ranker, result.check.task, shlex.join(["-m", ranker])
     else:
         leader, task = result.leader.outcome, result.task
-        method, named = leader.fitted, _spelt(leader.method)
+        method, named = leader.fitted, _method_flags(leader.method)
         if leader.method.learns and not leader.method.fitted:
             yield "Fit and save it", f"hotrank fit {data} {named} --goal {task.goal} -o {ranker}"
             named = shlex.join(["-m", ranker])
@@ -127,10 +125,8 @@ def _commands(
     yield "Or serve it live", "hotrank serve"
 
 
-def _spelt(method: Method) -> str:
+def _method_flags(method: Method) -> str:
     if method.formula and method.name == "formula" and not method.fitted:
-        params = [
-            word for pair in method.values.items() for word in ("--param", "{}={}".format(*pair))
-        ]
+        params = [word for k, v in method.values.items() for word in ("--param", f"{k}={v}")]
         return shlex.join(["--formula", method.formula.text, *params])
     return shlex.join(["-m", str(method)])
