@@ -66,9 +66,8 @@ class Reproduction(Result):
 
 def reproduce(folder: FilePath, *, seed: int = 0) -> Reproduction:
     """Run the published study on a folder that holds train.txt and both profile files."""
-    log = read(
-        Path(folder) / "train.txt", items=[Path(folder) / name for name in jiayuan.PROFILE_FILES]
-    )
+    profiles = [Path(folder, name) for name in jiayuan.PROFILE_FILES]
+    log = read(Path(folder, "train.txt"), items=profiles)
     methods = [*PUBLISHED["none"], "adjusted"]
     rows = []
     for name, published in PUBLISHED.items():

@@ -23,7 +23,7 @@ from hotrank.log.events import Events, Pairs
 from hotrank.log.log import Catalog, Log
 from hotrank.log.meaning import MAX_GRADE
 from hotrank.metrics.lists import Lists
-from hotrank.metrics.ndcg import NdcgScorer, gain_of
+from hotrank.metrics.ndcg import NdcgScorer
 from hotrank.options import ReadOptions, Source
 from hotrank.reading.reader import read
 from hotrank.tally.tallies import Tallies
@@ -43,11 +43,10 @@ def split(
         raise InputError(f"The split would overwrite {train}. Give another {Option('folder')}.")
     log = read(train)
     events, viewers = log.events, _viewers(log)
-    folds = (
-        row_folds(len(events), seed)
-        if by == "rows"
-        else assign_folds(log.viewers.ids, seed)[viewers]
-    )
+    if by == "rows":
+        folds = row_folds(len(events), seed)
+    else:
+        folds = assign_folds(log.viewers.ids, seed)[viewers]
     held = folds == (fold - 1) % FOLDS
     test = _frame(log, events[held])
     times_shown = (pl.col("ACTION") == "rec").sum().alias("REC_TIMES")
@@ -76,7 +75,7 @@ def ranks(
 
     Unless other tables are given, the profile files beside `train` supply the attributes.
     """
-    if not any(reading.get(side) for side in ("items", "viewers")) and (found := _beside(train)):
+    if not (reading.get("items") or reading.get("viewers")) and (found := _profiles_beside(train)):
         reading["items"] = found
     named = catalog.method(method) if method else None
     log = read(train, candidates=candidates, **inputs.reading_for(train, [named], reading))
@@ -116,13 +115,12 @@ def evaluate(labels: FilePath, ranks: FilePath) -> dict[str, float]:
         raise InputError(
             f"{labels}, line {line + 1}: a grade is over {MAX_GRADE}. Give LABELS first."
         )
-    relevant = np.flatnonzero(grades > 0)
-    scorer = NdcgScorer(lists, relevant, gain_of(grades[relevant].astype(float)), (10, 20))
+    scorer = NdcgScorer.of_grades(lists, grades, (10, 20))
     at_10, at_20 = np.nan_to_num(scorer(-places.astype(float)), nan=1.0).mean(axis=0).tolist()
     return {"ndcg@10": at_10, "ndcg@20": at_20}
 
 
-def _beside(train: Data) -> list[Path]:
+def _profiles_beside(train: Data) -> list[Path]:
     """The profile files in the folder of `train`."""
     if not isinstance(train, str | os.PathLike):
         return []
@@ -163,9 +161,8 @@ def _lines(log: Log, pairs: Pairs, numbers: Ints) -> str:
 def _ascending(members: Catalog) -> Ints:
     """Each id's place in numeric order, or in text order if they are not all numbers."""
     numbers = members.ids.cast(pl.Int64, strict=False)
-    return (
-        (members.ids if numbers.has_nulls() else numbers).rank("ordinal").cast(pl.Int64).to_numpy()
-    )
+    keys = members.ids if numbers.has_nulls() else numbers
+    return keys.rank("ordinal").cast(pl.Int64).to_numpy()
 
 
 def _read_lines(path: FilePath) -> tuple[Ints, Lists]:

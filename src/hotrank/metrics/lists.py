@@ -1,4 +1,4 @@
-"""Many ranked lists laid end to end in one array, and their heads."""
+"""Many ranked lists laid end to end in one array, and the top of each."""
 
 from functools import cached_property
 from typing import Self
@@ -9,7 +9,7 @@ from hotrank.arrays import Floats, Ints
 
 # Without ties, about this many times `depth` entries reach a floor, at most.
 _CROWD = 8
-# A list this long is dealt into many interleaved pieces, since its scores may drift with its ids.
+# A list this long is cut into many interleaved pieces, since its scores may drift with its ids.
 _HUGE = 2000
 _STRANDS = 16
 
@@ -80,9 +80,9 @@ class Lists:
         if len(entries) > _CROWD * depth * len(self):
             # Most are tied at the floor, as items with no votes are, so thin them by tie-break.
             tie_break = -entries.astype(float) if ties is None else ties[entries]
-            claims = np.where(scores[entries] > floors[owners], np.inf, tie_break)
+            priority = np.where(scores[entries] > floors[owners], np.inf, tie_break)
             crowd = Lists.of_runs(owners)
-            kept = crowd.reaching(claims, crowd.floors(claims, depth))
+            kept = crowd.reaching(priority, crowd.floors(priority, depth))
             entries, owners = entries[kept], owners[kept]
         keys = [-scores[entries], owners.astype(np.min_scalar_type(len(self)))]
         order = np.lexsort(keys if ties is None else [-ties[entries], *keys])

@@ -1,6 +1,7 @@
 """Normalised discounted cumulative gain, in which tied scores share their mean gain."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +17,7 @@ def gain_of(grades: Floats) -> Floats:
 
 
 class NdcgScorer:
-    """Scores any number of orderings of the same lists.
+    """Computes NDCG for many orderings of the same lists, doing the shared work once.
 
     DCG@k = Σ gain / log₂(1 + rank) over the first k ranks, and NDCG divides it by the ideal
     order's. Only the `relevant` entries (ascending) have a gain, so only their ranks are found.
@@ -33,6 +34,15 @@ class NdcgScorer:
         best_first = np.lexsort((-gains, self._owners))
         above = Lists.of_runs(self._owners).places
         self._ideal = self._dcg(self._owners, gains[best_first], above, above + 1)
+
+    @classmethod
+    def of_grades(
+        cls, lists: Lists, grades: Floats | Ints, depths: Sequence[int], *, linear: bool = False
+    ) -> Self:
+        """From a grade for every entry. Its gain is 2^grade - 1, or the grade if `linear`."""
+        relevant = np.flatnonzero(grades > 0)
+        gains = grades[relevant].astype(float)
+        return cls(lists, relevant, gains if linear else gain_of(gains), depths)
 
     def __call__(self, scores: Floats) -> Floats:
         """NDCG with a row per list and a column per depth; NaN for a list with no gain."""
@@ -59,14 +69,8 @@ class NdcgScorer:
     def _dcg(self, owners: Ints, gains: Floats, above: Ints, through: Ints) -> Floats:
         """DCG where each gain is spread evenly over the ranks from `above` + 1 to `through`."""
         shares, upto = gains / (through - above), self._discounts_upto
-        columns = [
-            np.bincount(
-                owners,
-                shares * (upto[np.minimum(through, depth)] - upto[np.minimum(above, depth)]),
-                minlength=len(self._lists),
-            )
-            for depth in self._depths
-        ]
+        spans = (upto[np.minimum(through, k)] - upto[np.minimum(above, k)] for k in self._depths)
+        columns = [np.bincount(owners, shares * span, len(self._lists)) for span in spans]
         return np.column_stack(columns).astype(float)
 
 
@@ -98,9 +102,7 @@ def ndcg(
     if len(np.unique(grouped[lists.starts])) < len(lists):
         order = np.argsort(grouped, kind="stable")
         graded, scored, lists = graded[order], scored[order], Lists.of_runs(grouped[order])
-    relevant = np.flatnonzero(graded > 0)
-    gains = graded[relevant].astype(float)
-    values = NdcgScorer(lists, relevant, gains if linear else gain_of(gains), [k])(scored)[:, 0]
+    values = NdcgScorer.of_grades(lists, graded, [k], linear=linear)(scored)[:, 0]
     values = values[~np.isnan(values)] if empty is None else np.nan_to_num(values, nan=empty)
     if not len(values):
         raise InputError("ndcg: no list has a grade above 0. Pass empty=0 or 1 to score them.")

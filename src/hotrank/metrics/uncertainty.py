@@ -1,4 +1,4 @@
-"""How sure a mean is, when the values behind it are not independent."""
+"""Standard errors, intervals and p-values for the mean of values that may be correlated."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _RESAMPLES = 2000
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean and its standard error, judged by Student's t with `freedom` degrees."""
+    """A mean and its standard error, with the degrees of `freedom` for Student's t."""
 
     mean: float
     error: float
@@ -31,9 +31,8 @@ class Estimate:
 
     def interval(self, lowest: float, highest: float) -> tuple[float, float]:
         """The 95% interval, held to the values that are possible."""
-        return float(max(self.mean - self.margin, lowest)), float(
-            min(self.mean + self.margin, highest)
-        )
+        margin = self.margin
+        return float(max(self.mean - margin, lowest)), float(min(self.mean + margin, highest))
 
     @property
     def p_value(self) -> float:
@@ -45,8 +44,9 @@ class Estimate:
         return 2 * float(stdtr(self.freedom, -abs(self.mean) / self.error)) if self.error else 0.0
 
 
-def clustered(values: Floats, clusters: Ints) -> Estimate:
-    """Values of one cluster, such as one viewer's lists, may be correlated."""
+def clustered(values: Floats, clusters: Ints | None = None) -> Estimate:
+    """The mean with a cluster-robust error. Without `clusters`, the values are independent."""
+    clusters = np.arange(len(values)) if clusters is None else clusters
     mean = float(values.mean())
     residuals = np.bincount(clusters, values - mean)
     count = int(np.count_nonzero(np.bincount(clusters)))
@@ -55,7 +55,7 @@ def clustered(values: Floats, clusters: Ints) -> Estimate:
 
 
 def serial(values: Floats, overlap: int = 1) -> Estimate:
-    """A circular block bootstrap, for values in time order of which `overlap` share events."""
+    """The mean of a time series, by circular block bootstrap. Runs of `overlap` share events."""
     count = len(values)
     length = min(count, max(2 * overlap, round(1.5 * count ** (1 / 3))))
     blocks = count // length
