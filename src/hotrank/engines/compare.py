@@ -1,7 +1,6 @@
 """`compare` on a sharded log. Lists are scored where they are, and only their NDCG comes back."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,15 +11,8 @@ from hotrank.engines.shards import Bag, Shard, ShardedLog
 from hotrank.engines.tallies import ShardedTallies
 from hotrank.errors import InputError, Option
 from hotrank.evaluate.compare import FoldResults
-from hotrank.evaluate.showings import Showings
-from hotrank.evaluate.splits import (
-    FOLDS,
-    Split,
-    TimeSplit,
-    assign_viewer_folds,
-    viewer_lists,
-    viewers_of,
-)
+from hotrank.evaluate.showings import Showings, viewers_of
+from hotrank.evaluate.splits import FOLDS, Split, TimeSplit, assign_viewer_folds, viewer_lists
 from hotrank.log.events import ANONYMOUS, Events, Pairs
 from hotrank.log.log import Catalog, Log
 from hotrank.methods.base import Method, Scores
@@ -34,13 +26,13 @@ _Fold = tuple[Tallies, Callable[[Tallies], Showings]]
 def sharded_results(
     methods: Sequence[Method], log: ShardedLog, now: float, split: Split, first: int | None
 ) -> FoldResults:
-    """The results that `compare_methods` would give."""
+    """Score fitted methods on every fold, as `compare_methods` does for a log in memory."""
     if split.name == "rows":
         raise InputError(
             f"{Option('split', 'rows')} shuffles the whole log, which Spark's engine does not do. "
             f"Use {Option('split', 'viewers')}, which is also the fairer test."
         )
-    lists = log.sharding.by_owner(log.chunks, partial(_owners, split.divide))
+    lists = log.sharding.by_owner(log.chunks, partial(_owners, split.by_time))
     results = FoldResults(len(methods), len(log.items))
     for train, test in track(_folds(log, now, lists, split, first), "Comparing", split.count):
         scorers = [_scorer(method, train) for method in methods]
@@ -48,18 +40,18 @@ def sharded_results(
     return results
 
 
-def _owners(divide: TimeSplit | None, events: Events) -> Ints:
-    if divide is not None and divide.period is not None:
-        return np.maximum(divide.periods(events), ANONYMOUS)
+def _owners(by_time: TimeSplit | None, events: Events) -> Ints:
+    if by_time is not None and by_time.period is not None:
+        return np.maximum(by_time.periods(events), ANONYMOUS)
     return viewers_of(events)
 
 
 def _folds(
     log: ShardedLog, now: float, lists: Bag[Shard], split: Split, first: int | None
 ) -> Iterator[_Fold]:
-    if split.divide is not None:
-        before = ShardedTallies(log, just_before(split.divide.start))
-        yield before, partial(split.divide.test, first=first)
+    if split.by_time is not None:
+        before = ShardedTallies(log, just_before(split.by_time.start))
+        yield before, partial(split.by_time.test, first=first)
     elif split.name == "none":
         yield ShardedTallies(log, now), lambda part: viewer_lists(part, slice(None), first)
     else:
@@ -90,9 +82,9 @@ def _scorer(method: Method, train: Tallies) -> Callable[[Pairs], Scores]:
         scores = method.ranked(train)
         return lambda pairs: scores[pairs.item]
     log = train.log
-    ids = Catalog(log.items.ids)
-    bare = Log(log.events, log.feedback, ids, replace(ids, ids=ids.ids.clear()), log.created)
-    return partial(method.ranked, Tallies(replace(bare, totals=log.totals), train.now))
+    items, viewers = Catalog(log.items.ids), Catalog(log.items.ids.clear())
+    bare = Log(log.events, log.feedback, items, viewers, log.created, totals=log.totals)
+    return partial(method.ranked, Tallies(bare, train.now))
 
 
 def _scored(

@@ -6,7 +6,7 @@ import time
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
 from hotrank.engines import shards
-from hotrank.engines.shards import Bag, Chunk, ShardedLog, joined
+from hotrank.engines.shards import Bag, Chunk, ShardedLog, batched, joined
 from hotrank.errors import InputError
 from hotrank.log.events import ANONYMOUS, Events
 from hotrank.log.feedback import Feedback
@@ -54,10 +54,15 @@ class Spill(Bag[T]):
         return value
 
     def append(self, value: T) -> None:
-        with _needing_room():
+        try:
             self._starts.append(self._file.seek(0, 2))
             pickle.dump(value, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write scratch files in {tempfile.gettempdir()} ({error.strerror}). "
+                "Make room there, or name another folder in TMPDIR."
+            ) from error
 
     def results(self, job: Callable[[T], U]) -> Iterator[U]:
         return (job(self[index]) for index in range(len(self)))
@@ -82,19 +87,8 @@ class Spill(Bag[T]):
         return gathered
 
 
-@contextmanager
-def _needing_room() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Cannot write scratch files in {tempfile.gettempdir()} ({error.strerror}). "
-            "Make room there, or name another folder in TMPDIR."
-        ) from error
-
-
 class StreamedCounts:
-    """Events that stand whatever else the log holds, by item and action."""
+    """Counts by item and action of the events that no other row can replace or withdraw."""
 
     def __init__(self, feedback: Feedback, upto: float) -> None:
         self._ruled, self._upto = ruled(feedback), upto
@@ -143,7 +137,9 @@ def stream(
         log = EventLog(table, layout, options, lean=lean)
         counts = StreamedCounts(layout.meaning.feedback, upto)
         needed = (replace(events, position=None, round=None) for events in log)
-        for events in _in_bulk(map(counts.absorb, needed) if countable else needed):
+        uncounted = map(counts.absorb, needed) if countable else needed
+        # Long chunks, because each will be cut into a piece for every shard.
+        for events in batched(uncounted, shards.SHARD_ROWS, joined):
             rest.append(Chunk(events))
         return event_table(table, layout, log.stats(), counts.events(layout))
 
@@ -159,15 +155,3 @@ def stream(
 
     raw, main = read_raw(data, options, reader)
     return ShardedLog.of(raw, main, rest)
-
-
-def _in_bulk(chunks: Iterable[Events]) -> Iterator[Events]:
-    """Fewer and longer chunks, because each will be cut into a piece for every shard."""
-    waiting: list[Events] = []
-    for events in filter(len, chunks):
-        waiting.append(events)
-        if sum(map(len, waiting)) >= shards.SHARD_ROWS:
-            yield joined(waiting)
-            waiting = []
-    if waiting:
-        yield joined(waiting)

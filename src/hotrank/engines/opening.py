@@ -39,11 +39,7 @@ def for_ranking(
 
 @contextmanager
 def for_testing(
-    data: Source | Log | OnSpark,
-    methods: Sequence[Method],
-    options: ReadOptions,
-    *,
-    on_lists: bool,
+    data: Source | Log | OnSpark, methods: Sequence[Method], options: ReadOptions, *, on_lists: bool
 ) -> Iterator[Log]:
     """The data as a log for `compare` (`on_lists`) or `backtest`. Only Spark's is sharded."""
     if isinstance(data, OnSpark) or is_spark_frame(data):

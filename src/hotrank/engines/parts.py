@@ -1,4 +1,4 @@
-"""Reading a log in parts that cannot see one another, to the same effect as reading it whole."""
+"""Reading the parts of a log in parallel, with the same result as reading it whole."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -21,39 +21,40 @@ from hotrank.reading.stats import LogStats
 
 @dataclass(frozen=True)
 class Assumptions:
-    """What every part starts from. `habits` says how times are written, by role and topic."""
+    """What every part is read with. A part may prove it wrong, and then all are read again."""
 
+    # Whether viewers' ids can be hashed instead of kept.
     lean: bool
+    # How times are written, such as day or month first, by column role and topic.
     conventions: dict[tuple[str, str], str] = field(default_factory=dict)
 
 
 @dataclass
 class PartReport:
-    """How reading went in one part, or in a run of them."""
+    """What was found in reading one part, or several consecutive ones."""
 
     stats: LogStats
     remarks: dict[str, str]
     conventions: dict[tuple[str, str], str]
     error: InputError | None = None
     look_alikes: bool = False
+    # Whether parts disagree on how times are written.
     disputed: bool = False
 
     def merge(self, later: Self) -> Self:
         conventions = later.conventions | self.conventions
-        return replace(
-            self,
+        disagree = conventions != self.conventions | later.conventions
+        return type(self)(
             stats=self.stats.merge(later.stats),
             remarks=later.remarks | self.remarks,
             conventions=conventions,
             error=self.error or later.error,
             look_alikes=self.look_alikes or later.look_alikes,
-            disputed=self.disputed
-            or later.disputed
-            or conventions != self.conventions | later.conventions,
+            disputed=self.disputed or later.disputed or disagree,
         )
 
     def revised(self, assumed: Assumptions) -> Assumptions:
-        """One part may hold the day above 12 that shows how the dates of another are meant."""
+        """What to read with next. A day above 12 in one part shows how to read another's dates."""
         conventions = self.conventions if self.error or self.disputed else assumed.conventions
         return Assumptions(assumed.lean and not self.look_alikes, conventions)
 
@@ -61,7 +62,7 @@ class PartReport:
 def layout_of_head(
     head: RowSource, naming: Naming, options: ReadOptions
 ) -> EventLayout | InputError | None:
-    """Errors are returned, since Spark would retry one that was raised, and bury its message."""
+    """Find the columns' roles. An error is returned, as Spark would retry it and bury its text."""
     try:
         return EventLayout.of(head, naming, options)
     except InputError as error:
@@ -88,9 +89,7 @@ def read_part(
     except LookAlikeViewersError:
         report.look_alikes = True
     for role, column in log.times.items():
-        report.conventions |= {
-            (role, topic): convention for topic, convention in column.conventions.items()
-        }
+        report.conventions |= {(role, topic): way for topic, way in column.conventions.items()}
     yield report
 
 
@@ -103,7 +102,7 @@ def _with_own_ids(events: Events, log: EventLog, *, lean: bool) -> Chunk:
 
 
 def _compacted(codes: Ints, texts: pl.Series) -> tuple[Ints, pl.Series]:
-    """Codes into just the texts that they use."""
+    """Drop the texts that `codes` never use, and renumber the codes to match."""
     used = np.zeros(len(texts) + 1, bool)  # ANONYMOUS indexes the extra place
     used[codes] = True
     compact = np.cumsum(used, dtype=np.int32) - 1

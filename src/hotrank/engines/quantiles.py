@@ -1,4 +1,4 @@
-"""Exact quantiles of values that are never in one place."""
+"""Exact quantiles of values that are spread over shards."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -45,7 +45,7 @@ def quantile_of_parts(
 
 
 def _count_digits(prefixes: tuple[int, ...], shift: int, values: Floats) -> Ints:
-    """Rows of sides, digits and counts."""
+    """Count the next digit of the values with each prefix, as rows of prefix, digit and count."""
     keys = _ordered_bits(values) >> np.uint64(shift)
     digits = keys.astype(np.uint16)
     keys >>= np.uint64(_DIGIT_BITS)

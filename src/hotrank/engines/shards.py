@@ -6,7 +6,7 @@ memory runs unchanged on a shard, wherever the shard is kept: on disk, or on a c
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from operator import attrgetter
@@ -32,6 +32,7 @@ MAX_SHARD_ROWS = 2_000_000
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
 U = TypeVar("U")
+Rows = TypeVar("Rows", bound=Sized)
 
 
 class Bag(ABC, Generic[T_co]):
@@ -48,12 +49,12 @@ class Bag(ABC, Generic[T_co]):
         gather: Callable[[int, Sequence[T]], U],
         groups: int,
     ) -> "Bag[U]":
-        """Cut each value into numbered pieces, and make one value of each number's, in order."""
+        """Shuffle: `scatter` cuts values into numbered pieces, and `gather` joins each number's."""
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """Consecutive rows, not yet resolved. Without ids of their own, they use the whole log's."""
+    """Consecutive rows as read. Their codes index the ids given here, or else the reader's."""
 
     events: Events
     item_ids: pl.Series | None = None
@@ -62,7 +63,7 @@ class Chunk:
 
 @dataclass(frozen=True, eq=False)
 class Shard:
-    """Its `log` has the `items` of the whole log, and their resolved events."""
+    """A slice of the items as a log of its own. `settled` counts the votes that were replaced."""
 
     items: slice
     log: Log
@@ -71,7 +72,7 @@ class Shard:
 
 @dataclass(frozen=True, eq=False)
 class Codes:
-    """The whole log's ids, and the final codes for those of a chunk with no ids of its own."""
+    """Translates the item and viewer codes of a chunk into those of the whole log."""
 
     item_ids: pl.Series
     viewer_ids: pl.Series  # none, if viewers are known only by their fingerprints
@@ -101,6 +102,8 @@ class Sharding:
     threads: Threads | None
 
     def by_item(self, chunks: Bag[Chunk]) -> Bag[Shard]:
+        """Shards that each hold some threads' items. An oversized one is split by viewer."""
+
         def homes(events: Events) -> Ints:
             thread = events.item if self.threads is None else self.threads.thread[events.item]
             return thread % self.count
@@ -122,8 +125,7 @@ class Sharding:
             return _pieces(events, home)
 
         def gather(number: int, pieces: Sequence[Events]) -> Shard:
-            home = int(home_of[number])
-            return self._shard(pieces, slice(home, None, self.count))
+            return self._shard(pieces, slice(int(home_of[number]), None, self.count))
 
         return chunks.regrouped(scatter, gather, len(home_of))
 
@@ -160,14 +162,9 @@ class Sharding:
             events, answer_votes = self.threads.divide(events)
             answer_votes = replace(answer_votes, item=answer_votes.item // items.step)
         created = self.created[items]
-        log = Log(
-            replace(events, item=events.item // items.step),
-            self.feedback,
-            _unnamed(len(created)),
-            _unnamed(0),
-            created,
-            answer_votes=answer_votes,
-        )
+        events = replace(events, item=events.item // items.step)
+        catalogs = _unnamed(len(created)), _unnamed(0)
+        log = Log(events, self.feedback, *catalogs, created, answer_votes=answer_votes)
         return Shard(items, log, settled)
 
 
@@ -178,9 +175,8 @@ def _unnamed(size: int) -> Catalog:
 def _spread(events: Events) -> Ints:
     """Numbers that vary from row to row, but not among one viewer's rows."""
     rows = np.arange(len(events))
-    return (
-        rows if events.viewer is None else np.where(events.viewer == ANONYMOUS, rows, events.viewer)
-    )
+    viewer = events.viewer
+    return rows if viewer is None else np.where(viewer == ANONYMOUS, rows, viewer)
 
 
 def _pieces(events: Events, numbers: Ints) -> Iterator[tuple[int, Events]]:
@@ -190,6 +186,18 @@ def _pieces(events: Events, numbers: Ints) -> Iterator[tuple[int, Events]]:
     for number, rows in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
         if len(rows):
             yield number, events[rows]
+
+
+def batched(parts: Iterable[Rows], rows: int, join: Callable[[list[Rows]], T]) -> Iterator[T]:
+    """Join consecutive parts into batches, all but the last of which have at least `rows` rows."""
+    waiting: list[Rows] = []
+    for part in filter(len, parts):
+        waiting.append(part)
+        if sum(map(len, waiting)) >= rows:
+            yield join(waiting)
+            waiting = []
+    if waiting:
+        yield join(waiting)
 
 
 def joined(runs: Sequence[Events]) -> Events:
@@ -203,7 +211,7 @@ def joined(runs: Sequence[Events]) -> Events:
 
 
 def _with_viewer_codes(events: Events) -> Events:
-    """Fingerprints as codes that hold within one shard."""
+    """Replace hashed viewer ids with small codes, which are valid within one shard only."""
     if events.viewer is None:
         return events
     _, codes = np.unique(events.viewer, return_inverse=True)
@@ -211,7 +219,7 @@ def _with_viewer_codes(events: Events) -> Events:
 
 
 def with_columns_of(events: Events, roles: Container[str], time: float = 0.0) -> Events:
-    """The events that a sharded log holds itself, with the columns that its schema is read from."""
+    """Add a blank column for each of `roles`, since a log's schema is read from its own events."""
     size = len(events)
     return replace(
         events,
@@ -237,11 +245,9 @@ class ShardedLog(Log):
         if main.stats is None or chunks is None:
             return log
         item_ids, viewer_ids = raw.items.ids, raw.viewers.ids
-        translations = (
-            translation(main.profiles.ids, item_ids),
-            translation(main.viewer_ids, viewer_ids),
-        )
-        codes, timed = Codes(item_ids, viewer_ids, *translations), log.events.time is not None
+        items = translation(main.profiles.ids, item_ids)
+        codes = Codes(item_ids, viewer_ids, items, translation(main.viewer_ids, viewer_ids))
+        timed = log.events.time is not None
         count = math.ceil(main.stats.rows / SHARD_ROWS)
         sharding = Sharding(count, log.feedback, timed, codes, log.created, Threads.of(raw))
         shards = sharding.by_item(chunks)

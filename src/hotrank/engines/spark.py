@@ -10,7 +10,6 @@ from functools import partial
 from operator import itemgetter
 from typing import TypeVar, cast
 
-import numpy as np
 from py4j.protocol import Py4JError
 from pyspark import RDD, StorageLevel
 from pyspark.errors import PySparkException
@@ -19,9 +18,9 @@ from pyspark.sql import DataFrame, SparkSession
 from hotrank.engines.opening import OnSpark
 from hotrank.engines.parts import Assumptions, PartReport, layout_of_head, read_part
 from hotrank.engines.shards import Bag, Chunk, ShardedLog, with_columns_of
-from hotrank.engines.spark_sources import FileParts, FrameParts, Parts
+from hotrank.engines.spark_sources import FileParts, FrameParts
 from hotrank.errors import InputError, Option
-from hotrank.log.events import Events
+from hotrank.log.events import NO_EVENTS
 from hotrank.log.log import Log
 from hotrank.options import ReadOptions
 from hotrank.reading.assemble import MainTable
@@ -68,7 +67,7 @@ class SparkBag(Bag[T]):
 
 
 def kept(rdd: RDD[T], cleanup: ExitStack) -> RDD[T]:
-    """An RDD that stays on the executors until the work is done."""
+    """Persist an RDD on the executors until `cleanup` closes."""
     cleanup.callback(rdd.unpersist)
     return rdd.persist(StorageLevel.MEMORY_AND_DISK)
 
@@ -91,12 +90,11 @@ def on_spark(data: object, options: ReadOptions, *, needs_viewers: bool) -> Iter
 
 
 def _log(data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewers: bool) -> Log:
-    keep = partial(kept, cleanup=cleanup)
-    parts: Parts
+    parts: FileParts | FrameParts
     if isinstance(data, OnSpark):
         parts = FileParts(data.path, partial(_session, data.master, cleanup))
     else:
-        parts = FrameParts(cast(DataFrame, data), keep)
+        parts = FrameParts(cast(DataFrame, data), partial(kept, cleanup=cleanup))
 
     rest: SparkBag[Chunk] | None = None
 
@@ -113,10 +111,9 @@ def _log(data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewer
         if layout is None:
             return None
         start = Assumptions(lean=not (needs_viewers or has_profiles))
-        report, chunks = _read(tables, layout, sent, start, keep)
+        report, chunks = _read(tables, layout, sent, start, cleanup)
         table.remarks.update(report.remarks)
-        nothing = Events(np.empty(0, np.int32), np.empty(0, np.uint8))
-        events = with_columns_of(nothing, layout.roles.taken)
+        events = with_columns_of(NO_EVENTS, layout.roles.taken)
         rest = SparkBag(chunks, cleanup)
         return event_table(table, layout, report.stats, events)
 
@@ -129,12 +126,12 @@ def _read(
     layout: EventLayout,
     options: ReadOptions,
     assumed: Assumptions,
-    keep: Callable[[RDD[Chunk | PartReport]], RDD[Chunk | PartReport]],
+    cleanup: ExitStack,
 ) -> tuple[PartReport, RDD[Chunk]]:
     """Read the parts side by side, and again if one has shown that others assumed wrongly."""
     while True:
         job = partial(read_part, layout=layout, options=options, assumed=assumed)
-        read = keep(tables.flatMap(job))
+        read = kept(tables.flatMap(job), cleanup)
         report = _only(PartReport, read).reduce(PartReport.merge)
         if (assumed := report.revised(before := assumed)) == before:
             break

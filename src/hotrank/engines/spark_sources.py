@@ -1,4 +1,8 @@
-"""A Spark DataFrame or a glob of files, as tables that executors can read side by side."""
+"""A Spark DataFrame or a glob of files, as tables that executors can read side by side.
+
+Each class has a `source` for the driver to name, which reads its rows only if they are counts.
+`open` gives a table of the first rows, to find the columns' roles from, and a table for each part.
+"""
 
 import io
 import os
@@ -6,15 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from typing import Protocol
 
 import polars as pl
 import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
+from hotrank.engines.shards import batched
 from hotrank.errors import InputError, Option
-from hotrank.options import ReadOptions, Source
+from hotrank.options import ReadOptions
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.formats.frames import FRAME, Frames, frames_table
 from hotrank.reading.formats.sources import files_of, open_file
@@ -23,17 +27,6 @@ from hotrank.reading.rows import BATCH_ROWS, Batch, RowSource
 PART_ROWS = 250_000
 # The number of a part's first row, and its rows as an Arrow file.
 _Packed = tuple[int, bytes]
-
-
-class Parts(Protocol):
-    @property
-    def source(self) -> Source | Frames:
-        """The whole, for the driver to name. It reads the rows only of a table of counts."""
-
-    def open(
-        self, whole: RowSource, naming: Naming, options: ReadOptions
-    ) -> tuple[RDD[RowSource], RDD[RowSource]]:
-        """One table with the first rows, by which to judge the columns, and all the parts."""
 
 
 class FileParts:
@@ -108,14 +101,7 @@ def _packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         frame.write_ipc(content, compression="lz4")
         return pa.record_batch({"height": [frame.height], "content": [content.getvalue()]})
 
-    run: list[pa.RecordBatch] = []
-    for batch in filter(len, batches):
-        run.append(batch)
-        if sum(map(len, run)) >= PART_ROWS:
-            yield pack(run)
-            run = []
-    if run:
-        yield pack(run)
+    return batched(batches, PART_ROWS, pack)
 
 
 def _table(parts: list[_Packed], headers: list[str]) -> RowSource:

@@ -10,7 +10,7 @@ from hotrank.arrays import Floats, Ints
 from hotrank.clock import just_before
 from hotrank.engines.shards import Shard, ShardedLog
 from hotrank.evaluate.backtest import Cut
-from hotrank.evaluate.cuts import Future
+from hotrank.evaluate.cuts import FutureVotes
 from hotrank.formula.tree import Tally
 from hotrank.log.events import Events
 from hotrank.log.log import Log
@@ -23,7 +23,7 @@ FETCHED_VALUES = 5_000_000
 
 
 class ShardedTallies(Tallies):
-    """`view` gives the tallies of one shard, and may leave some of its events out."""
+    """Tallies merged from all shards. `view` tallies one shard, and may hold out some events."""
 
     def __init__(
         self,
@@ -40,9 +40,8 @@ class ShardedTallies(Tallies):
         # An answer is an item, so those are all at hand. Counts are fetched once for all tallies.
         is_counted = tally.stream == "events" and needs_only_counts(tally, self.log)
         if tally.stream != "answers" and not is_counted:
-            for items, part in self._shards.results(
-                lambda s: (s.items, view(s.log).running(tally))
-            ):
+            parts = self._shards.results(lambda s: (s.items, view(s.log).running(tally)))
+            for items, part in parts:
                 running.merge(part, items)
         return running
 
@@ -84,14 +83,14 @@ def _run_of_cuts(
                 running.merge(part, items)
         return merged
 
-    def moment(index: int) -> Tallies:
+    def tallies_at(index: int) -> Tallies:
         return SuppliedTallies(log, instants[index], lambda tally: history(tally)[index])
 
     changes = np.zeros((len(times), len(log.items)))
     for items, part in log.shards.results(partial(_changes, times, target, horizon)):
         changes[:, items] += part
     for index, net in enumerate(changes):
-        yield Cut(times[index], moment(index), np.flatnonzero(net > 0), net[net > 0])
+        yield Cut(times[index], tallies_at(index), np.flatnonzero(net > 0), net[net > 0])
 
 
 def _history(instants: Sequence[float], tally: Tally, log: Log) -> list[Running]:
@@ -102,7 +101,7 @@ def _history(instants: Sequence[float], tally: Tally, log: Log) -> list[Running]
 def _changes(
     times: Sequence[float], target: tuple[str, ...], horizon: float, shard: Shard
 ) -> tuple[slice, Floats]:
-    future = Future(Replay(shard.log), target)
+    future = FutureVotes(Replay(shard.log), target)
     changes = np.zeros((len(times), len(shard.log.items)))
     for row, time in zip(changes, times, strict=True):
         items, net = future.changes(time, horizon)

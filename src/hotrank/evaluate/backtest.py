@@ -1,4 +1,4 @@
-"""Which method best foresees the votes that came next."""
+"""Backtesting: rank at past instants, and score each ranking by the votes that came next."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from hotrank.arrays import Floats, Ints
 from hotrank.clock import HOUR, format_duration, format_instant, just_before
 from hotrank.errors import InputError, Message, Option
 from hotrank.evaluate.comparison import DEPTHS, HEADLINE, Comparison, Outcome, rank_methods
-from hotrank.evaluate.cuts import Future, Schedule
+from hotrank.evaluate.cuts import FutureVotes, Schedule
 from hotrank.log.log import Log
 from hotrank.methods.base import Method, Task
 from hotrank.metrics.lists import Lists
@@ -35,7 +35,7 @@ _SPLITS_DAYS = Message(
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """The candidates' tallies just before `time`, and all the items that then gained votes."""
+    """One instant of a backtest: the tallies just before it, and the votes gained after it."""
 
     time: float
     tallies: Tallies
@@ -43,7 +43,7 @@ class Cut:
     gains: Floats
 
     def candidates_gains(self) -> tuple[Ints, Floats]:
-        """The places among the candidates of those that gained, and their gains."""
+        """The rows of `tallies` that went on to gain votes, and how many."""
         items = self.tallies.items
         places = np.searchsorted(items, self.gainers)
         seen = places < len(items)
@@ -54,7 +54,7 @@ class Cut:
 def replay_cuts(log: Log, plan: Schedule, target: tuple[str, ...]) -> Iterable[Cut]:
     """The plan's cuts, each worked out when its turn comes. A bad target is refused at once."""
     replay = Replay(log)
-    future = Future(replay, target)
+    future = FutureVotes(replay, target)
     return (
         Cut(time, replay.at(just_before(time)), *future.gains(time, plan.horizon))
         for time in plan.cuts.tolist()
@@ -93,7 +93,7 @@ def backtest_methods(
         )
     hits = _hits(gained, created, times[0])
     outcomes = [
-        Outcome(method, final, np.concatenate(ndcg), *_editorial(top, times, created, hits))
+        Outcome(method, final, np.concatenate(ndcg), *_describe_tops(top, times, created, hits))
         for method, final, ndcg, top in zip(methods, fitted, by_cut, tops, strict=True)
     ]
     unseen = 1 - foreseeable / float(gained.sum())
@@ -115,10 +115,10 @@ def _hits(gained: Floats, created: Floats, start: float) -> Ints:
     return born[np.argsort(-gained[born], kind="stable")[: int(np.ceil(HIT_SHARE * len(born)))]]
 
 
-def _editorial(
+def _describe_tops(
     tops: Sequence[Ints], times: Sequence[float], created: Floats, hits: Ints
 ) -> tuple[dict[str, float | None], dict[str, float]]:
-    """What an editor would notice of a series of top tens, and their places by age."""
+    """The age, turnover and hits of a series of top tens, and each age band's share of them."""
     listed = np.concatenate(tops)
     ages = (np.repeat(times, [len(top) for top in tops]) - created[listed]) / HOUR
     changes = [len({*after} - {*before}) / len(after) for before, after in pairwise(tops)]

@@ -1,7 +1,6 @@
-"""Which method best orders the lists of viewers it has never met."""
+"""Cross-validation: score methods by how well they order held-out viewers' lists."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, TypeAlias
 
@@ -25,18 +24,15 @@ _NOTHING_TO_ORDER = (
 )
 
 
-@dataclass
 class FoldResults:
-    """Each method's NDCG on every list, gathered from one fold after another."""
+    """Each method's NDCG on every test list, gathered from one fold after another."""
 
-    methods: int
-    items: int
-    owners: list[Ints] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.ndcg: list[list[Floats]] = [[] for _ in range(self.methods)]
-        self.shown: Mask = np.zeros(self.items, bool)
-        self.topped: Mask = np.zeros((self.methods, self.items), bool)
+    def __init__(self, methods: int, items: int) -> None:
+        self.owners: list[Ints] = []
+        self.ndcg: list[list[Floats]] = [[] for _ in range(methods)]
+        # For coverage: the items in any list, and those in any top ten of each method.
+        self.shown: Mask = np.zeros(items, bool)
+        self.topped: Mask = np.zeros((methods, items), bool)
 
     def record(self, test: Showings, by_method: Iterable[Scores]) -> None:
         """Record each method's scores for the same lists."""
@@ -87,6 +83,7 @@ def conclude(
     empty: Empty,
     baseline: Method | None,
 ) -> Comparison:
+    """Turn the results of all folds into a comparison."""
     if not results.shown.any():
         raise InputError(
             f"No viewer is left to test on. Give more data, or another {Option('split')}."
@@ -99,17 +96,9 @@ def conclude(
             "None of the lists to be tested has an approval, so every order is as good as any "
             f"other. Check {Option('actions')} and {Option('like')}, or give more data."
         )
-    outcomes = [
-        Outcome(
-            method,
-            final,
-            np.nan_to_num(ndcg[counted], nan=float(empty == "one")),
-            {"coverage": float(topped.sum() / results.shown.sum())},
-        )
-        for method, final, ndcg, topped in zip(
-            methods, fitted, by_fold, results.topped, strict=True
-        )
-    ]
+    ndcgs = (np.nan_to_num(ndcg[counted], nan=float(empty == "one")) for ndcg in by_fold)
+    coverage = ({"coverage": float(each.sum() / results.shown.sum())} for each in results.topped)
+    outcomes = list(map(Outcome, methods, fitted, ndcgs, coverage))
     empties, scored = int(without_approval.sum()), int(counted.sum())
     fate = "left out" if empty == "skip" else f"scored {int(empty == 'one')}"
     all_tie = len(methods) > 1 and all(np.allclose(each.ndcg, 1) for each in outcomes)
@@ -118,7 +107,7 @@ def conclude(
         rank_methods(outcomes, partial(clustered, clusters=clusters), baseline),
         f"{split.description} {split.unit.capitalize()} scored: {scored:,}; "
         f"with no approval, and {fate}: {empties:,}.",
-        tuple(filter(None, (split.flattery, _NOTHING_TO_ORDER if all_tie else "", _ONLY_REORDERS))),
+        tuple(filter(None, (split.caveat, _NOTHING_TO_ORDER if all_tie else "", _ONLY_REORDERS))),
         {"lists": scored, "left_out": len(counted) - scored},
         task,
     )

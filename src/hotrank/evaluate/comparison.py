@@ -1,4 +1,4 @@
-"""From each method's NDCG on the same lists to a table, intervals, tests and a verdict."""
+"""The result of comparing methods: a table with intervals and p-values, and a verdict."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -32,6 +32,7 @@ class Outcome:
 
     @property
     def headline(self) -> Floats:
+        """NDCG@10 on each list."""
         return self.ndcg[:, HEADLINE_COLUMN]
 
 
@@ -174,7 +175,7 @@ def _cells(result: MethodResult) -> dict[str, str]:
 def rank_methods(
     outcomes: Sequence[Outcome], estimate: Callable[[Floats], Estimate], baseline: Method | None
 ) -> tuple[MethodResult, ...]:
-    """Order outcomes, and test each against the leader and the baseline."""
+    """Sort methods by NDCG@10, with a paired test of each against the leader and the baseline."""
     leader, *others = sorted(outcomes, key=lambda outcome: -outcome.headline.mean())
     p_values = holm([estimate(leader.headline - other.headline).p_value for other in others])
     base = next((outcome for outcome in outcomes if outcome.method is baseline), None)

@@ -1,4 +1,4 @@
-"""The instants at which a backtest stops the clock, and what happened after each."""
+"""A backtest's cuts: the instants at which it ranks, and the votes that followed each."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,7 +25,7 @@ _USUAL_CUTS = 500
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """Cuts, as Unix seconds, and the hours between them and after them."""
+    """Cuts in Unix seconds, `every` so many hours, each scored on the next `horizon` hours."""
 
     cuts: Floats
     every: float
@@ -41,12 +41,13 @@ class Schedule:
 
 
 def vote_times(log: Log) -> Floats:
+    """The time of every event. A log that has none is refused."""
     _first_vote(log)
     return log.events.times
 
 
 def _first_vote(log: Log) -> float:
-    ends = [end for part in log.over(lambda part: extremes(part.events.times)) for end in part]
+    ends = extremes(log, lambda part: part.events.times)
     if not ends and not log.schema.untimed:
         raise InputError(
             f"{log.source} has no events early enough to learn from. Give a later "
@@ -71,8 +72,7 @@ def schedule(
             f"{log.source} begins at {format_instant(first)}, after {format_instant(end)}. "
             f"Check its times, or give a later {Option('now')}."
         )
-    if start is None:
-        start = default_start(log, end)
+    start = _default_start(log, end) if start is None else start
     pace = max(_pace(log, start, end), _round_up((end - start) / HOUR / _USUAL_CUTS))
     horizon, every = task.horizon or pace, task.every or pace
     count = int((end - start - horizon * HOUR) // (every * HOUR)) + 1
@@ -91,8 +91,8 @@ def schedule(
     return Schedule(cuts, every, horizon, not has_whole_days(cuts) and _is_dated(log, end))
 
 
-def default_start(log: Log, end: float) -> float:
-    """Leaves the last 30% of the events, starting on a whole day or hour where there is room."""
+def _default_start(log: Log, end: float) -> float:
+    """Where the last 30% of the events begin, rounded to a day or an hour if there is room."""
     known = partial(_times_upto, upto=end)
     start = float(np.nan_to_num(log.quantile(known, TRAINING_SHARE, "lower"), nan=end))
     unit = next((unit for unit in (DAY, HOUR) if end - start >= 10 * unit), 1.0)
@@ -100,7 +100,7 @@ def default_start(log: Log, end: float) -> float:
 
 
 def _pace(log: Log, start: float, end: float) -> float:
-    """The usual hours from post to vote, judged from before `start` where that is possible."""
+    """A round number of hours near the median delay from post to vote, before `start` if any."""
     upto = just_before(start) if _first_vote(log) < start else end
 
     def delays(part: Log, *, votes_only: bool) -> Floats:
@@ -137,7 +137,7 @@ def _round_up(hours: float) -> float:
 
 
 def without_hindsight(log: Log, features: tuple[str, ...] | None, start: float) -> Log:
-    """The log less what the future tells: totals taken at export, and which actions will occur."""
+    """Remove what would leak the future: values taken at export, and actions new after `start`."""
     attributes = log.items.attributes
     kept = []
     for name in features or ():
@@ -168,7 +168,7 @@ def check_target(log: Log, target: tuple[str, ...]) -> None:
             )
 
 
-class Future:
+class FutureVotes:
     """The net votes that items go on to gain. With a `target`, only those actions count."""
 
     def __init__(self, replay: Replay, target: tuple[str, ...] = ()) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hotrank.arrays import Floats, Ints
-from hotrank.log.events import Events, Pairs
+from hotrank.log.events import ANONYMOUS, Events, Pairs
 from hotrank.log.feedback import Feedback
 from hotrank.metrics.lists import Lists
 from hotrank.metrics.ndcg import NdcgScorer, gain_of
@@ -42,6 +42,12 @@ class Showings:
         return NdcgScorer(self.lists, self.approved, gain_of(self.approved_grades), depths)
 
 
+def viewers_of(events: Events) -> Ints:
+    if events.viewer is None:
+        raise ValueError("Viewers' lists need events with viewers.")
+    return events.viewer
+
+
 def showings(
     events: Events, feedback: Feedback, *, owner: Ints | None = None, first: int | None = None
 ) -> Showings:
@@ -49,10 +55,7 @@ def showings(
 
     With `first`, a list keeps only the items that were shown earliest.
     """
-    owners = events.viewer if owner is None else owner
-    if owners is None:
-        raise ValueError("Events with no viewers need owners for their lists.")
-    packed = owners.astype(np.int64)
+    packed = (viewers_of(events) if owner is None else owner).astype(np.int64)
     packed <<= 32
     packed |= events.item
     position = None
@@ -72,7 +75,7 @@ def showings(
     np.maximum.at(best, which, grades[approving])
 
     listed = (keys >> 32).astype(np.int32)
-    viewer = listed if owner is None else np.full_like(listed, -1)
+    viewer = listed if owner is None else np.full_like(listed, ANONYMOUS)
     pairs = Pairs(viewer, keys.astype(np.int32), position)
     return Showings(pairs, listed, np.searchsorted(keys, approved), best)
 

@@ -1,7 +1,7 @@
-"""Ways to divide a log into what a method may learn from and the lists that it must order."""
+"""Train/test splits of a log: by viewer, by time, by row, or none."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -11,7 +11,7 @@ import polars as pl
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import DAY, HOUR, format_instant, just_before
 from hotrank.errors import InputError, Option
-from hotrank.evaluate.showings import Showings, showings
+from hotrank.evaluate.showings import Showings, showings, viewers_of
 from hotrank.log.events import ANONYMOUS, Events
 from hotrank.log.log import Log
 from hotrank.methods.draws import fingerprints
@@ -23,6 +23,12 @@ FOLDS = 5
 TRAINING_SHARE = 0.7
 # With fewer days than this to test on, a log with no viewers is listed by the hour.
 _ENOUGH_DAYS = 30
+
+_OWN_ROWS = "This flatters: each viewer's own approvals are in the scores that rank their list."
+_SEEN_VIEWERS = (
+    "This flatters: the lists are a fifth as long, so any order scores higher, and the "
+    "methods have seen these viewers, often on these very items."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +65,17 @@ class TimeSplit:
 
 @dataclass(frozen=True)
 class Split:
-    """A protocol, with the words that go beside its results. Its folds are made on demand."""
+    """A log's folds, made on demand, and the text that describes them beside the results."""
 
     name: SplitName
     folds: Iterator[Fold]
     count: int
     description: str
-    flattery: str = ""
+    # Why this split overstates how well the methods do, if it does.
+    caveat: str = ""
     unit: str = "viewers"
     seed: int = 0
-    divide: TimeSplit | None = None
+    by_time: TimeSplit | None = None
 
 
 def split_log(
@@ -100,30 +107,14 @@ def split_log(
             f"column with {Option('columns', 'viewer=NAME')}, or the times with time=NAME."
         )
     if name == "none":
-        return Split(
-            name,
-            _on_itself(tallies, first),
-            1,
-            "Scored on the very rows that the methods learned from.",
-            "This flatters: each viewer's own approvals are in the scores that rank their list.",
-        )
+        description = "Scored on the very rows that the methods learned from."
+        return Split(name, _on_itself(tallies, first), 1, description, _OWN_ROWS)
     if name == "rows":
-        return Split(
-            name,
-            _held_out(tallies, row_folds(len(tallies.events), seed), first),
-            FOLDS,
-            f"{FOLDS} random folds of rows.",
-            "This flatters: the lists are a fifth as long, so any order scores higher, and the "
-            "methods have seen these viewers, often on these very items.",
-            unit="lists",
-        )
-    return Split(
-        "viewers",
-        viewer_folds(tallies, seed=seed, first=first),
-        FOLDS,
-        f"{FOLDS} folds of viewers, each new to the methods that ranked for them.",
-        seed=seed,
-    )
+        folds = _held_out(tallies, row_folds(len(tallies.events), seed), first)
+        return Split(name, folds, FOLDS, f"{FOLDS} random folds of rows.", _SEEN_VIEWERS, "lists")
+    folds = viewer_folds(tallies, seed=seed, first=first)
+    description = f"{FOLDS} folds of viewers, each new to the methods that ranked for them."
+    return Split("viewers", folds, FOLDS, description, seed=seed)
 
 
 def row_folds(rows: int, seed: int) -> Ints:
@@ -133,25 +124,21 @@ def row_folds(rows: int, seed: int) -> Ints:
     return folds
 
 
-def assign_folds(ids: pl.Series, seed: int, folds: int = FOLDS) -> Ints:
+def assign_folds(ids: pl.Series, seed: int) -> Ints:
     """A fold for each id, evenly and at random."""
-    dealt = np.empty(len(ids), np.int8)
-    dealt[np.argsort(fingerprints(ids, seed), kind="stable")] = np.arange(len(ids)) % folds
-    return dealt
+    folds = np.empty(len(ids), np.int8)
+    folds[np.argsort(fingerprints(ids, seed), kind="stable")] = np.arange(len(ids)) % FOLDS
+    return folds
 
 
-def viewer_folds(
-    tallies: Tallies, *, seed: int = 0, first: int | None = None, folds: int = FOLDS
-) -> Iterator[Fold]:
+def viewer_folds(tallies: Tallies, *, seed: int = 0, first: int | None = None) -> Iterator[Fold]:
     """Hold out each group of viewers in turn. The folds' `train` can be split again."""
     viewers = viewers_of(tallies.events)
-    fold_of = assign_viewer_folds(tallies.log.viewers.ids, [viewers], seed, folds)
+    fold_of = assign_viewer_folds(tallies.log.viewers.ids, [viewers], seed)
     yield from _held_out(tallies, fold_of[viewers], first)
 
 
-def assign_viewer_folds(
-    ids: pl.Series, active: Iterable[Ints], seed: int, folds: int = FOLDS
-) -> Ints:
+def assign_viewer_folds(ids: pl.Series, active: Iterable[Ints], seed: int) -> Ints:
     """A fold for each viewer whose code is in one of the `active` arrays, and -1 for others."""
     # The extra place at the end is the one that ANONYMOUS indexes.
     is_active = np.zeros(len(ids) + 1, bool)
@@ -159,18 +146,12 @@ def assign_viewer_folds(
         is_active[viewers] = True
     codes = np.flatnonzero(is_active[:-1])
     fold_of = np.full(len(is_active), -1, np.int8)
-    fold_of[codes] = assign_folds(ids.gather(codes), seed, folds)
+    fold_of[codes] = assign_folds(ids.gather(codes), seed)
     return fold_of
 
 
-def viewers_of(events: Events) -> Ints:
-    if events.viewer is None:
-        raise ValueError("Viewers' lists need events with viewers.")
-    return events.viewer
-
-
 def viewer_lists(tallies: Tallies, rows: Ints | slice, first: int | None) -> Showings:
-    """The viewers' lists that some of the standing events make."""
+    """Group some rows of `tallies.events` into a list for each viewer."""
     events = tallies.events
     if first is None and events.position is None:
         events = replace(events, time=None, round=None, until=None)
@@ -198,8 +179,7 @@ def _by_time(
     def times(part: Log) -> Floats:
         return part.events.standing(now).times
 
-    ends = [end for part in log.over(lambda part: extremes(times(part))) for end in part]
-    if not ends:
+    if not (ends := extremes(log, times)):
         raise InputError(
             f"{Option('split', 'time')} cannot divide {log.source}: {log.untimed}. Name the column "
             f"with {Option('columns', 'time=NAME')}, or use {Option('split', 'viewers')}."
@@ -212,18 +192,23 @@ def _by_time(
             f"{format_instant(start)}. Choose another instant with {Option('start')}."
         )
     if has_viewers:
-        divide, unit, tested = TimeSplit(start), "viewer", "viewers first seen since"
+        by_time, unit, tested = TimeSplit(start), "viewer", "viewers first seen since"
     else:
         period, unit = (DAY, "day") if max(ends) - start >= _ENOUGH_DAYS * DAY else (HOUR, "hour")
-        divide, tested = TimeSplit(start, period), f"each later {unit}'s showings"
+        by_time, tested = TimeSplit(start, period), f"each later {unit}'s showings"
 
     def folds() -> Iterator[Fold]:
-        yield Fold(Tallies(log, just_before(divide.start)), divide.test(tallies, first))
+        yield Fold(Tallies(log, just_before(by_time.start)), by_time.test(tallies, first))
 
     description = f"Learned from before {format_instant(start)}; tested on {tested}."
-    return Split("time", folds(), 1, description, unit=f"{unit}s", divide=divide)
+    return Split("time", folds(), 1, description, unit=f"{unit}s", by_time=by_time)
 
 
-def extremes(values: Floats) -> list[float]:
-    """The least and the greatest, if there are any."""
-    return [float(values.min()), float(values.max())] if len(values) else []
+def extremes(log: Log, values: Callable[[Log], Floats]) -> list[float]:
+    """The least and the greatest of the values in each part of a log that has any."""
+
+    def of_part(part: Log) -> list[float]:
+        found = values(part)
+        return [float(found.min()), float(found.max())] if len(found) else []
+
+    return [end for ends in log.over(of_part) for end in ends]

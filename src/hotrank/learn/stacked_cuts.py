@@ -8,7 +8,7 @@ from hotrank.errors import InputError, Option
 from hotrank.evaluate.backtest import Cut
 from hotrank.evaluate.comparison import HEADLINE
 from hotrank.evaluate.cuts import (
-    Future,
+    FutureVotes,
     Schedule,
     has_whole_days,
     schedule,
@@ -73,11 +73,11 @@ class StackedCuts(Tallies):
         self.plan = past_cuts(Tallies(past, tallies.now), task)
         log = without_hindsight(past, task.features, np.inf)
         self._replay = Replay(log)
-        future, rng = Future(self._replay, task.target), np.random.default_rng(task.seed)
+        future, rng = FutureVotes(self._replay, task.target), np.random.default_rng(task.seed)
         horizon = self.plan.horizon
         orders = ["created", "ups", *(f"decayed(ups, {horizon * times})" for times in (0.5, 8))]
 
-        self._cuts: list[Cut] = []
+        self._shortlists: list[Tallies] = []
         gains, missed = [], []
         for time in self.plan.cuts.tolist():
             cut = Cut(time, self._replay.at(just_before(time)), *future.gains(time, horizon))
@@ -89,28 +89,26 @@ class StackedCuts(Tallies):
             every_gain[places] = gained
             gains.append(every_gain[rows])
             missed.append(gained[~np.isin(places, rows)])
-            shortlisted = self._replay.at(cut.tallies.now, cut.tallies.items[rows])
-            self._cuts.append(Cut(time, shortlisted, cut.gainers, cut.gains))
-        if len(self._cuts) < FEWEST_CUTS:
+            self._shortlists.append(self._replay.at(cut.tallies.now, cut.tallies.items[rows]))
+        if len(self._shortlists) < FEWEST_CUTS:
             raise InputError(
                 f"Before {format_instant(tallies.now)}, too few items of {log.source} gained votes "
                 f"after a cut to learn from. Give a later {Option('start')} or a longer "
                 f"{Option('horizon')}."
             )
         self._replay.forget()
-        super().__init__(log, tallies.now, np.concatenate([c.tallies.items for c in self._cuts]))
+        super().__init__(log, tallies.now, np.concatenate([s.items for s in self._shortlists]))
         self.gains: Floats = np.concatenate(gains)
         self.lists = Lists(np.cumsum([0, *map(len, gains)]))
-        self._values[Now()] = np.repeat([c.tallies.now for c in self._cuts], self.lists.lengths)
-        self._scorer, self._judged_rows = _scorer(gains, missed)
+        self._values[Now()] = np.repeat([s.now for s in self._shortlists], self.lists.lengths)
+        self._scorer, self._scored_rows = _scorer(gains, missed)
 
     def __getitem__(self, node: Input) -> Value:
         if not isinstance(node, Sum | Latest):
             return super().__getitem__(node)
         values = self._values.pop(node, None)
         if values is None:
-            moments = (cut.tallies for cut in self._cuts)
-            values = np.concatenate([each.running(node).values(each.items) for each in moments])
+            values = np.concatenate([s.running(node).values(s.items) for s in self._shortlists])
             self._replay.forget()
         # A search asks for new tallies at every trial, so only the latest are kept.
         self._values[node] = values
@@ -121,7 +119,7 @@ class StackedCuts(Tallies):
 
     def ndcg(self, keys: Floats) -> Floats:
         """NDCG@10 at each cut, as if every item left off its shortlist ranked last."""
-        return self._scorer(np.append(keys, -np.inf)[self._judged_rows])[:, 0]
+        return self._scorer(np.append(keys, -np.inf)[self._scored_rows])[:, 0]
 
 
 def _shortlist(tallies: Tallies, orders: list[str], rng: np.random.Generator) -> Ints:
@@ -133,11 +131,12 @@ def _shortlist(tallies: Tallies, orders: list[str], rng: np.random.Generator) ->
 
 
 def _scorer(gains: list[Floats], missed: list[Floats]) -> tuple[NdcgScorer, Ints]:
-    """A scorer of each shortlist followed by its missed gainers, and each entry's row, or -1."""
+    """An NDCG scorer that also counts the gains that the shortlists missed.
+
+    With it comes the stacked row of each of its entries, which is -1 for a missed item.
+    """
     runs = [run for pair in zip(gains, missed, strict=True) for run in pair]
     listed = np.repeat(np.arange(len(runs)) % 2 == 0, [len(run) for run in runs])
-    entries = np.concatenate(runs)
     lists = Lists(np.cumsum([0, *map(len, runs)])[::2])
-    relevant = np.flatnonzero(entries)
-    scorer = NdcgScorer(lists, relevant, entries[relevant], [HEADLINE])
+    scorer = NdcgScorer.of_grades(lists, np.concatenate(runs), [HEADLINE], linear=True)
     return scorer, np.where(listed, np.cumsum(listed) - 1, -1)
