@@ -70,9 +70,8 @@ class Export:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        names = ", ".join(
-            f"{index} {term.name}" for index, term in enumerate(self._problem.terms, 1)
-        )
+        terms = enumerate(self._problem.terms, 1)
+        names = ", ".join(f"{index} {term.name}" for index, term in terms)
         return (*self._tallies.log.notes, f"Features, standardised: {names}.")
 
     def save(self, path: FilePath) -> None:
@@ -116,9 +115,9 @@ def export(
     SVMRANK.check(log.schema)
     tallies = Tallies(log, log.newest)
     problem = RankingProblem.pose(tallies, Task(features=inputs.names(features), seed=seed))
-    return Export(
-        problem if log.candidates is None else problem.for_(log.candidates, tallies), tallies
-    )
+    if log.candidates is not None:
+        problem = problem.for_candidates(log.candidates, tallies)
+    return Export(problem, tallies)
 
 
 def _text(numbers: Floats) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Which features some item and viewer tables offer. The learners find out which of them matter."""
+"""Propose features from the item and viewer tables. The learners find out which of them matter."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
@@ -39,7 +39,7 @@ _NEARLY_ALL = 0.9
 def discover(profiles: Profiles, asked: Sequence[str] | None) -> list[Feature]:
     """Features of items, of viewers and of pairs, from the `asked` attributes or else from all."""
     _check(profiles, asked or ())
-    items, viewers = _Table(profiles, "item", asked), _Table(profiles, "viewer", asked)
+    items, viewers = _Attributes(profiles, "item", asked), _Attributes(profiles, "viewer", asked)
     return [
         *items.values(),
         *viewers.values(),
@@ -51,7 +51,7 @@ def discover(profiles: Profiles, asked: Sequence[str] | None) -> list[Feature]:
 
 
 def find_divide(profiles: Profiles, features: Sequence[Feature], shown: Pairs) -> Attribute | None:
-    """The attribute, such as sex, across which a two-sided site makes nearly all its showings.
+    """Find a two-valued attribute, such as sex, on which viewer and item nearly always differ.
 
     What appeals on one side may not on the other, so each gets effects of its own.
     """
@@ -81,8 +81,8 @@ def _check(profiles: Profiles, asked: Sequence[str]) -> None:
             )
 
 
-class _Table:
-    """The columns of one side that may be learned from, by their names in lower case."""
+class _Attributes:
+    """The items' or the viewers' attributes that may be learned from, by lower-case name."""
 
     def __init__(self, profiles: Profiles, side: Side, asked: Sequence[str] | None) -> None:
         catalog, self.side = profiles.catalogs[side], side
@@ -146,12 +146,13 @@ def _levels(text: pl.Series) -> tuple[str, ...]:
 
 
 def _comparable(one: Attribute, other: Attribute) -> tuple[Attribute, Attribute]:
+    """Both as text, if either is."""
     if "text" not in (one.reading, other.reading):
         return one, other
     return Attribute(one.side, one.name, "text"), Attribute(other.side, other.name, "text")
 
 
-def _comparisons(items: _Table, viewers: _Table) -> Iterator[Feature]:
+def _comparisons(items: _Attributes, viewers: _Attributes) -> Iterator[Feature]:
     for name, column in items.columns.items():
         if name in viewers.columns and not name.startswith(WISH):
             both = _comparable(column, viewers.columns[name])
@@ -161,7 +162,7 @@ def _comparisons(items: _Table, viewers: _Table) -> Iterator[Feature]:
                 yield Feature(f"{name} difference", "difference", both)
 
 
-def _wishes(wisher: _Table, other: _Table) -> Iterator[Feature]:
+def _wishes(wisher: _Attributes, other: _Attributes) -> Iterator[Feature]:
     """How `other` meets the wishes that `wisher` states in `match_*` columns, where 0 is none."""
     for name, wish in wisher.columns.items():
         if not name.startswith(WISH):
@@ -184,8 +185,8 @@ def _wishes(wisher: _Table, other: _Table) -> Iterator[Feature]:
             yield Feature(f"{label}, by code", "cross", (codes, values))
 
 
-def _tastes(viewers: _Table, items: _Table) -> Iterator[Feature]:
-    """Each kind of viewer may like each kind of item to a different degree."""
+def _tastes(viewers: _Attributes, items: _Attributes) -> Iterator[Feature]:
+    """Cross viewers' categories with items', as each kind of viewer has tastes of its own."""
     # Small tables are crossed in full. In wide ones, numbers are left to their differences.
     is_small = len(viewers.columns) * len(items.columns) <= _MOST_CROSSES
     for (who, viewer), (what, item) in product(viewers.columns.items(), items.columns.items()):

@@ -90,7 +90,7 @@ def as_numbers(cells: pl.Series) -> pl.Series:
 
 
 class Feature(Struct, frozen=True, omit_defaults=True):
-    """A function of some columns. One with no columns comes from the log, and goes by its name."""
+    """A function of attributes. With no `columns`, it is a statistic of the log, known by name."""
 
     name: str
     kind: Kind = "value"
@@ -211,7 +211,7 @@ class Profiles:
         then: Callable[[Floats, Ints], NDArray[Number]],
         divide: Attribute | None = None,
     ) -> Callable[[Ints, Ints], NDArray[Number]]:
-        """A function from viewers and items to `then(feature, the item's group)`.
+        """Make a fast function from viewers and items to `then(feature value, item's group)`.
 
         Few profiles differ in the columns that one feature reads. So the work is done once for
         each kind of viewer and kind of item, and millions of pairs only look it up.
@@ -232,7 +232,7 @@ class Profiles:
         return lambda viewer, item: table.take(offset.take(viewer) + item_kind.take(item))
 
     def _kinds(self, side: Side, columns: Sequence[Attribute]) -> tuple[Ints, Ints]:
-        """A code for each distinct row of a side's columns, and which row each code has."""
+        """Group one side by its values in `columns`: a member of each group, and each's group."""
         size = len(self.catalogs[side]) + (side == "viewer")
         own = tuple(column for column in columns if column.side == side)
         if not own:

@@ -90,7 +90,7 @@ def modifiers(schema: Schema, horizon: float, half_lives: Sequence[float]) -> It
 
 
 def fit_forecast(stacked: StackedCuts, task: Task, cuts: int | None = None) -> Formula:
-    """Fit to the panel, or to its first few `cuts`."""
+    """Fit the formula to the votes that followed past cuts, or only the first `cuts` of them."""
     horizon = stacked.plan.horizon
     # Votes dated by the day cannot support a shorter half-life.
     finest = DAY / HOUR if has_whole_days(vote_times(stacked.log)) else 0.0
@@ -105,9 +105,9 @@ def fit_forecast(stacked: StackedCuts, task: Task, cuts: int | None = None) -> F
     everything = PoissonFit(stacked.lists, stacked.gains, values, len(adding), bounds)
     coefficients = _coefficients(everything.only(np.arange(stacked.lists.bounds[cuts or -1])))
     weights, powers = np.split(coefficients, [len(adding)])
-    return _written(
-        dict(zip(adding, weights, strict=True)), dict(zip(scaling, powers, strict=True)), horizon
-    )
+    added = {part: weight for part, weight in zip(adding, weights, strict=True) if weight}
+    factors = {part: power for part, power in zip(scaling, powers, strict=True) if power}
+    return _as_formula(added, factors, horizon)
 
 
 def _coefficients(poisson: PoissonFit) -> Floats:
@@ -136,9 +136,7 @@ def _coefficients(poisson: PoissonFit) -> Floats:
     return coefficients
 
 
-def _written(weights: dict[Part, float], powers: dict[Part, float], horizon: float) -> Formula:
-    added = {part: weight for part, weight in weights.items() if weight}
-    factors = {part: power for part, power in powers.items() if power}
+def _as_formula(added: dict[Part, float], factors: dict[Part, float], horizon: float) -> Formula:
     lines = [
         *(f"{p.name} = {w:.4g} * {p.text}  # votes from {p.meaning}" for p, w in added.items()),
         *(f"{p.name} = {p.text} ^ {w:.4g}  # a factor for {p.meaning}" for p, w in factors.items()),
@@ -147,9 +145,8 @@ def _written(weights: dict[Part, float], powers: dict[Part, float], horizon: flo
         f"  # net votes in the next {format_duration(horizon)}",
         "score = expected",
     ]
-    return Formula(
-        name=FORECAST.name, summary=FORECAST.summary, text="\n".join(lines), hot=True, fitted=True
-    )
+    text = "\n".join(lines)
+    return Formula(name=FORECAST.name, summary=FORECAST.summary, text=text, hot=True, fitted=True)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Floats
+from hotrank.arrays import Floats, Ints, Mask
 from hotrank.errors import InputError, Option
 from hotrank.learn.features import Attribute, Feature, Profiles, as_numbers, as_text
 from hotrank.log.events import ANONYMOUS, Pairs
@@ -27,7 +27,7 @@ _RUN = 2**15
 
 
 class Scorer(ABC):
-    """A model, with the evidence of some tallies and the attributes in some profiles."""
+    """Scores viewer-item pairs: a fitted model, bound to one log's tallies and attributes."""
 
     @abstractmethod
     def scores(self, pairs: Pairs) -> Floats: ...
@@ -37,8 +37,8 @@ class Scorer(ABC):
         """The parts of one pair's score, which add up to it."""
 
     @abstractmethod
-    def meeting(self, profiles: Profiles) -> "Scorer":
-        """The same evidence, for the viewers in other profiles."""
+    def for_viewers(self, profiles: Profiles) -> "Scorer":
+        """The same scorer, for the viewers in other profiles."""
 
 
 class _Scorers(WeakKeyDictionary[Tallies, Scorer]):
@@ -50,7 +50,7 @@ class _Scorers(WeakKeyDictionary[Tallies, Scorer]):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Learner(Method, Generic[Model]):
-    """A method whose model says how to score. What is known of each item comes from the tallies."""
+    """A method that fits a model. Items' votes are not part of it, but read when scoring."""
 
     learned: Model | None = None
     _scorers: _Scorers = field(default_factory=_Scorers, init=False, compare=False)
@@ -124,7 +124,7 @@ class Learner(Method, Generic[Model]):
                 )
         profiles = Profiles(tallies.log.items, Catalog(pl.Series([""]), row), tallies.now)
         pairs = Pairs(np.zeros(len(tallies), np.intp), tallies.items)
-        return Scores.plain(_in_runs(self._scorer(tallies).meeting(profiles), pairs))
+        return Scores.plain(_in_runs(self._scorer(tallies).for_viewers(profiles), pairs))
 
     def reasons(self, tallies: Tallies, index: int, viewer: int | None = None) -> list[Reason]:
         pair = Pairs(np.array([ANONYMOUS if viewer is None else viewer]), tallies.items[[index]])
@@ -148,6 +148,14 @@ class Learner(Method, Generic[Model]):
 
 def profiles_of(tallies: Tallies) -> Profiles:
     return Profiles(tallies.log.items, tallies.log.viewers, tallies.now)
+
+
+def pairs_at(pairs: Pairs, rows: Ints | Mask | slice) -> Pairs:
+    return Pairs(pairs.viewer[rows], pairs.item[rows])
+
+
+def even_sample(pairs: Pairs, most: int) -> Pairs:
+    return pairs_at(pairs, slice(None, None, len(pairs) // most + 1))
 
 
 def runs(pairs: Pairs) -> Iterator[tuple[slice, Pairs]]:

@@ -1,14 +1,13 @@
-"""Lists for a ranker to learn from, each beside evidence to which it did not contribute."""
+"""Training lists with out-of-fold tallies, so that no list's labels leak into its features."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from hotrank.arrays import Floats, Ints, Mask
 from hotrank.errors import InputError
-from hotrank.evaluate.showings import Showings, showings
+from hotrank.evaluate.showings import showings
 from hotrank.evaluate.splits import FOLDS, Fold, viewer_folds
-from hotrank.log.events import ANONYMOUS, Pairs
+from hotrank.log.events import ANONYMOUS
 from hotrank.tally.tallies import HeldOutTallies, Tallies
 
 # In a log that names no viewers, a list is a run of this many rows.
@@ -16,7 +15,7 @@ _ANONYMOUS_RUN = 200
 
 
 def out_of_fold_lists(tallies: Tallies, seed: int) -> Iterator[Fold]:
-    """Every list once. Its fold's `train` lacks the rows of that list's viewer."""
+    """Yield each list in the `test` of one fold, whose `train` leaves out that list's rows."""
     events = tallies.events
     if events.count is not None:
         raise InputError(
@@ -36,7 +35,7 @@ def out_of_fold_lists(tallies: Tallies, seed: int) -> Iterator[Fold]:
 
 
 def check_enough_lists(tallies: Tallies) -> None:
-    """Refuse a log of one list, since there is no other evidence to put beside it."""
+    """Refuse a log of one list, since leaving it out would leave nothing to tally."""
     events = tallies.events
     named = np.zeros(0) if events.viewer is None else events.viewer[events.viewer != ANONYMOUS]
     if len(named):
@@ -52,9 +51,3 @@ def _too_few(tallies: Tallies) -> InputError:
         f"{tallies.log.source} has too few viewers to learn from: each one's list is set against "
         "what the others did. Give a log with more viewers, or use a formula such as wilson."
     )
-
-
-def select(shown: Showings, rows: Ints | Mask) -> tuple[Pairs, Ints, Floats]:
-    """Some of the pairs, with their lists' owners and their grades."""
-    pairs = Pairs(shown.pairs.viewer[rows], shown.pairs.item[rows])
-    return pairs, shown.owner[rows], shown.grades[rows]

@@ -1,4 +1,4 @@
-"""Fitting rates that share out each list's gains among its entries.
+"""Poisson regression of the votes that each entry of a list went on to gain.
 
     rate = (Σ wⱼ · sourceⱼ) · exp(Σ βₖ · modifierₖ),  with every wⱼ ≥ 0
 
@@ -26,10 +26,11 @@ _FLOOR = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class PoissonFit:
-    """`values` has a row for each source and then each modifier, scaled to about 1."""
+    """The data of one regression, and the means to fit its coefficients."""
 
     lists: Lists
     gains: Floats
+    # A row for each of the `sources` and then for each modifier, scaled to about 1.
     values: Floats
     sources: int
     # Each coefficient's least and greatest value.
@@ -47,13 +48,13 @@ class PoissonFit:
         """The best coefficients, with those not `used` held at 0, and their loss."""
         from scipy.optimize import minimize
 
-        bounds = np.where(used[:, None], self.bounds, 0.0)
+        bounds = np.where(used[:, None], self.bounds, 0.0).tolist()
         found = minimize(
             self._loss,
             start * used,
             jac=True,
             method="L-BFGS-B",
-            bounds=[(low, high) for low, high in bounds.tolist()],
+            bounds=bounds,
             options={"maxiter": 200, "ftol": 1e-8},
         )
         return found.x, float(found.fun)

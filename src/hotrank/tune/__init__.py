@@ -1,1 +1,1 @@
-"""Tuning and choosing methods by running the protocols on training data."""
+"""Tuning and choosing methods by validation within the training data."""

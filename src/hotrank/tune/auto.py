@@ -1,13 +1,27 @@
-"""`auto`: whatever does best within the training data."""
+"""`auto`: choose the method that does best on validation within the training data."""
 
+import time
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from hotrank.evaluate.splits import TRAINING_SHARE
+from hotrank.learn.adjusted.method import ADJUSTED
+from hotrank.learn.forecast import fit_forecast
+from hotrank.learn.lambdamart.method import LAMBDAMART
 from hotrank.log.log import Log
 from hotrank.methods.base import Goal, Method, Scores, Task
+from hotrank.methods.formula import Formula
+from hotrank.methods.hot import COOLING, HACKERNEWS
 from hotrank.methods.params import Param
+from hotrank.metrics.uncertainty import clustered
 from hotrank.tally.tallies import Tallies
-from hotrank.tune import auto_best, auto_hot
+from hotrank.tune.search import search
+from hotrank.tune.stock import stock_formulas
+from hotrank.tune.validation import HotValidation, ViewerValidation
+
+# The lead, in standard errors, that is asked of a challenger with more ways to overfit.
+_CLEAR_LEAD = 1.5
+_FORMULAS_TO_TUNE = 2
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -31,12 +45,71 @@ class Auto(Method):
 
     def fit(self, tallies: Tallies, task: Task) -> Method:
         goal = self._goal_or(task.goal)
-        choose = auto_hot.choose if goal == "hot" else auto_best.choose
-        return choose(tallies, replace(task, goal=goal))
+        choose = _choose_hot if goal == "hot" else _choose_best
+        return choose(tallies, replace(task, goal=goal), time.monotonic() + task.budget)
 
     def scores(self, tallies: Tallies) -> Scores:
         task = Task(goal=self.goal_for(tallies.log))
         return self.fit(Tallies(tallies.log, tallies.now), task).scores(tallies)
+
+
+def _choose_best(tallies: Tallies, task: Task, deadline: float) -> Method:
+    """The best stock formula, unless a challenger beats it on held-out viewers.
+
+    The challengers are `adjusted`, `lambdamart` and tuned formulas, for as long as time allows.
+    """
+    validation = ViewerValidation(tallies, task)
+
+    def mean(formula: Formula) -> float:
+        return float(validation.ndcg(formula).mean())
+
+    formulas = sorted(stock_formulas(tallies.schema, task), key=mean, reverse=True)
+    leader: Method = formulas[0]
+    to_beat, fitted = validation.ndcg(leader), dict[str, Method]()
+
+    def challenge(method: Method, lead: float = _CLEAR_LEAD) -> None:
+        nonlocal leader, to_beat
+        ndcg = validation.ndcg(method)
+        gain = clustered(ndcg - to_beat)
+        if gain.mean > lead * gain.error:
+            leader, to_beat = method, ndcg
+
+    if task.ship is None and ADJUSTED.suits(tallies.schema):
+        challenge(ADJUSTED, lead=0)
+        fitted[ADJUSTED.name] = adjusted = ADJUSTED.fit(tallies, task)
+        if adjusted.learned and time.monotonic() < deadline:
+            forest = LAMBDAMART.grow(adjusted.learned, tallies, task)
+            fitted[LAMBDAMART.name] = replace(LAMBDAMART, learned=forest, fitted=True)
+            # Trees are slow to cross-validate, so they must first lead on their own validation set.
+            if forest.lead > 2 * _CLEAR_LEAD and time.monotonic() < deadline:
+                challenge(LAMBDAMART)
+    for formula in formulas[:_FORMULAS_TO_TUNE]:
+        challenge(search(formula, tallies, mean, seed=task.seed, deadline=deadline))
+    return fitted.get(leader.name, leader)
+
+
+def _choose_hot(tallies: Tallies, task: Task, deadline: float) -> Method:
+    """A forecast, unless a formula tuned on the earlier cuts beats it on the later ones.
+
+    A rival must lead by a standard error: on a small site the best of many is often just lucky.
+    """
+    validation = HotValidation(tallies, task)
+    stacked = validation.stacked
+    early = max(1, int(TRAINING_SHARE * len(stacked.lists)))
+
+    def objective(trial: Formula) -> float:
+        return float(validation.ndcg(trial)[:early].mean())
+
+    stock = stock_formulas(stacked.schema, task)
+    rivals = stock + [
+        search(formula, tallies, objective, seed=task.seed, deadline=deadline)
+        for formula in (HACKERNEWS, COOLING)
+        if formula in stock
+    ]
+    forecast = validation.ndcg(fit_forecast(stacked, task, early))[early:]
+    leads = [stacked.plan.estimate(validation.ndcg(rival)[early:] - forecast) for rival in rivals]
+    lead, rival = max(zip(leads, rivals, strict=True), key=lambda pair: pair[0].mean)
+    return rival if lead.mean > lead.error else fit_forecast(stacked, task)
 
 
 AUTO = Auto(

@@ -20,7 +20,7 @@ FIGURES = 4
 
 @dataclass(frozen=True)
 class Dimension:
-    """A range mapped onto 0..1: evenly, or by ratios if it lies above 0."""
+    """A setting to tune. Its range maps onto 0..1, on a log scale if it lies above 0."""
 
     name: str
     low: float

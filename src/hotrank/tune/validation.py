@@ -1,7 +1,7 @@
-"""Quick, repeatable tests of a method within the training data, for searches to run many times."""
+"""Validation within the training data: a method's NDCG@10 on fixed lists, quick to repeat."""
 
 from functools import cached_property
-from typing import Protocol
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,18 +11,10 @@ from hotrank.evaluate.comparison import HEADLINE
 from hotrank.evaluate.splits import Fold, split_log
 from hotrank.learn.stacked_cuts import StackedCuts
 from hotrank.methods.base import Method, Task
-from hotrank.metrics.uncertainty import Estimate, clustered
 from hotrank.tally.tallies import Tallies
 
 # Further folds would sharpen a search little, and slow every trial.
 ENOUGH_PAIRS = 1_500_000
-
-
-class Validation(Protocol):
-    def ndcg(self, method: Method) -> Floats:
-        """NDCG@10 on each of the same lists."""
-
-    def estimate(self, ndcg: Floats) -> Estimate: ...
 
 
 class ViewerValidation:
@@ -52,12 +44,9 @@ class ViewerValidation:
         ndcg = np.concatenate(parts)
         return ndcg[~np.isnan(ndcg)]
 
-    def estimate(self, ndcg: Floats) -> Estimate:
-        return clustered(ndcg, np.arange(len(ndcg)))
-
 
 class HotValidation:
-    """A backtest over shortlists at past cuts."""
+    """A quick backtest, which ranks only a shortlist of the items at each past cut."""
 
     def __init__(self, tallies: Tallies, task: Task) -> None:
         self._tallies, self._task = tallies, task
@@ -70,8 +59,8 @@ class HotValidation:
         # What a method derives from all items must come from them, not from the shortlists.
         return self.stacked.ndcg(method.freeze(self._tallies).scores(self.stacked).key)
 
-    def estimate(self, ndcg: Floats) -> Estimate:
-        return self.stacked.plan.estimate(ndcg)
+
+Validation: TypeAlias = ViewerValidation | HotValidation
 
 
 def validation_for(tallies: Tallies, task: Task) -> Validation:

@@ -1,4 +1,4 @@
-"""Telling the attention that a position gets from the appeal of the items that are put there.
+"""Position bias: telling the attention that a position gets from the appeal of the items there.
 
 An item tends to keep its place, so the two are confounded, and improving each in turn would take
 hundreds of turns. Here Newton's method moves the attention while allowing for how every item's
@@ -17,16 +17,11 @@ _SORTING = 0.15
 
 
 def improve_attention(
-    estimate: FactorFit,
-    item: Ints,
-    credit: Floats,
-    expected: Floats,
-    placing: Floats,
-    k: float,
+    estimate: FactorFit, item: Ints, credit: Floats, expected: Floats, position: Floats, k: float
 ) -> Floats:
-    """Fit the factor of position to rows, and return how far it moved.
+    """Update the position bias in `estimate`, and return the change to its effects.
 
-    `expected` leaves out attention and appeal, and `placing` is each item's usual position.
+    `expected` leaves out attention and appeal, and `position` is each item's usual position.
     Credit is in units in which it is Poisson, and so is `k`.
     """
     from scipy.sparse import coo_array
@@ -36,7 +31,7 @@ def improve_attention(
     table = coo_array((expected, (item, estimate.cells)), (len(present), width)).tocsr()
     by_item, by_cell = np.bincount(item, credit), estimate.totals(credit)
     # Two more effects are fitted, and then forgotten: the overall rate, and how the site sorts.
-    extras = np.column_stack([np.ones(len(present)), _standardised(placing[present])])
+    extras = np.column_stack([np.ones(len(present)), _standardised(position[present])])
     caution, extra = np.diag([1e-6, _SORTING**-2]), np.zeros(2)
     for _ in range(_STEPS):
         attention, lift = np.exp(estimate.effects), np.exp(extras @ extra)

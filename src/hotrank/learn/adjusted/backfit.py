@@ -1,19 +1,18 @@
-"""Fitting the model in `rates` by turns: weigh the evidence, then improve one factor at a time."""
+"""Backfitting the model in `rates`: each turn improves one factor at a time, given the rest."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from hotrank.arrays import Floats, Ints
+from hotrank.arrays import Floats
 from hotrank.learn.adjusted.attention import improve_attention
 from hotrank.learn.adjusted.depth import Depth
 from hotrank.learn.adjusted.factors import Factor, FactorFit, fit_shape
 from hotrank.learn.adjusted.impressions import impressions_of
 from hotrank.learn.adjusted.rates import (
-    AUDIENCE,
     CONTEXT_VALUES,
-    PLACING,
-    READINESS,
+    FROM_THE_LOG,
+    USUAL_POSITION,
     Evidence,
     Rates,
     item_values,
@@ -21,18 +20,18 @@ from hotrank.learn.adjusted.rates import (
 from hotrank.learn.adjusted.reciprocity import Reciprocity
 from hotrank.learn.discovery import discover, find_divide
 from hotrank.learn.features import Feature
-from hotrank.learn.learner import profiles_of
+from hotrank.learn.learner import even_sample, profiles_of
 from hotrank.log.events import Pairs
 from hotrank.methods.base import Task
 from hotrank.tally.tallies import Tallies
 
-# Factors of pairs are fitted to a weighted sample, with at most this many trials without credit
-# and this many with it.
+# Factors of pairs are fitted to a weighted sample, with at most this many impressions without
+# credit and this many with it.
 _SAMPLE = (500_000, 250_000)
 _VALUES_FOR_BINS = 20_000
 # A long log settles in fewer turns, and each costs more.
 _TURNS = (4, 40)
-_TRIALS_IN_ALL_TURNS = 8_000_000
+_ROWS_IN_ALL_TURNS = 8_000_000
 _TURNS_TO_PROVE_ITSELF = 2
 _SETTLED = 2e-3
 
@@ -43,7 +42,7 @@ def fit_rates(tallies: Tallies, task: Task, k: float | None = None) -> Rates:
     impressions = fitting.impressions
     if not len(impressions.credited):
         return fitting.rates
-    for turn in range(int(np.clip(_TRIALS_IN_ALL_TURNS // len(impressions), *_TURNS))):
+    for turn in range(int(np.clip(_ROWS_IN_ALL_TURNS // len(impressions), *_TURNS))):
         if turn == _TURNS_TO_PROVE_ITSELF:
             fitting.drop_idle()
         if fitting.take_turn() < _SETTLED and turn:
@@ -52,20 +51,19 @@ def fit_rates(tallies: Tallies, task: Task, k: float | None = None) -> Rates:
 
 
 class _Fitting:
+    """The model while it is being fitted, and the sample of impressions that it is fitted to."""
+
     def __init__(self, tallies: Tallies, task: Task, k: float | None) -> None:
         self.impressions = impressions = impressions_of(tallies)
         self._profiles = profiles = profiles_of(tallies)
         self._reciprocity = Reciprocity(tallies.log, impressions)
-        self._chance = np.random.default_rng(task.seed)
-        self._draw_sample()
+        self._draw_sample(np.random.default_rng(task.seed))
         features = discover(profiles, task.features)
         self._divide = find_divide(profiles, features, self._pairs)
         self._sides = 1 if self._divide is None else 2
         self._shown = np.flatnonzero(impressions.shown)
         of_items = [each for each in features if each.sides == {"item"}]
-        self._prior = {
-            each: self._of_items(each) for each in (AUDIENCE, PLACING, READINESS, *of_items)
-        }
+        self._prior = {each: self._of_items(each) for each in (*FROM_THE_LOG, *of_items)}
         self._match = [self._of_pairs(each) for each in features if len(each.sides) == 2]
         self._attention = {name: self._of_context(name) for name in impressions.context}
         self._position = self._attention.get("position")
@@ -75,9 +73,8 @@ class _Fitting:
 
     @property
     def rates(self) -> Rates:
-        prior, match, attention = map(
-            _in_effect, (self._prior.values(), self._match, self._attention.values())
-        )
+        factors = self._prior.values(), self._match, self._attention.values()
+        prior, match, attention = map(_in_effect, factors)
         return Rates(
             self._rate, self._k, self._viewer_k, prior, match, attention, self._divide, self._depth
         )
@@ -96,9 +93,8 @@ class _Fitting:
         self._k = self._fixed_k or fit_shape(observed, expected, noise)
         prior_steps, expected = self._improve_prior(observed, expected, noise)
         self._k = self._fixed_k or fit_shape(observed, expected, noise)
-        self._viewer_k = fit_shape(
-            self.impressions.given[1:], evidence.expected_of_viewer[1:], noise
-        )
+        given = self.impressions.given
+        self._viewer_k = fit_shape(given[1:], evidence.expected_of_viewer[1:], noise)
         # The pairs' factors must not explain again what the prior just has.
         moved = np.ones(self.impressions.items)
         moved[self._shown] = expected / evidence.expected[self._shown]
@@ -115,12 +111,12 @@ class _Fitting:
         return (observed + self._k) / (expected + self._k)
 
     def _means(self, evidence: Evidence, appeal: Floats) -> Floats:
-        """The mean credit of one showing, for each row of the sample."""
+        """The mean credit of one impression, for each row of the sample."""
         mean: Floats = (np.exp(evidence.prior.sum(axis=0)) * appeal)[self._pairs.item]
         mean *= evidence.rate * evidence.keenness[self._pairs.viewer + 1]
         for estimate in (*self._attention.values(), *self._match):
             if estimate.effects.any():
-                mean *= np.exp(estimate.effects).take(estimate.cells)
+                mean *= estimate.multipliers
         return mean
 
     def _improve_position(self, position: FactorFit) -> Floats:
@@ -128,20 +124,17 @@ class _Fitting:
         appeal = self._appeal(evidence.observed, evidence.expected)
         mean = self._means(evidence, appeal)
         noise, sampled = self._noise(mean, self._weight), self._noise(mean, self._weight**2)
-        placing = self._prior[PLACING]
-        appeal[self._shown] *= np.exp(placing.effects).take(placing.cells)
-        plain = mean / appeal[item] / np.exp(position.effects).take(position.cells)
-        credit, expected = (
-            self._weight * each / sampled for each in (self._credit, self._count * plain)
-        )
-        return improve_attention(
-            position, item, credit, expected, self.impressions.placing, self._k / noise
-        )
+        appeal[self._shown] *= self._prior[USUAL_POSITION].multipliers
+        plain = mean / appeal[item] / position.multipliers
+        credit = self._weight * self._credit / sampled
+        expected = self._weight * (self._count * plain) / sampled
+        mean_position = self.impressions.mean_position
+        return improve_attention(position, item, credit, expected, mean_position, self._k / noise)
 
     def _improve_prior(
         self, observed: Floats, expected: Floats, noise: float
     ) -> tuple[list[Floats], Floats]:
-        """Items are the rows here, each negative binomial, so no one item can sway a factor far."""
+        """Update the items' factors. Each item is one negative binomial, so none sways them far."""
         steps = []
         for estimate in self._prior.values():
             weight = self._k / (expected + self._k) / noise
@@ -155,18 +148,16 @@ class _Fitting:
         noise = self._noise(mean, self._weight**2)
         earning, steps = np.flatnonzero(credit), []
         for estimate in (self._attention["repeat"], *self._match):
-            observed, foreseen = (
-                estimate.totals(credit[earning], earning),
-                estimate.totals(expected),
-            )
-            foreseen *= observed.sum() / foreseen.sum()
-            steps.append(estimate.improve((observed - foreseen) / noise, foreseen / noise))
+            observed = estimate.totals(credit[earning], earning)
+            predicted = estimate.totals(expected)
+            predicted *= observed.sum() / predicted.sum()
+            steps.append(estimate.improve((observed - predicted) / noise, predicted / noise))
             if steps[-1].any():
                 expected *= np.exp(steps[-1]).take(estimate.cells)
         return steps
 
     def _noise(self, mean: Floats, weight: Floats) -> float:
-        """The variance of credit over its mean, which is 1 for rare clicks.
+        """The dispersion: the variance of credit over its mean, which is 1 for rare clicks.
 
         With the sample's weights it is the log's own. Their squares add the noise of sampling.
         """
@@ -183,7 +174,7 @@ class _Fitting:
         taken = np.array([(expected / (expected + k)).sum() for expected, k in sides])
         return float(np.prod(1 - taken / (self.impressions.shown.sum() + 1)))
 
-    def _draw_sample(self) -> None:
+    def _draw_sample(self, rng: np.random.Generator) -> None:
         impressions = self.impressions
         credit = np.zeros(len(impressions), np.float32)
         credit[impressions.credited] = impressions.credit
@@ -192,30 +183,22 @@ class _Fitting:
         kept = np.where(credit > 0, shares[1], shares[0])
         if impressions.count is not None:
             kept[:] = 1
-        draws = self._chance.random(len(impressions), np.float32)
-        self._rows = rows = np.flatnonzero(draws < kept)
-        self._pairs = Pairs(
-            impressions.viewer[rows].astype(np.intp), impressions.item[rows].astype(np.intp)
-        )
+        self._rows = rows = np.flatnonzero(rng.random(len(impressions), np.float32) < kept)
+        viewer, item = impressions.viewer[rows], impressions.item[rows]
+        self._pairs = Pairs(viewer.astype(np.intp), item.astype(np.intp))
         self._credit, self._weight = credit[rows].astype(float), 1 / kept[rows].astype(float)
         self._count = np.ones(len(rows)) if impressions.count is None else impressions.count[rows]
 
     def _of_items(self, feature: Feature) -> FactorFit:
-        values = item_values(feature, self._profiles, self.impressions, self._reciprocity)[
-            self._shown
-        ]
-        is_divide = (
-            self._divide is not None
-            and feature.columns[:1]
-            and (feature.columns[0].name == self._divide.name)
-        )
+        divide, shown = self._divide, self._shown
+        values = item_values(feature, self._profiles, self.impressions, self._reciprocity)[shown]
+        is_divide = divide and feature.columns and feature.columns[0].name == divide.name
         flat = Factor.flat(feature, values, 1 if is_divide else self._sides)
-        return FactorFit(flat, flat.cells(values, self._profiles.groups(self._divide)[self._shown]))
+        return FactorFit(flat, flat.cells(values, self._profiles.groups(divide)[shown]))
 
     def _of_pairs(self, feature: Feature) -> FactorFit:
         pairs, profiles = self._pairs, self._profiles
-        some: Ints | slice = slice(None, None, len(pairs) // _VALUES_FOR_BINS + 1)
-        values = profiles.per_pair(feature, Pairs(pairs.viewer[some], pairs.item[some]))
+        values = profiles.per_pair(feature, even_sample(pairs, _VALUES_FOR_BINS))
         flat = Factor.flat(feature, values, 1 if feature.kind == "cross" else self._sides)
         cells = profiles.lookup(feature, flat.cells, self._divide)(pairs.viewer, pairs.item)
         return FactorFit(flat, cells)

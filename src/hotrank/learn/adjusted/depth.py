@@ -1,4 +1,4 @@
-"""What an item's approvals are worth, where some go further than others, as a msg beyond a click.
+"""What an item's approvals are worth, where some are stronger, as a message is than a click.
 
 An approval is worth 1 + its excess, and an item's mean excess is
 
@@ -17,12 +17,13 @@ from hotrank.arrays import Floats, Ints
 from hotrank.learn.adjusted.factors import EVIDENCE_NEEDED, Positive, fit_shape
 from hotrank.learn.adjusted.impressions import Impressions
 from hotrank.learn.adjusted.reciprocity import Reciprocity
-from hotrank.log.events import Pairs
 
 _POWERS = np.linspace(0, 1.5, 16)
 
 
 class Depth(Struct, frozen=True):
+    """The fitted constants of the formula above. `viewer_k` shrinks each viewer's own excess."""
+
     usual: Positive
     k: Positive
     viewer_k: Positive
@@ -34,14 +35,11 @@ class Depth(Struct, frozen=True):
         credit, excess = impressions.credit, impressions.excess
         if not excess.any():
             return None
-        approved = Pairs(
-            impressions.viewer[impressions.credited], impressions.item[impressions.credited]
-        )
-        usual = float(excess.sum() / credit.sum())
+        approved, usual = impressions.approvals, float(excess.sum() / credit.sum())
         squares = credit @ (excess / credit - usual) ** 2
         noise = max(float(squares / excess.sum()), 1e-3)
         viewer_k = fit_shape(*_sums(approved.viewer + 1, excess, usual * credit), noise)
-        mean = _foreseen(impressions, usual, viewer_k)
+        mean = _predicted(impressions, usual, viewer_k)
 
         readiness = reciprocity.readiness[approved.item]
         rows, apart = reciprocity.readiness_apart_from(approved)
@@ -58,13 +56,13 @@ class Depth(Struct, frozen=True):
 
 
 class ApprovalWorth:
-    """A model of depth, with the evidence of some trials."""
+    """Applies a fitted `Depth` to the approvals in some impressions."""
 
     def __init__(self, depth: Depth, impressions: Impressions) -> None:
         self._depth, items = depth, impressions.item[impressions.credited]
         self._observed = np.bincount(items, impressions.excess, impressions.items)
-        foreseen = _foreseen(impressions, depth.usual, depth.viewer_k)
-        self._expected = np.bincount(items, foreseen, impressions.items)
+        predicted = _predicted(impressions, depth.usual, depth.viewer_k)
+        self._expected = np.bincount(items, predicted, impressions.items)
 
     def __call__(self, items: Ints, readiness: Floats) -> Floats:
         """The logarithm of an approval's worth, over the usual."""
@@ -75,8 +73,8 @@ class ApprovalWorth:
         return worth
 
 
-def _foreseen(impressions: Impressions, usual: float, viewer_k: float) -> Floats:
-    """The excess that each approval would have, from its viewer's habit alone."""
+def _predicted(impressions: Impressions, usual: float, viewer_k: float) -> Floats:
+    """The excess that each approval would have, given only who its viewer is."""
     viewer = impressions.viewer[impressions.credited] + 1
     observed, expected = _sums(viewer, impressions.excess, usual * impressions.credit)
     return usual * impressions.credit * ((observed + viewer_k) / (expected + viewer_k))[viewer]

@@ -21,9 +21,10 @@ Positive = Annotated[float, Meta(ge=1e-12, le=1e12)]
 
 
 class Factor(Struct, frozen=True):
-    """`effects` are logarithms: a row for each side of the site, or one for both.
+    """A feature's bins, and the logarithm of the multiplier for each.
 
-    A row has a bin below each edge, one above the last, and one for a missing value.
+    `effects` has a row for each side of the site, or one for both. A row has a bin below each
+    edge, one above the last, and one for a missing value.
     """
 
     feature: Feature
@@ -76,6 +77,11 @@ class FactorFit:
         rows = self.effects.round(5).reshape(len(self._flat.effects), -1).tolist()
         return Factor(self._flat.feature, self._flat.edges, tuple(map(tuple, rows)))
 
+    @property
+    def multipliers(self) -> Floats:
+        """What the factor now multiplies each row by."""
+        return np.exp(self.effects).take(self.cells)
+
     def totals(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
         return np.bincount(self.cells[rows], values, len(self.effects)).astype(float)
 
@@ -84,10 +90,10 @@ class FactorFit:
 
         `information` is a matrix or, if cells are independent, its diagonal.
         """
-        is_diagonal = information.ndim == 1
-        sizes, basis = (
-            (information, np.eye(len(slope))) if is_diagonal else np.linalg.eigh(information)
-        )
+        if information.ndim == 1:
+            sizes, basis = information, np.eye(len(slope))
+        else:
+            sizes, basis = np.linalg.eigh(information)
         scales, basis = np.sqrt(sizes[sizes > 1e-9]), basis[:, sizes > 1e-9]
         root = scales[:, None] * basis.T
         signal = root @ self.effects + basis.T @ slope / scales
@@ -134,7 +140,7 @@ def _kernels(flat: Factor, sizes: Ints) -> list[Floats]:
 
 
 def fit_shape(observed: Floats, expected: Floats, noise: float) -> float:
-    """The k under which these counts, in units of `noise`, are likeliest as negative binomials."""
+    """Fit the gamma prior's shape k by maximum likelihood, for counts of dispersion `noise`."""
     from scipy.special import gammaln
 
     counts, means = observed[expected > 0] / noise, expected[expected > 0] / noise

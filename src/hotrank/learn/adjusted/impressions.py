@@ -1,4 +1,4 @@
-"""A log as trials: each time that an item was put before a viewer, and how that went."""
+"""A log as impressions: each time that an item was put before a viewer, and how that went."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from hotrank.arrays import Floats, Ints, Mask
-from hotrank.log.events import ANONYMOUS, Events
+from hotrank.log.events import ANONYMOUS, Events, Pairs
 from hotrank.log.feedback import Feedback
 from hotrank.metrics.lists import Lists
 from hotrank.metrics.ndcg import gain_of
@@ -25,7 +25,10 @@ _KEPT: "WeakKeyDictionary[Tallies, Impressions]" = WeakKeyDictionary()
 
 @dataclass(frozen=True, eq=False)
 class Impressions:
-    """An entry per showing, ordered by viewer. In a table of counts, one stands for `count`."""
+    """An entry per impression, ordered by viewer. In a table of counts, one stands for `count`.
+
+    An impression's credit is 1 if it won approval and 0 if not; a rating earns a part of 1.
+    """
 
     viewer: Ints
     item: Ints
@@ -34,7 +37,7 @@ class Impressions:
     credit: Floats
     # How much more each of those was worth than the plainest approval, as a msg is than a click.
     excess: Floats
-    # What else sways a showing: its `position`, and which `repeat` it was for that viewer.
+    # What else sways an impression: its `position`, and which `repeat` it was for that viewer.
     context: dict[str, Ints]
     count: Floats | None
     items: int
@@ -42,6 +45,11 @@ class Impressions:
 
     def __len__(self) -> int:
         return len(self.item)
+
+    @property
+    def approvals(self) -> Pairs:
+        """The viewer and item of each credited entry."""
+        return Pairs(self.viewer[self.credited], self.item[self.credited])
 
     @cached_property
     def bounds(self) -> Ints:
@@ -51,7 +59,7 @@ class Impressions:
 
     @cached_property
     def shown(self) -> Floats:
-        """Each item's showings."""
+        """Each item's impressions."""
         return np.bincount(self.item, self.count, self.items).astype(float)
 
     @cached_property
@@ -60,7 +68,7 @@ class Impressions:
         return np.bincount(self.item[self.credited], self.credit, self.items).astype(float)
 
     @cached_property
-    def placing(self) -> Floats:
+    def mean_position(self) -> Floats:
         """Each item's mean ln(1 + position), or NaN."""
         if (position := self.context.get("position")) is None:
             return np.full(self.items, np.nan)
@@ -75,9 +83,13 @@ class Impressions:
         rows = self.viewer[self.credited] + 1
         return np.bincount(rows, self.credit, self.viewers + 1).astype(float)
 
+    def relative(self, totals: Floats) -> Floats:
+        """Items' totals over the mean for those shown, so that a log's length does not matter."""
+        return totals * np.count_nonzero(self.shown) / max(totals.sum(), 1)
+
 
 def impressions_of(tallies: Tallies) -> Impressions:
-    """The trials in `tallies.events`, kept for as long as the tallies are."""
+    """The impressions in `tallies.events`, cached for as long as the tallies are."""
     if tallies not in _KEPT:
         log = tallies.log
         _KEPT[tallies] = _gather(tallies.events, log.feedback, len(log.items), len(log.viewers))
@@ -85,10 +97,10 @@ def impressions_of(tallies: Tallies) -> Impressions:
 
 
 def _gather(events: Events, feedback: Feedback, items: int, viewers: int) -> Impressions:
-    """Join the rows of each showing, such as its rec, click and msg, at their highest credit.
+    """Merge the rows of each impression, such as its rec, click and msg, at their highest credit.
 
-    A named viewer's rows for one item are one showing per round. With no rounds, a showing ends
-    where the position changes or an action comes again.
+    A named viewer's rows for one item are one impression per round. With no rounds, one ends where
+    the position changes or an action comes again.
     """
     if events.count is not None:
         events = events[events.count > 0]
@@ -118,9 +130,9 @@ def _gather(events: Events, feedback: Feedback, items: int, viewers: int) -> Imp
     starts = np.flatnonzero(begins)
 
     earning = np.flatnonzero((credits > 0)[rows["outcome"]])
-    showing = np.searchsorted(starts, earning, side="right") - 1
-    firsts = Lists.of_runs(showing).starts
-    credited, worth = showing[firsts], np.zeros(0)
+    impression = np.searchsorted(starts, earning, side="right") - 1
+    firsts = Lists.of_runs(impression).starts
+    credited, worth = impression[firsts], np.zeros(0)
     if len(earning):
         worth = np.maximum.reduceat(credits[rows["outcome"][earning]], firsts)
     count = None if events.count is None else events.count[rows["row"]]
@@ -144,7 +156,7 @@ def _gather(events: Events, feedback: Feedback, items: int, viewers: int) -> Imp
 
 
 def _outcomes(events: Events, feedback: Feedback) -> tuple[Ints, Floats]:
-    """A code for each event's outcome, with mere showings lowest, and the credit for each code.
+    """A code for each event's outcome, with no reaction lowest, and the credit for each code.
 
     An approval's credit is its gain over the plainest approval's. A rating's rises smoothly from
     0 to 1 around `like`, since a near miss says more for an item than a drubbing does.
@@ -153,9 +165,8 @@ def _outcomes(events: Events, feedback: Feedback) -> tuple[Ints, Floats]:
     order = np.argsort(np.abs(grades), kind="stable")
     outcome = np.argsort(order).astype(np.min_scalar_type(len(order)))[events.action]
     plainest = min((action.grade for action in feedback.used if action.grade > 0), default=1.0)
-    credits = np.where(grades > 0, np.maximum(gain_of(grades) / gain_of(np.array(plainest)), 1), 0)[
-        order
-    ]
+    gains = np.maximum(gain_of(grades) / gain_of(np.array(plainest)), 1)
+    credits = np.where(grades > 0, gains, 0)[order]
     if events.rating is None or (scale := feedback.scale) is None:
         return outcome, credits
     rated = ~np.isnan(events.rating)
@@ -173,12 +184,10 @@ def _changes(column: Ints) -> Mask:
 
 
 def _sorted_together(columns: Sequence[Ints]) -> list[Ints]:
-    """Columns with their rows in order. Where a row fits one integer, that is ten times quicker."""
+    """Sort the rows of some columns. Packing a row into one integer is ten times quicker."""
     lows = [int(column.min(initial=0)) for column in columns]
-    widths = [
-        (int(column.max(initial=0)) - low).bit_length()
-        for column, low in zip(columns, lows, strict=True)
-    ]
+    highs = [int(column.max(initial=0)) for column in columns]
+    widths = [(high - low).bit_length() for high, low in zip(highs, lows, strict=True)]
     if sum(widths) > 63:
         order = np.lexsort(columns[::-1])
         return [column[order] for column in columns]

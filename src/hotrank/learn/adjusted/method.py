@@ -15,8 +15,8 @@ from hotrank.learn.adjusted.depth import ApprovalWorth
 from hotrank.learn.adjusted.impressions import impressions_of
 from hotrank.learn.adjusted.rates import (
     AUDIENCE,
-    PLACING,
     READINESS,
+    USUAL_POSITION,
     Evidence,
     Matcher,
     Rates,
@@ -33,7 +33,7 @@ from hotrank.wording import counted
 
 _MEANINGS = {
     AUDIENCE.name: "items shown this often",
-    PLACING.name: "items that the site puts about this high",
+    USUAL_POSITION.name: "items that the site puts about this high",
     READINESS.name: "members who approve of others this readily",
     "ceiling": "its misses, which keep its chance of approval below 1",
     "depth": "how far its approvals go",
@@ -45,7 +45,7 @@ _FEWEST_MISSES = 0.1
 
 
 class RateScorer(Scorer):
-    """ln(prior × match × (observed + k) / (expected + k) × ceiling × depth).
+    """Scores a pair as ln(prior × match × (observed + k) / (expected + k) × ceiling × depth).
 
     So 0 is an ordinary item. `returned` adds that multiple of ln(readiness × the match the other
     way round).
@@ -59,25 +59,25 @@ class RateScorer(Scorer):
         self._worth = rates.depth and ApprovalWorth(rates.depth, self.impressions)
         self._prior = self.evidence.prior.sum(axis=0)
         self._groups = self.profiles.groups(rates.divide)
-        self._of_items = self._item_parts(
-            np.arange(self.impressions.items), self._reciprocity.readiness
-        )
+        items = np.arange(self.impressions.items)
+        self._of_items = self._item_parts(items, self._reciprocity.readiness)
         deepens = rates.depth is not None and rates.depth.power > 0
-        self._heeds_reactions = bool(returned) or deepens or READINESS in rates.features
-        self._meet(self.profiles)
+        self._reads_readiness = bool(returned) or deepens or READINESS in rates.features
+        self._use_profiles(self.profiles)
 
-    def meeting(self, profiles: Profiles) -> "RateScorer":
+    def for_viewers(self, profiles: Profiles) -> "RateScorer":
         other = copy(self)
-        other._heeds_reactions = False
-        other._meet(profiles)
+        other._reads_readiness = False
+        other._use_profiles(profiles)
         return other
 
-    def _meet(self, profiles: Profiles) -> None:
+    def _use_profiles(self, profiles: Profiles) -> None:
         self.profiles, self._matcher = profiles, Matcher(self._rates, profiles)
         if self._returned:
             self._mirror = Matcher(self._rates, profiles.mirrored())
 
     def _item_parts(self, items: Ints, readiness: Floats) -> dict[str, Floats]:
+        """The parts of the score that depend on the item alone, given its readiness."""
         evidence, k = self.evidence, self._rates.k
         change = np.zeros(len(items))
         for factor, effects in zip(self._rates.prior, evidence.prior, strict=True):
@@ -121,7 +121,7 @@ class RateScorer(Scorer):
     def parts(self, pairs: Pairs) -> dict[str, Floats]:
         """The logarithms that a score is the sum of."""
         parts = {name: values[pairs.item] for name, values in self._of_items.items()}
-        if self._heeds_reactions:
+        if self._reads_readiness:
             rows, readiness = self._reciprocity.readiness_apart_from(pairs)
             for name, values in self._item_parts(pairs.item[rows], readiness).items():
                 parts[name][rows] = values

@@ -1,12 +1,12 @@
 """The model behind `adjusted`, and the evidence that it draws from a log.
 
-The credit of a showing has the mean
+The credit of an impression has the mean
 
     rate × keenness(viewer) × attention(position, repeat) × match(viewer, item)
          × prior(item's attributes) × appeal(item).
 
 Appeal has a gamma prior with mean 1 and shape k, so its posterior mean is
-(observed + k) / (expected + k), where `expected` sums the other factors over the item's showings.
+(observed + k) / (expected + k), where `expected` sums the other factors over its impressions.
 Keenness is shrunk in the same way.
 """
 
@@ -26,18 +26,21 @@ from hotrank.learn.learner import runs
 from hotrank.log.events import Pairs
 
 AUDIENCE = Feature("audience")
-PLACING = Feature("usual position")
+USUAL_POSITION = Feature("usual position")
 READINESS = Feature("readiness")
+FROM_THE_LOG = (AUDIENCE, USUAL_POSITION, READINESS)
 CONTEXT_VALUES = np.append(np.arange(UNKNOWN, dtype=float), np.nan)
 
-# How many showings it takes to half believe that an item's own audience is its usual one.
-_SHOWINGS_TO_TRUST = 5.0
+# After this many impressions, an item's own mean match counts as much as the site's.
+_PRIOR_IMPRESSIONS = 5.0
 # How much credit it takes for a log's own rate to half replace the model's.
-_CREDIT_TO_TRUST = 10.0
+_PRIOR_CREDIT = 10.0
 _ALTERNATIONS = 4
 
 
 class Rates(Struct, frozen=True):
+    """The fitted model, as a ranker file holds it."""
+
     rate: Positive
     k: Positive
     viewer_k: Positive
@@ -50,7 +53,7 @@ class Rates(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         for feature in (factor.feature for factor in self.prior):
-            if feature.sides != {"item"} and feature not in (AUDIENCE, PLACING, READINESS):
+            if feature.sides != {"item"} and feature not in FROM_THE_LOG:
                 raise ValueError(f"{feature.name} is not a feature of items")
         if not all(factor.feature.columns for factor in self.match):
             raise ValueError("a match needs columns")
@@ -64,14 +67,9 @@ def item_values(
     feature: Feature, profiles: Profiles, impressions: Impressions, reciprocity: Reciprocity
 ) -> Floats:
     if feature == AUDIENCE:
-        # As a multiple of the usual, so that it means the same in a longer or shorter log.
-        return (
-            impressions.shown
-            * np.count_nonzero(impressions.shown)
-            / max(impressions.shown.sum(), 1)
-        )
-    if feature == PLACING:
-        return impressions.placing
+        return impressions.relative(impressions.shown)
+    if feature == USUAL_POSITION:
+        return impressions.mean_position
     if feature == READINESS:
         return reciprocity.readiness
     return profiles.per_item(feature)
@@ -93,7 +91,7 @@ class Matcher:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What impressions say of each item, and of each viewer in the order of their `bounds`."""
+    """Observed and expected credit under a model, by item and by viewer (the anonymous first)."""
 
     rate: float
     # The logarithm of each of the prior's factors, a row for each.
@@ -118,37 +116,36 @@ class Evidence:
         ]
         prior_logs = np.reshape(logs, (len(logs), impressions.items))
         prior = factors_of(prior_logs.sum(axis=0))
-        attended = attention(rates, impressions)
+        attended = _attention(rates, impressions)
         matched, matcher = attended.copy(), Matcher(rates, profiles)
         for rows, run in runs(Pairs(impressions.viewer, impressions.item)) if rates.match else ():
             matched[rows] *= factors_of(matcher(run))
 
         layout = impressions.item.astype(np.int32, copy=False), impressions.bounds.astype(np.int32)
         shape = impressions.viewers + 1, impressions.items
-        showings = csr_array((matched, *layout), shape)
+        matrix = csr_array((matched, *layout), shape)
         observed, appeal = impressions.received, np.ones(impressions.items)
         keenness = np.ones(shape[0])
-        exposure = np.asarray(showings.T @ keenness)
+        exposure = np.asarray(matrix.T @ keenness)
         for _ in range(_ALTERNATIONS):
-            foreseen = rates.rate * (exposure @ (prior * appeal))
-            rate = rates.rate * (observed.sum() + _CREDIT_TO_TRUST) / (foreseen + _CREDIT_TO_TRUST)
-            of_viewer = rate * np.asarray(showings @ (prior * appeal))
+            predicted = rates.rate * (exposure @ (prior * appeal))
+            rate = rates.rate * (observed.sum() + _PRIOR_CREDIT) / (predicted + _PRIOR_CREDIT)
+            of_viewer = rate * np.asarray(matrix @ (prior * appeal))
             keenness = (impressions.given + rates.viewer_k) / (of_viewer + rates.viewer_k)
-            exposure = np.asarray(showings.T @ keenness)
+            exposure = np.asarray(matrix.T @ keenness)
             expected = rate * prior * exposure
             appeal = (observed + rates.k) / (expected + rates.k)
 
         unmatched = np.asarray(csr_array((attended, *layout), shape).T @ keenness)
         usual = (exposure.sum() + 1) / (unmatched.sum() + 1)
-        match = (exposure + _SHOWINGS_TO_TRUST * usual) / (unmatched + _SHOWINGS_TO_TRUST)
+        match = (exposure + _PRIOR_IMPRESSIONS * usual) / (unmatched + _PRIOR_IMPRESSIONS)
         return cls(float(rate), prior_logs, observed, expected, np.log(match), keenness, of_viewer)
 
 
-def attention(rates: Rates, impressions: Impressions) -> Floats:
-    """How many ordinary showings each trial is worth."""
-    worth = (
-        np.ones(len(impressions)) if impressions.count is None else impressions.count.astype(float)
-    )
+def _attention(rates: Rates, impressions: Impressions) -> Floats:
+    """Each impression's weight, after the bias of its position and of being a repeat."""
+    count = impressions.count
+    worth = np.ones(len(impressions)) if count is None else count.astype(float)
     for factor in rates.attention:
         if (values := impressions.context.get(factor.feature.name)) is not None:
             worth *= np.exp(factor(CONTEXT_VALUES, np.zeros(1, np.intp)))[values]

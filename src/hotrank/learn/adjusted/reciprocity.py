@@ -8,11 +8,13 @@ from hotrank.log.events import Pairs
 from hotrank.log.ids import positions
 from hotrank.log.log import Log
 
-# How many showings it takes to half believe a member's own habits.
-_SHOWINGS_TO_TRUST = 5.0
+# The prior's weight: after this many impressions, a member's own rate counts for half.
+_PRIOR_IMPRESSIONS = 5.0
 
 
 class Reciprocity:
+    """Holds each item's `readiness`: its approval rate as a viewer, over the site's."""
+
     def __init__(self, log: Log, impressions: Impressions) -> None:
         # Each viewer's code as an item, or -1; the last place is the one that ANONYMOUS indexes.
         self._as_item = np.full(len(log.viewers) + 1, -1, np.int64)
@@ -22,12 +24,10 @@ class Reciprocity:
         self._seen = np.zeros(len(log.items))
         self._seen[self._as_item[members]] = np.diff(impressions.bounds)[members + 1]
 
-        giver = self._as_item[impressions.viewer[impressions.credited]]
-        taker, credit = (
-            impressions.item[impressions.credited][giver >= 0],
-            impressions.credit[giver >= 0],
-        )
-        giver = giver[giver >= 0]
+        approvals = impressions.approvals
+        giver = self._as_item[approvals.viewer]
+        known = giver >= 0
+        giver, taker, credit = giver[known], approvals.item[known], impressions.credit[known]
         self._given = np.bincount(giver, credit, len(log.items)).astype(float)
         self._keys, which = np.unique(taker.astype(np.int64) << 32 | giver, return_inverse=True)
         self._amounts = np.bincount(which, credit)
@@ -50,5 +50,5 @@ class Reciprocity:
     def _shrunk(self, items: Ints, given: Floats) -> Floats:
         """Approvals given over the usual number; NaN for one who has been shown nothing."""
         seen = self._seen[items]
-        ratio = (given / self._usual + _SHOWINGS_TO_TRUST) / (seen + _SHOWINGS_TO_TRUST)
+        ratio = (given / self._usual + _PRIOR_IMPRESSIONS) / (seen + _PRIOR_IMPRESSIONS)
         return np.where(seen > 0, ratio, np.nan)

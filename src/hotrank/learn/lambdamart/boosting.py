@@ -1,8 +1,8 @@
 """Growing trees with LightGBM's ranking objective."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,8 @@ from hotrank.metrics.uncertainty import clustered
 if TYPE_CHECKING:
     from lightgbm import Dataset
 
-# One list in this many is kept back, to say when more trees stop helping.
-_KEPT_BACK = 4
+# One list in this many goes to the validation set, for early stopping.
+_VALIDATE_EVERY = 4
 _PATIENCE = 20
 
 _SETTINGS = {
@@ -49,12 +49,12 @@ class TrainingRows:
 def boost(
     parts: Sequence[TrainingRows], most: int, leaves: int, rate: float, seed: int
 ) -> tuple[tuple[Tree, ...], list[int], float]:
-    """The trees that help on lists kept back, the columns that they read, and their lead there."""
+    """Grow trees until validation NDCG stops rising. Also give the columns used, and the lead."""
     import lightgbm
 
     owner = np.concatenate([np.zeros(0, int), *(part.owner for part in parts)])
     lists = Lists.of_runs(owner)
-    if len(lists) < _KEPT_BACK:
+    if len(lists) < _VALIDATE_EVERY:
         return (), [], 0.0
     table = np.concatenate([part.table for part in parts])
     start = np.concatenate([part.start for part in parts])
@@ -71,39 +71,24 @@ def boost(
             table[rows], labels[rows], like, group=group, init_score=start[rows], params=quiet
         )
 
-    kept_back = np.arange(len(lists)) % _KEPT_BACK == 0
-    training = dataset(~kept_back)
+    validating = np.arange(len(lists)) % _VALIDATE_EVERY == 0
+    training = dataset(~validating)
     booster = lightgbm.Booster(settings, training)
-    booster.add_valid(dataset(kept_back, training), "kept back")
+    booster.add_valid(dataset(validating, training), "validation")
     history = [booster.eval_valid()[0][2]]
     while len(history) <= most and len(history) - np.argmax(history) <= _PATIENCE:
         if booster.update():
             break
         history.append(booster.eval_valid()[0][2])
-    grown = booster.dump_model()["tree_info"][: np.argmax(history)]
-    roots = [tree["tree_structure"] for tree in grown]
-    used = sorted({column for root in roots for column in _columns(root)})
+    if not (best := int(np.argmax(history))):
+        return (), [], 0.0
+    used = np.flatnonzero(booster.feature_importance(iteration=best)).tolist()
     places = {column: place for place, column in enumerate(used)}
-    trees = tuple(Tree.from_lightgbm(root, places) for root in roots)
-    rows = np.repeat(kept_back, lists.lengths)
-    tested = TrainingRows(table[rows][:, used], start[rows], levels[labels[rows]], owner[rows])
-    return trees, used, _lead(trees, tested)
-
-
-def _lead(trees: Sequence[Tree], examples: TrainingRows) -> float:
-    """The trees' gain in NDCG over the start, in standard errors."""
-    approved = np.flatnonzero(examples.grades > 0)
-    gains = gain_of(examples.grades[approved])
-    scorer = NdcgScorer(Lists.of_runs(examples.owner), approved, gains, [HEADLINE])
-    columns = list(np.ascontiguousarray(examples.table.T))
-    scores = examples.start + sum(tree.predict(columns) for tree in trees)
-    lifts = np.nan_to_num(scorer(scores) - scorer(examples.start))[:, 0]
-    gain = clustered(lifts, np.arange(len(lifts)))
-    return gain.mean / gain.error if gain.error else 0.0
-
-
-def _columns(node: Mapping[str, Any]) -> Iterator[int]:
-    if "split_feature" in node:
-        yield node["split_feature"]
-        yield from _columns(node["left_child"])
-        yield from _columns(node["right_child"])
+    grown = booster.dump_model(best)["tree_info"]
+    trees = tuple(Tree.from_lightgbm(tree["tree_structure"], places) for tree in grown)
+    rows = np.repeat(validating, lists.lengths)
+    columns = list(np.ascontiguousarray(table[rows][:, used].T))
+    scorer = NdcgScorer.of_grades(Lists.of_runs(owner[rows]), levels[labels[rows]], [HEADLINE])
+    scores = start[rows] + sum(tree.predict(columns) for tree in trees)
+    gain = clustered(np.nan_to_num(scorer(scores) - scorer(start[rows]))[:, 0])
+    return trees, used, gain.mean / gain.error if gain.error else 0.0

@@ -17,8 +17,8 @@ from hotrank.learn.discovery import discover
 from hotrank.learn.features import Feature, Profiles
 from hotrank.learn.lambdamart.boosting import TrainingRows, boost
 from hotrank.learn.lambdamart.trees import FeatureColumns, Tree, tabled
-from hotrank.learn.learner import Learner, Scorer, profiles_of
-from hotrank.learn.out_of_fold import check_enough_lists, out_of_fold_lists, select
+from hotrank.learn.learner import Learner, Scorer, pairs_at, profiles_of
+from hotrank.learn.out_of_fold import check_enough_lists, out_of_fold_lists
 from hotrank.log.events import Pairs
 from hotrank.methods.base import Reason, Task
 from hotrank.methods.params import Param
@@ -36,7 +36,7 @@ class Forest(Struct, frozen=True):
     rates: Rates
     features: tuple[Feature, ...]
     trees: tuple[Tree, ...]
-    # How far the trees improved on their start for the lists kept back, in standard errors.
+    # How far the trees improved on `rates` in validation NDCG, in standard errors.
     lead: float = 0.0
 
     def __post_init__(self) -> None:
@@ -46,7 +46,7 @@ class Forest(Struct, frozen=True):
             raise ValueError("a feature is not known")
 
 
-class _Trees(Scorer):
+class _ForestScorer(Scorer):
     def __init__(self, forest: Forest, start: RateScorer) -> None:
         self._forest, self._start = forest, start
         self._lookups = {
@@ -54,14 +54,10 @@ class _Trees(Scorer):
             for feature in forest.features
             if feature.columns
         }
-        evidence, shown = start.evidence, start.impressions.shown
-        # As multiples of the usual, so that they mean the same in a longer or shorter log.
-        self._tallies = {
-            name: tabled(tally * np.count_nonzero(shown) / max(tally.sum(), 1))
-            for name, tally in zip(
-                _TALLIES, (shown, evidence.observed, evidence.expected), strict=True
-            )
-        }
+        impressions, evidence = start.impressions, start.evidence
+        totals = impressions.shown, evidence.observed, evidence.expected
+        relative = (tabled(impressions.relative(each)) for each in totals)
+        self._tallies = dict(zip(_TALLIES, relative, strict=True))
 
     def table(self, pairs: Pairs) -> tuple[Floats, FeatureColumns]:
         """The scores that the trees start from, and the features that they read."""
@@ -93,8 +89,8 @@ class _Trees(Scorer):
             for feature, step in zip(self._forest.features, moved, strict=True)
         ]
 
-    def meeting(self, profiles: Profiles) -> "_Trees":
-        return _Trees(self._forest, self._start.meeting(profiles))
+    def for_viewers(self, profiles: Profiles) -> "_ForestScorer":
+        return _ForestScorer(self._forest, self._start.for_viewers(profiles))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -103,45 +99,45 @@ class LambdaMart(Learner[Forest]):
 
     def learn(self, tallies: Tallies, task: Task) -> Forest:
         check_enough_lists(tallies)
-        return self.upon(fit_rates(tallies, task), tallies, task)
+        return self.grow(fit_rates(tallies, task), tallies, task)
 
-    def upon(self, rates: Rates, tallies: Tallies, task: Task) -> Forest:
-        """Grow trees upon a model of `adjusted` that has been fitted to the same tallies."""
+    def grow(self, rates: Rates, tallies: Tallies, task: Task) -> Forest:
+        """Boost from an `adjusted` model that has been fitted to the same tallies."""
         bare = Forest(rates, _features(rates, tallies, task), ())
-        chance, parts = np.random.default_rng(task.seed), list[TrainingRows]()
+        rng, parts = np.random.default_rng(task.seed), list[TrainingRows]()
         for fold in out_of_fold_lists(tallies, task.seed):
-            pairs, owner, grades = select(fold.test, _thinned(fold.test, chance))
-            if len(pairs):
-                start, table = _Trees(bare, RateScorer(rates, fold.train)).table(pairs)
+            shown = fold.test
+            if len(rows := _thinned(shown, rng)):
+                scorer = _ForestScorer(bare, RateScorer(rates, fold.train))
+                start, table = scorer.table(pairs_at(shown.pairs, rows))
+                grades, owner = shown.grades[rows], shown.owner[rows]
                 parts.append(TrainingRows(np.column_stack(table), start, grades, owner))
             if sum(len(part.grades) for part in parts) >= _ENOUGH_ROWS:
                 break
-        values = self.values
-        trees, used, lead = boost(
-            parts, int(values["trees"]), int(values["leaves"]), float(values["rate"]), task.seed
-        )
+        most, leaves, rate = (self.values[name] for name in ("trees", "leaves", "rate"))
+        trees, used, lead = boost(parts, int(most), int(leaves), float(rate), task.seed)
         return Forest(rates, tuple(bare.features[column] for column in used), trees, lead)
 
     def prepare(self, model: Forest, tallies: Tallies) -> Scorer:
-        return _Trees(model, RateScorer(model.rates, tallies))
+        return _ForestScorer(model, RateScorer(model.rates, tallies))
 
     def features_of(self, model: Forest) -> Sequence[Feature]:
         return [*model.rates.features, *model.features]
 
 
 def _features(rates: Rates, tallies: Tallies, task: Task) -> tuple[Feature, ...]:
-    """Of too many features, those with an effect of their own come first, then the plainest."""
+    """Pick the trees' features, preferring those that `adjusted` uses, then plain attributes."""
     found = [each for each in discover(profiles_of(tallies), task.features) if each.kind != "cross"]
     found.sort(key=lambda each: (each not in rates.features, each.kind != "value"))
     return (*map(Feature, _PARTS + _TALLIES), *found[:_MOST_FEATURES])
 
 
-def _thinned(shown: Showings, chance: np.random.Generator) -> Ints:
+def _thinned(shown: Showings, rng: np.random.Generator) -> Ints:
     """The rows worth learning from: a list with one grade throughout teaches nothing."""
     lists, grades = shown.lists, shown.grades
     varied = np.maximum.reduceat(grades, lists.starts) > np.minimum.reduceat(grades, lists.starts)
     share = np.repeat(_PASSED_OVER / lists.lengths, lists.lengths)
-    kept = chance.random(len(shown)) < np.where(grades > 0, 10 * share, share)
+    kept = rng.random(len(shown)) < np.where(grades > 0, 10 * share, share)
     return np.flatnonzero(kept & np.repeat(varied, lists.lengths))
 
 

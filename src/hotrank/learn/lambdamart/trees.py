@@ -32,9 +32,8 @@ class Tree(Struct, frozen=True, array_like=True, omit_defaults=True):
     def from_lightgbm(cls, node: Mapping[str, Any], columns: Mapping[int, int]) -> Self:
         if "leaf_value" in node:
             return cls(node["leaf_value"])
-        low, high = (
-            cls.from_lightgbm(node[f"{side}_child"], columns) for side in ("left", "right")
-        )
+        low = cls.from_lightgbm(node["left_child"], columns)
+        high = cls.from_lightgbm(node["right_child"], columns)
         # The largest float32 that is within LightGBM's float64 threshold divides rows alike.
         threshold = np.float32(node["threshold"])
         if float(threshold) > node["threshold"]:
@@ -42,14 +41,12 @@ class Tree(Struct, frozen=True, array_like=True, omit_defaults=True):
         split = TreeSplit(columns[node["split_feature"]], float(threshold), low, high)
         return cls(node["internal_value"], split)
 
-    def nodes(self) -> Iterator["Tree"]:
-        yield self
-        if self.split is not None:
-            yield from self.split.low.nodes()
-            yield from self.split.high.nodes()
+    def splits(self) -> list[TreeSplit]:
+        split = self.split
+        return [] if split is None else [split, *split.low.splits(), *split.high.splits()]
 
     def check(self, columns: int) -> None:
-        splits = [node.split for node in self.nodes() if node.split is not None]
+        splits = self.splits()
         if len(splits) >= _MOST_LEAVES or any(
             split.column >= columns or abs(split.threshold) > -MISSING for split in splits
         ):
@@ -77,4 +74,5 @@ class Tree(Struct, frozen=True, array_like=True, omit_defaults=True):
 
 
 def tabled(values: Floats) -> NDArray[np.float32]:
+    """Values as the trees read them: float32, with MISSING for NaN."""
     return np.fmax(values, MISSING).astype(np.float32)

@@ -10,7 +10,7 @@ from hotrank.metrics.lists import Lists
 
 
 @dataclass(frozen=True, eq=False)
-class _Duel:
+class _PairBlock:
     """Groups of rows in which each of the `few` pairs with each of the `many` in its group.
 
     `sign` is 1 if the few should score higher, and -1 if lower. Both are ordered by group.
@@ -23,7 +23,7 @@ class _Duel:
     many_group: Ints
 
     def count(self, scores: Floats, pulls: Floats) -> int:
-        """Add to each row's pull its violated pairs as the higher less those as the lower."""
+        """Count the pairs that violate the margin, and add their part to each row's pull."""
         # With each group given a stretch of the number line, one search serves them all.
         stretch = float(np.ptp(scores)) + 3
         bars = self.few_group * stretch + (self.sign * scores[self.few] - 1)
@@ -44,25 +44,28 @@ class _Duel:
 class PairwiseHinge:
     """Σ max(0, 1 − (sᵢ − sⱼ)) over the rows i and j of one query with labelᵢ > labelⱼ.
 
-    Two labels first differ at one bit of their ranks. So each bit sets two camps against each
-    other, and sorting one camp counts its violated pairs: O(n log n) per bit, not O(n²).
+    Two labels first differ at one bit of their ranks. So each bit splits the rows into two sides,
+    and sorting one side counts the violated pairs: O(n log n) per bit, not O(n²).
     """
 
     def __init__(self, labels: Floats, queries: Lists) -> None:
-        self.rows, self.queries = len(labels), len(queries)
-        self._duels = list(_duels(labels, queries))
+        self.queries = len(queries)
+        self._blocks = list(_blocks(labels, queries))
 
     @property
     def is_empty(self) -> bool:
-        return not self._duels
+        return not self._blocks
 
     def violations(self, scores: Floats) -> tuple[int, Floats]:
-        """The number of violated pairs and each row's pull. The loss is number − pulls · scores."""
-        pulls = np.zeros(self.rows)
-        return sum(duel.count(scores, pulls) for duel in self._duels), pulls
+        """Count the pairs that violate the margin, and give each row's pull (minus its gradient).
+
+        The loss is count − pulls · scores.
+        """
+        pulls = np.zeros(len(scores))
+        return sum(block.count(scores, pulls) for block in self._blocks), pulls
 
 
-def _duels(labels: Floats, queries: Lists) -> Iterator[_Duel]:
+def _blocks(labels: Floats, queries: Lists) -> Iterator[_PairBlock]:
     query = np.repeat(np.arange(len(queries)), queries.lengths)
     levels = np.unique(labels)
     rank = np.searchsorted(levels, labels)
@@ -71,7 +74,7 @@ def _duels(labels: Floats, queries: Lists) -> Iterator[_Duel]:
         rank = np.unique(query * len(levels) + rank, return_inverse=True)[1]
         rank -= np.repeat(np.minimum.reduceat(rank, queries.starts), queries.lengths)
     bits = int(rank.max(initial=0)).bit_length()
-    # With the lowest label alone on the first bit, the many rows that hold it are in one duel.
+    # With the lowest label alone on the first bit, the many rows that hold it are sorted once.
     above = np.flatnonzero(rank > 0)
     yield from _between(above, np.flatnonzero(rank == 0), query)
     for bit in range(bits):
@@ -82,11 +85,11 @@ def _duels(labels: Floats, queries: Lists) -> Iterator[_Duel]:
         yield from _between(above[is_high], above[~is_high], group)
 
 
-def _between(high: Ints, low: Ints, group: Ints) -> Iterator[_Duel]:
+def _between(high: Ints, low: Ints, group: Ints) -> Iterator[_PairBlock]:
     size = int(group.max(initial=0)) + 1
-    has_high, has_low = (np.bincount(group[camp], minlength=size) > 0 for camp in (high, low))
-    high, low = (camp[(has_high & has_low)[group[camp]]] for camp in (high, low))
+    has_high, has_low = (np.bincount(group[side], minlength=size) > 0 for side in (high, low))
+    high, low = (side[(has_high & has_low)[group[side]]] for side in (high, low))
     if len(high):
-        high, low = (camp[np.argsort(group[camp], kind="stable")] for camp in (high, low))
+        high, low = (side[np.argsort(group[side], kind="stable")] for side in (high, low))
         sign, few, many = (1, high, low) if len(high) <= len(low) else (-1, low, high)
-        yield _Duel(sign, few, group[few], many, group[many])
+        yield _PairBlock(sign, few, group[few], many, group[many])

@@ -26,7 +26,7 @@ class Weights(Struct, frozen=True):
     terms: tuple[LinearTerm, ...]
 
 
-class _Sum(Scorer):
+class _LinearScorer(Scorer):
     def __init__(self, model: Weights, popularity: Floats, profiles: Profiles) -> None:
         self._model, self._popularity, self._profiles = model, popularity, profiles
         self._of_items = np.zeros(len(popularity))
@@ -55,14 +55,12 @@ class _Sum(Scorer):
                 values = self._per_item(term.feature)[pair.item]
             raw, part = term.raw(values)[0], term.weight * float(term.standard(values)[0])
             formula = f"{term.weight:.4g} * ({raw:.4g} - {term.mean:.4g}) / {term.spread:.4g}"
-            missing = np.isnan(raw)
-            reasons.append(
-                Reason(term.name, part, "" if missing else formula, "missing" if missing else "")
-            )
+            formula, meaning = ("", "missing") if np.isnan(raw) else (formula, "")
+            reasons.append(Reason(term.name, part, formula, meaning))
         return reasons
 
-    def meeting(self, profiles: Profiles) -> "_Sum":
-        return _Sum(self._model, self._popularity, profiles)
+    def for_viewers(self, profiles: Profiles) -> "_LinearScorer":
+        return _LinearScorer(self._model, self._popularity, profiles)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -71,9 +69,8 @@ class SvmRank(Learner[Weights]):
 
     def learn(self, tallies: Tallies, task: Task) -> Weights:
         check_enough_lists(tallies)
-        problem = RankingProblem.pose(
-            tallies, task, by_popularity=self.values["labels"] == "popularity"
-        )
+        by_popularity = self.values["labels"] == "popularity"
+        problem = RankingProblem.pose(tallies, task, by_popularity=by_popularity)
         hinge = PairwiseHinge(problem.labels, problem.lists)
         weights = solve(problem.design, hinge, float(self.values["c"])).weights
         if not weights.any():
@@ -86,7 +83,7 @@ class SvmRank(Learner[Weights]):
         return Weights(tuple(replace(term, weight=weight) for term, weight in terms))
 
     def prepare(self, model: Weights, tallies: Tallies) -> Scorer:
-        return _Sum(model, popularity_in(tallies), profiles_of(tallies))
+        return _LinearScorer(model, popularity_in(tallies), profiles_of(tallies))
 
     def features_of(self, model: Weights) -> Sequence[Feature]:
         return [term.feature for term in model.terms]

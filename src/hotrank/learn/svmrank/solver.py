@@ -39,7 +39,7 @@ class Design(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """The true optimum's objective is at most `gap` lower."""
+    """Weights and their objective, which is within `gap` of the optimum."""
 
     weights: Floats
     objective: float
@@ -73,6 +73,8 @@ def solve(design: Design, hinge: PairwiseHinge, c: float) -> Solution:
 
 
 class _Search:
+    """The best weights so far, whose objective is `upper`, and the planes that bound it below."""
+
     def __init__(self, design: Design, hinge: PairwiseHinge, c: float) -> None:
         self._design, self._hinge, self._cost = design, hinge, c / max(hinge.queries, 1)
         self.planes = _Planes(design.width)
@@ -96,7 +98,7 @@ class _Search:
         return objective, weights - slope
 
     def cut(self) -> None:
-        """Short strides find better weights; a full one is sure to tighten the bound."""
+        """Add a cutting plane. A short step finds better weights; a full one tightens the bound."""
         favoured, before = self.planes.favoured, (self.upper, self.planes.lower)
         self.visit(self.best + _STRIDE * (favoured - self.best))
         gained = before[0] - self.upper + self.planes.lower - before[1]

@@ -1,7 +1,7 @@
 """The text formats of svm_rank: its data files, and its linear models."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -56,9 +56,7 @@ class Examples:
         return np.asarray(self.matrix.T @ pulls)
 
     def scaled(self, factors: Floats) -> Self:
-        return type(self)(
-            self.labels, self.queries, self.indices, self.matrix.multiply(factors).tocsr()
-        )
+        return replace(self, matrix=self.matrix.multiply(factors).tocsr())
 
     @property
     def spreads(self) -> Floats:

@@ -1,4 +1,4 @@
-"""The features of `svmrank`, standardised, and the problem that they pose."""
+"""The training data of `svmrank`: standardised features and labels, list by list."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from hotrank.contest.jiayuan import LAST_LOGIN, STUDY_FEATURES
 from hotrank.evaluate.splits import FOLDS
 from hotrank.learn.discovery import discover
 from hotrank.learn.features import Attribute, Feature, Profiles
-from hotrank.learn.learner import profiles_of
-from hotrank.learn.out_of_fold import out_of_fold_lists, select
+from hotrank.learn.learner import even_sample, pairs_at, profiles_of
+from hotrank.learn.out_of_fold import out_of_fold_lists
 from hotrank.log.events import Pairs
 from hotrank.methods.base import Task
 from hotrank.methods.best import AVERAGE, BAYES
@@ -67,12 +67,12 @@ class LinearTerm(Struct, frozen=True, omit_defaults=True):
         return replace(self, mean=float(known.mean()), spread=float(known.std()))
 
 
-def _of(name: str, attribute: str, between: tuple[float, float] | None = None) -> LinearTerm:
+def _study_term(name: str, attribute: str, between: tuple[float, float] | None) -> LinearTerm:
     column = Attribute("item", attribute, "idle" if attribute == LAST_LOGIN else "number")
     return LinearTerm(name, Feature(attribute, "value", (column,)), between)
 
 
-_CONTEST_TERMS = tuple(_of(name, *feature) for name, feature in STUDY_FEATURES.items())
+_CONTEST_TERMS = tuple(_study_term(name, *feature) for name, feature in STUDY_FEATURES.items())
 
 
 def _terms(profiles: Profiles, asked: Sequence[str] | None, sample: Pairs) -> Iterator[LinearTerm]:
@@ -90,14 +90,13 @@ def _terms(profiles: Profiles, asked: Sequence[str] | None, sample: Pairs) -> It
         else:
             codes = np.unique(profiles.per_pair(feature, sample))
             for code in codes[~np.isnan(codes)].tolist():
-                yield LinearTerm(
-                    f"{feature.name}={feature.spell(int(code))}", feature, (code, code)
-                )
+                name = f"{feature.name}={feature.spell(int(code))}"
+                yield LinearTerm(name, feature, (code, code))
 
 
 @dataclass(frozen=True, eq=False)
-class _Rows:
-    """A design in which items' features are held once per item, and not once per showing."""
+class _DesignMatrix:
+    """A design matrix that stores items' features once per item, and not once per impression."""
 
     item: Ints
     of_pairs: Sequence[NDArray[np.float32]]
@@ -110,9 +109,8 @@ class _Rows:
         """`terms` are popularity, then the personal ones, then the rest."""
         first, *rest = terms
         personal = (t.lookup(profiles)(pairs.viewer, pairs.item) for t in rest if t.is_personal)
-        of_pairs = [
-            each.astype(np.float32) for each in chain([first.standard(popularity)], personal)
-        ]
+        columns = chain([first.standard(popularity)], personal)
+        of_pairs = [each.astype(np.float32) for each in columns]
         of_items = [t.standard(profiles.per_item(t.feature)) for t in rest if not t.is_personal]
         shape = len(of_items), len(profiles.catalogs["item"])
         return cls(pairs.item.astype(np.intp), of_pairs, np.reshape(of_items, shape))
@@ -144,14 +142,12 @@ class RankingProblem:
     pairs: Pairs
     lists: Lists
     labels: Floats
-    design: _Rows
+    design: _DesignMatrix
 
     @classmethod
     def pose(cls, tallies: Tallies, task: Task, *, by_popularity: bool = False) -> Self:
         pairs, lists, grades, popularity = _examples(tallies, task, sampled=by_popularity)
-        profiles = profiles_of(tallies)
-        some = slice(None, None, len(pairs) // _PAIRS_FOR_SCALING + 1)
-        sample = Pairs(pairs.viewer[some], pairs.item[some])
+        profiles, sample = profiles_of(tallies), even_sample(pairs, _PAIRS_FOR_SCALING)
         scaled = (
             term.scaled_to(profiles.per_pair(term.feature, sample))
             for term in _terms(profiles, task.features, sample)
@@ -159,17 +155,14 @@ class RankingProblem:
         first = LinearTerm(POPULARITY.name, POPULARITY)
         rest = sorted(filter(None, scaled), key=lambda term: not term.is_personal)
         terms = (first.scaled_to(popularity) or first, *rest)
-        design = _Rows.of(terms, pairs, popularity, profiles)
+        design = _DesignMatrix.of(terms, pairs, popularity, profiles)
         return cls(terms, pairs, lists, popularity if by_popularity else grades, design)
 
-    def for_(self, pairs: Pairs, tallies: Tallies) -> Self:
+    def for_candidates(self, pairs: Pairs, tallies: Tallies) -> Self:
         """The same terms, for pairs with no labels."""
-        design = _Rows.of(
-            self.terms, pairs, popularity_in(tallies)[pairs.item], profiles_of(tallies)
-        )
-        return type(self)(
-            self.terms, pairs, Lists.of_runs(pairs.viewer), np.zeros(len(pairs)), design
-        )
+        popularity, lists = popularity_in(tallies)[pairs.item], Lists.of_runs(pairs.viewer)
+        design = _DesignMatrix.of(self.terms, pairs, popularity, profiles_of(tallies))
+        return type(self)(self.terms, pairs, lists, np.zeros(len(pairs)), design)
 
 
 def _examples(
@@ -180,12 +173,10 @@ def _examples(
     for fold in out_of_fold_lists(tallies, task.seed):
         shown, lengths = fold.test, fold.test.lists.lengths
         step = len(shown) * FOLDS // _ROWS_FOR_POPULARITY + 1 if sampled else 1
-        pairs, owner, grades = select(
-            shown, np.repeat(np.arange(len(lengths)) % step == 0, lengths)
-        )
-        parts.append(
-            (pairs.viewer, pairs.item, owner, grades, popularity_in(fold.train)[pairs.item])
-        )
+        rows = np.repeat(np.arange(len(lengths)) % step == 0, lengths)
+        pairs = pairs_at(shown.pairs, rows)
+        popularity = popularity_in(fold.train)[pairs.item]
+        parts.append((pairs.viewer, pairs.item, shown.owner[rows], shown.grades[rows], popularity))
     viewer, item, owner, grades, popularity = map(np.concatenate, zip(*parts, strict=True))
     return Pairs(viewer, item), Lists.of_runs(owner), grades, popularity
 
