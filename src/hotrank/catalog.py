@@ -8,7 +8,8 @@ from typing import Protocol, TypeAlias, runtime_checkable
 
 from hotrank.errors import InputError
 from hotrank.files import FilePath
-from hotrank.log.feedback import Repeat
+from hotrank.log.log import Log
+from hotrank.log.meaning import Meaning
 from hotrank.log.schema import Schema
 from hotrank.methods.base import Goal, Method
 from hotrank.methods.baselines import COLUMN
@@ -32,9 +33,8 @@ MethodLike: TypeAlias = FilePath | Method | HasRanker
 
 _FORMULAS: dict[str, Method] = {formula.name: formula for formula in (*BEST, *HOT)}
 
-_MOST_STARS = 6
 _USUAL: dict[Goal, tuple[str, ...]] = {
-    "best": ("votes", "average", "net", "wilson", "bayes", "dirichlet", "logged", "random"),
+    "best": ("best", "votes", "average", "net", "wilson", "bayes", "dirichlet", "logged", "random"),
     "hot": (
         *("delicious:window=24h", "hackernews", "reddit", "cooling", "stackoverflow", "trending"),
         *("net", "newest"),
@@ -93,17 +93,19 @@ def blank(name: str) -> Method:
     return _stock(name)[name]
 
 
-def default_for(schema: Schema) -> Method:
+def default_for(log: Log) -> Method:
     """A sound all-time ranking for this kind of data."""
-    feedback = schema.feedback
-    has_votes = any(action.repeat == Repeat.LATEST for action in feedback.used)
-    if feedback.scale is not None and not has_votes:
-        # An imagined vote at each of many levels would drown the real ones.
-        is_stars = len(feedback.scale.levels) <= _MOST_STARS and not schema.means_only
-        return _FORMULAS["dirichlet" if is_stars else "bayes"]
-    grades = {action.grade for action in feedback.used}
-    # With nothing against them, approvals have no share to estimate, only a number.
-    return _FORMULAS["votes" if len(grades) > 1 and min(grades) > 0 else "wilson"]
+    feedback = log.feedback
+    grades = {action.grade for action in feedback.voting}
+    name = "best"
+    # With nothing to set approvals against, there is no share to estimate, only a number.
+    if log.shape == "net" or (feedback.scale is None and len(grades) == 1 and min(grades) > 0):
+        name = "net"
+    elif feedback.scale is None and grades and (min(grades) > 0 or grades == {0}):
+        name = "votes"
+    meaning = Meaning.of(feedback)
+    once = tuple(action for action in meaning.once if action in feedback.present)
+    return replace(_FORMULAS[name], meaning=replace(meaning, once=once))
 
 
 def usual(goal: Goal, schema: Schema) -> list[Method]:

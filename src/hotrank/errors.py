@@ -86,6 +86,10 @@ class InputError(ValueError):
         self.message = Message(text)
         super().__init__(self.message)
 
+    def advising(self, cure: Option) -> "InputError":
+        """The same error, led by an option that is ready to paste."""
+        return InputError(f"Try {cure}. {self.message.marked}")
+
     def at(self, where: str) -> "InputError":
         """The same error, with the place where it arose in front."""
         return InputError(f"{where}: {self.message.marked}")

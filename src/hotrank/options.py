@@ -29,6 +29,7 @@ class MeaningOptions(TypedDict, total=False):
     once: str | Sequence[str] | None
     like: float | None
     scale: str | tuple[float, float] | None
+    unrated: float | None
 
 
 class ReadOptions(MeaningOptions, total=False):
@@ -40,6 +41,7 @@ class ReadOptions(MeaningOptions, total=False):
     viewers: Source | Sequence[Source] | None
     viewer_columns: Columns | None
     people: bool | None
+    duplicates: Literal["sum", "last"] | None
     encoding: str | None
     date_order: Literal["dmy", "mdy"] | None
     sheet: str | None

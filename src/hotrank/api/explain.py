@@ -21,7 +21,6 @@ from hotrank.log.feedback import RATING
 from hotrank.log.log import Catalog
 from hotrank.methods.base import Method, Reason
 from hotrank.options import Instant, ReadOptions
-from hotrank.reading.reader import read
 from hotrank.results import Result, View
 from hotrank.table import figure
 from hotrank.tally.tallies import Tallies, WhatIfTallies
@@ -101,7 +100,7 @@ def explain(
     `viewer` explains it for one viewer, under a method that learns from their attributes.
     """
     named = None if method is None else catalog.method(method)
-    log = read(data, **inputs.reading_for(data, [named], reading))
+    log = inputs.read_for(data, named, reading)
     tallies, notes = inputs.tallies_at(log, now)
     chosen, method_notes = inputs.chosen(named, log)
     who = None if viewer is None else _code(log.viewers, str(viewer), "viewer", log.source)
@@ -190,7 +189,7 @@ class Explainer:
                 counts[action.name] = float(sizes.sum())
                 continue
             levels, level = np.unique(own.rating[rows], return_inverse=True)
-            wording = "ratings averaging" if self._tallies.log.means_only else "rated"
+            wording = "ratings averaging" if self._tallies.schema.means_only else "rated"
             for rating, count in zip(levels, np.bincount(level, sizes), strict=True):
                 counts[f"{wording} {rating:g}"] = float(count)
         return counts

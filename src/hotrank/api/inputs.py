@@ -7,14 +7,18 @@ from typing import TypeAlias, TypeVar, cast, get_args
 import numpy as np
 
 from hotrank import catalog
+from hotrank.arrays import Floats
 from hotrank.clock import format_instant, parse_duration
 from hotrank.engines.shards import ShardedLog
 from hotrank.engines.tallies import ShardedTallies
 from hotrank.errors import InputError, Message, Option
+from hotrank.formula.bind import weighs_comments
 from hotrank.log.log import Log
+from hotrank.log.settling import per_viewer
 from hotrank.methods.base import Method, Task
 from hotrank.options import Instant, ReadOptions, Source
 from hotrank.reading.cells.times import parse_instant
+from hotrank.reading.reader import read
 from hotrank.tally.tallies import Tallies
 from hotrank.wording import suggest
 
@@ -77,6 +81,7 @@ def task(
 def header(log: Log, name: str, keyword: str) -> str:
     """The header of an item attribute."""
     if (found := log.items.header(name)) is None:
+        log.schema.refuse_varying(name)
         raise InputError(
             f"{Option(keyword)}: the items of {log.source} have no attribute {name!r}. "
             f"{suggest(name, log.items.attributes.columns)}"
@@ -90,6 +95,24 @@ def reading_for(data: object, methods: Iterable[Method | None], given: ReadOptio
     for method in () if isinstance(data, Log) else filter(None, methods):
         options.update(cast("ReadOptions", method.meaning.revised(options).as_options()))
     return options
+
+
+def read_for(
+    data: Data, method: Method | None, reading: ReadOptions, candidates: Source | None = None
+) -> Log:
+    """Read the data as a method means it. Under the default, no viewer outweighs another."""
+    log = read(data, candidates=candidates, **reading_for(data, [method], reading))
+    return log if method else per_viewer(log)
+
+
+def tie_note(scores: Floats, method: Method, log: Log) -> list[str]:
+    """Say so if every score is the same, since the order then means nothing."""
+    if len(scores) < 2 or scores.min() < scores.max():
+        return []
+    cure = f"Check the columns' roles, and {Option('actions')}."
+    if (usual := catalog.default_for(log)).name != method.name:
+        cure = f"Try {Option('method', usual.name)}, which suits this data."
+    return [f"{method} gives every item the same score, so this order means nothing. {cure}"]
 
 
 def tallies_at(log: Log, now: Instant | None) -> tuple[Tallies, list[str]]:
@@ -114,16 +137,22 @@ def tallies_at(log: Log, now: Instant | None) -> tuple[Tallies, list[str]]:
 
 def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[str]]:
     """The method asked for, checked against the data, or else a sound default and a note."""
-    used = catalog.default_for(log.schema) if method is None else catalog.method(method)
+    used = catalog.default_for(log) if method is None else catalog.method(method)
     used.check(log.schema)
     notes = []
     if method is None:
+        once = Option("once", ",".join(used.meaning.once))
+        each = f", counting each viewer once ({once})" if used.meaning.once else ""
+        notes.append(f"Ranked by {used}{each}. {Option('method')} chooses another method.")
+    if (
+        log.feedback.sets_comments_aside
+        and used.formula
+        and not weighs_comments(used.formula.numbers)
+    ):
         notes.append(
-            f"Ranked by {used}, which suits this data. {Option('method')} chooses another method."
+            f"Beside real votes, comments count as none. {Option('actions', 'comment=1')} counts "
+            "them."
         )
-        if "comment" in log.feedback.present and log.feedback.scale is None:
-            without = Option("method", f"{used}:comment=0")
-            notes.append(f"Comments count as approvals. {without} leaves them out.")
     if used.hot and log.schema.has_created and (undated := np.isnan(log.created).sum()):
         notes.append(f"Items with no creation time, and taken as oldest: {undated:,}.")
     return used, list(map(Message, notes))

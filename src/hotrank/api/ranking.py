@@ -120,19 +120,26 @@ def kept_headers(log: Log, keep: NameList) -> list[str]:
 
 
 def ranked_frame(
-    log: Log, items: Ints, places: Ints, scores: Floats, kept: list[str]
+    log: Log,
+    items: Ints,
+    places: Ints,
+    scores: Floats,
+    kept: list[str],
+    groups: pl.Series | None = None,
 ) -> pl.DataFrame:
     columns = {
         "rank": pl.Series(places + 1, dtype=pl.Int64),
         "item": log.items.ids.gather(items),
         "score": pl.Series(scores, dtype=pl.Float64),
     }
-    for header in dict.fromkeys(kept):
+    others = {} if groups is None else {groups.name: groups}
+    others |= {h: log.items.attributes[h].gather(items) for h in kept if h not in others}
+    for header, values in others.items():
         # An attribute never takes the place of the ranking's own columns, in any letter case.
         name = header
         while name.lower() in {"viewer", *map(str.lower, columns)}:
             name = f"original_{name}"
-        columns[name] = log.items.attributes[header].gather(items)
+        columns[name] = values
     return pl.DataFrame(columns)
 
 

@@ -20,7 +20,6 @@ from hotrank.methods.base import Method, Task
 from hotrank.metrics.lists import Lists
 from hotrank.options import Instant, ReadOptions, Source
 from hotrank.progress import track
-from hotrank.reading.reader import read
 from hotrank.tally.tallies import Tallies
 
 MOST_ROWS = 50_000_000
@@ -55,7 +54,7 @@ def recommend(
         inputs.at_least(1, value, option)
     inputs.at_least(0, seed, "seed")
     named = catalog.method(method) if method else None
-    log = read(data, candidates=candidates, **inputs.reading_for(data, [named], reading))
+    log = inputs.read_for(data, named, reading, candidates)
     existing, notes = inputs.tallies_at(log, now)
     tallies, kept = Tallies(log, existing.now), kept_headers(log, keep)
     rule = None if where is None else Rule(where, log)
@@ -72,6 +71,7 @@ def recommend(
         blocks = [_allowed(log.candidates, items, rule)]
         asked = len(Lists.of_runs(log.candidates.viewer))
     viewer, item, score, explored = _fill(blocks, chosen, tallies, slots)
+    notes += inputs.tie_note(chosen.scores(existing).key, chosen, log) if chosen.formula else []
     lists = Lists.of_runs(viewer)
     if left_out := asked - len(lists):
         notes.append(f"Viewers with no item left to recommend: {left_out:,}.")

@@ -56,6 +56,17 @@ def bundle(
     return apply
 
 
+def names_option(flag: str, metavar: str, help_: str) -> Callable[[Command], Command]:
+    """An option that takes a list with commas, and adds to it if it is given again."""
+    return option(
+        flag,
+        metavar=metavar,
+        help=help_,
+        multiple=True,
+        callback=lambda _, __, given: ",".join(given) or None,
+    )
+
+
 def example(*lines: str) -> str:
     """Format example commands as an epilog that click will not rewrap."""
     return "\b\nExample:\n" + "\n".join(f"  hotrank {line}" for line in lines)
@@ -69,8 +80,9 @@ option = click.option
 COUNT = click.IntRange(1)
 
 feedback = together(
-    option("--actions", metavar="GRADES", help="Your own actions: met=0,yes=1,share=ignore."),
-    option("--once", metavar="ACTIONS", help="Actions that count once per viewer and item."),
+    names_option("--actions", "GRADES", "Your own actions: met=0,yes=1,share=ignore."),
+    names_option("--once", "ACTIONS", "Actions that count once per viewer and item."),
+    option("--unrated", type=float, metavar="VALUE", help="A rating that means none, such as 0."),
     option("--like", type=float, help="The lowest rating that is an approval."),
     option("--scale", metavar="LOW..HIGH", help="The rating scale, such as 1..5."),
 )
@@ -81,9 +93,14 @@ reading = together(
     ),
     feedback,
     option("--items", metavar="FILE", multiple=True, help="A table of items' attributes."),
-    option("--item-columns", metavar="NAMES", help="As --columns, for --items."),
+    names_option("--item-columns", "NAMES", "As --columns, for --items."),
     option("--viewers", metavar="FILE", multiple=True, help="A table of viewers' attributes."),
-    option("--viewer-columns", metavar="NAMES", help="As --columns, for --viewers."),
+    names_option("--viewer-columns", "NAMES", "As --columns, for --viewers."),
+    option(
+        "--duplicates",
+        type=click.Choice(["sum", "last"]),
+        help="For a counts table's rows that share an id.",
+    ),
     option("--people", is_flag=True, help="Viewers and items share ids."),
     option("--encoding", metavar="NAME", help="The files' encoding, if it is guessed wrong."),
     option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),

@@ -58,9 +58,11 @@ class _Options(MeaningOptions):
     help="A row per item (item, ups, downs, created), the default; or per event "
     "(item, viewer, action, time).",
 )
-@option("--columns", metavar="NAMES", help="Your names: item=id,ups=likes. _=downs if it has none.")
+@options.names_option(
+    "--columns", "NAMES", "Your names: item=id,ups=likes. _=downs if it has none."
+)
 @option("--items-table", metavar="NAME", help="The items to rank (item, created), voted on or not.")
-@option("--item-columns", metavar="NAMES", help="As --columns, for --items-table: item=id.")
+@options.names_option("--item-columns", "NAMES", "As --columns, for --items-table: item=id.")
 @option(
     "--times",
     type=one_of("auto", "timestamp", "unix", "unix-ms"),

@@ -78,7 +78,7 @@ def ranks(
     if not (reading.get("items") or reading.get("viewers")) and (found := _profiles_beside(train)):
         reading["items"] = found
     named = catalog.method(method) if method else None
-    log = read(train, candidates=candidates, **inputs.reading_for(train, [named], reading))
+    log = inputs.read_for(train, named, reading, candidates)
     pairs, tallies = log.candidates, Tallies(log, log.newest)
     if pairs is None:
         raise InputError("Give the candidates to rank: a table of viewers and items.")

@@ -20,15 +20,15 @@ from hotrank.log.events import ANONYMOUS, Events
 from hotrank.log.feedback import Feedback
 from hotrank.log.ids import grown
 from hotrank.log.log import Log
-from hotrank.log.settling import ruled
+from hotrank.log.settling import occurring, ruled
+from hotrank.methods.base import Method
 from hotrank.options import ReadOptions, Source
 from hotrank.reading.assemble import MainTable
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.columns.shape import EventLayout
-from hotrank.reading.event_log import EventLog, LookAlikeViewersError, event_table
+from hotrank.reading.event_log import EventLog, LookAlikeViewersError, event_table, read_events
 from hotrank.reading.reader import read_raw
 from hotrank.reading.rows import RowSource
-from hotrank.reading.stats import occurring
 
 # A spill this small never reaches the disk.
 HELD_BYTES = 32 << 20
@@ -102,7 +102,8 @@ class StreamedCounts:
         size = int(sure.item.max(initial=0)) + 1
         for code in occurring(sure.action):
             counts = self._by_action[code] = grown(self._by_action[code], size, 0)
-            np.add.at(counts, sure.item[sure.action == code], 1.0)
+            rows = sure.action == code
+            np.add.at(counts, sure.item[rows], 1.0 if sure.count is None else sure.count[rows])
         if sure.time is not None:
             self._latest = float(np.fmax.reduce(sure.time, initial=self._latest))
         return rest
@@ -123,9 +124,18 @@ class StreamedCounts:
 
 
 def stream(
-    data: Source, options: ReadOptions, cleanup: ExitStack, *, needs_times: bool, now: float | None
+    data: Source,
+    options: ReadOptions,
+    cleanup: ExitStack,
+    method: Method | None,
+    now: float | None,
+    by: str | None,
 ) -> Log:
-    """Read a log, holding no more than a shard's worth of its events at once."""
+    """Read a log, holding no more than a shard's worth of its events at once.
+
+    If lists are wanted `by` something that describes events or viewers, it is held whole instead.
+    """
+    needs_times = method is not None and method.needs_times
     # The default instant is the newest event, so all that precede the clock will count.
     upto = time.time() if now is None else now
     rest: Spill[Chunk] | None = None
@@ -146,12 +156,19 @@ def stream(
     def reader(
         table: RowSource, naming: Naming, _: ReadOptions, needs_viewers: bool
     ) -> MainTable | None:
+        nonlocal rest
         if (layout := EventLayout.of(table, naming, options)) is None:
             return None
-        try:
-            return read(table, layout, lean=not needs_viewers)
-        except LookAlikeViewersError:
-            return read(table, layout, lean=False)
+        streamed = layout if method else layout.per_viewer()
+        if not (by and needs_viewers):
+            try:
+                main = read(table, streamed, lean=not needs_viewers)
+            except LookAlikeViewersError:
+                main = read(table, streamed, lean=False)
+            if (by or "").lower() not in map(str.lower, main.varying):
+                return main
+        rest = None
+        return read_events(table, layout, options)
 
     raw, main = read_raw(data, options, reader)
     return ShardedLog.of(raw, main, rest)

@@ -5,8 +5,10 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 
 from hotrank.engines.disk import stream
+from hotrank.engines.shards import ShardedLog
 from hotrank.errors import InputError, missing_extra
 from hotrank.log.log import Log
+from hotrank.log.settling import per_viewer
 from hotrank.methods.base import Method
 from hotrank.options import ReadOptions, Source
 from hotrank.reading.formats.frames import is_spark_frame
@@ -23,18 +25,28 @@ class OnSpark:
 
 @contextmanager
 def for_ranking(
-    data: Source | Log | OnSpark, method: Method | None, now: float | None, options: ReadOptions
+    data: Source | Log | OnSpark,
+    method: Method | None,
+    now: float | None,
+    options: ReadOptions,
+    by: str | None,
 ) -> Iterator[Log]:
-    """The data as a log, which is sharded unless the method must see the events themselves."""
+    """The data as a log, which is sharded unless the method or `by` needs the events themselves.
+
+    With no method, each viewer counts once.
+    """
     if isinstance(data, OnSpark) or is_spark_frame(data):
-        with _on_spark(data, [method] if method else [], options, needs_viewers=False) as log:
+        with _on_spark(
+            data, [method] if method else [], options, needs_viewers=False, once_each=not method
+        ) as log:
             yield log
-    elif isinstance(data, Log) or (method and method.needs_events):
-        yield read(data, **options)
-    else:
-        timed = method is not None and method.needs_times
-        with ExitStack() as cleanup:
-            yield stream(data, options, cleanup, needs_times=timed, now=now)
+        return
+    with ExitStack() as cleanup:
+        if isinstance(data, Log) or (method and method.needs_events):
+            log = read(data, **options)
+        else:
+            log = stream(data, options, cleanup, method, now, by)
+        yield log if method or isinstance(log, ShardedLog) else per_viewer(log)
 
 
 @contextmanager
@@ -52,7 +64,12 @@ def for_testing(
 
 
 def _on_spark(
-    data: object, methods: Sequence[Method], options: ReadOptions, *, needs_viewers: bool
+    data: object,
+    methods: Sequence[Method],
+    options: ReadOptions,
+    *,
+    needs_viewers: bool,
+    once_each: bool = False,
 ) -> AbstractContextManager[Log]:
     for method in methods:
         if method.needs_events:
@@ -64,4 +81,4 @@ def _on_spark(
         from hotrank.engines.spark import on_spark
     except ModuleNotFoundError as error:
         raise missing_extra("spark") from error
-    return on_spark(data, options, needs_viewers=needs_viewers)
+    return on_spark(data, options, needs_viewers=needs_viewers, once_each=once_each)

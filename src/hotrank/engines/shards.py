@@ -256,10 +256,6 @@ class ShardedLog(Log):
         held["notes"] = notes
         return cls(**held, chunks=chunks, sharding=sharding, shards=shards)
 
-    @property
-    def is_counts(self) -> bool:
-        return False
-
     def latest(self, upto: float) -> float:
         return max([super().latest(upto), *self.over(partial(Log.latest, upto=upto))])
 

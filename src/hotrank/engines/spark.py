@@ -73,11 +73,13 @@ def kept(rdd: RDD[T], cleanup: ExitStack) -> RDD[T]:
 
 
 @contextmanager
-def on_spark(data: object, options: ReadOptions, *, needs_viewers: bool) -> Iterator[Log]:
+def on_spark(
+    data: object, options: ReadOptions, *, needs_viewers: bool, once_each: bool
+) -> Iterator[Log]:
     """A Spark DataFrame or an `OnSpark`, as a log whose shards last as long as the context."""
     try:
         with ExitStack() as cleanup:
-            yield _log(data, options, cleanup, needs_viewers=needs_viewers)
+            yield _log(data, options, cleanup, needs_viewers=needs_viewers, once_each=once_each)
     except (PySparkException, Py4JError) as error:
         if not isinstance(data, OnSpark):  # the caller's own session, and theirs to debug
             raise
@@ -89,7 +91,9 @@ def on_spark(data: object, options: ReadOptions, *, needs_viewers: bool) -> Iter
         ) from error
 
 
-def _log(data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewers: bool) -> Log:
+def _log(
+    data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewers: bool, once_each: bool
+) -> Log:
     parts: FileParts | FrameParts
     if isinstance(data, OnSpark):
         parts = FileParts(data.path, partial(_session, data.master, cleanup))
@@ -110,6 +114,7 @@ def _log(data: object, options: ReadOptions, cleanup: ExitStack, *, needs_viewer
             raise layout
         if layout is None:
             return None
+        layout = layout.per_viewer() if once_each else layout
         start = Assumptions(lean=not (needs_viewers or has_profiles))
         report, chunks = _read(tables, layout, sent, start, cleanup)
         table.remarks.update(report.remarks)

@@ -193,7 +193,9 @@ class FutureVotes:
 
     def _votes(self, events: Events) -> Floats:
         votes = np.sign(self._feedback.grades(events.action, events.rating))
-        if not self._target:
-            return votes
-        # Naming a shown-only action, such as view, makes it the thing to be gained.
-        return np.where(votes < 0, -1.0, 1.0) * self._feedback.is_among(events.action, self._target)
+        if self._target:
+            # Naming a shown-only action, such as view, makes it the thing to be gained.
+            votes = np.where(votes < 0, -1.0, 1.0) * self._feedback.is_among(
+                events.action, self._target
+            )
+        return votes if events.count is None else votes * events.count

@@ -67,7 +67,9 @@ def showings(
         keys, position = packed[rows], None if events.position is None else events.position[rows]
 
     grades = feedback.grades(events.action, events.rating)
-    approving = np.flatnonzero(grades > 0)
+    approving = np.flatnonzero(
+        grades > 0 if events.count is None else (grades > 0) & (events.count > 0)
+    )
     if first is not None:
         approving = approving[np.isin(packed[approving], keys)]
     approved, which = np.unique(packed[approving], return_inverse=True)

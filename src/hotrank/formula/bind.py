@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -30,11 +30,14 @@ from hotrank.formula.tree import (
     walk,
 )
 from hotrank.formula.vocabulary import MATHS, STOCK_TERMS, TALLYING
-from hotrank.log.feedback import RATING, UNVOTE, Action
+from hotrank.log.feedback import COMMENT, RATING, STOCK_NAMES, UNVOTE, Action, Repeat
 from hotrank.log.schema import Schema
 from hotrank.wording import suggest
 
 MAX_NODES = 20_000
+
+# A setting that makes comments count as any approval does. No formula can spell it.
+COMMENTS_VOTE = "comments vote"
 _ZERO = Number(0.0)
 _COMPARISONS = {ast.Lt: "<", ast.Gt: "<", ast.LtE: "<=", ast.GtE: "<=", ast.Eq: "=="}
 
@@ -64,6 +67,11 @@ def bind(program: Program, schema: Schema, settings: Mapping[str, float | Expres
     return Binder(program, schema, settings).bound()
 
 
+def weighs_comments(settings: Container[str]) -> bool:
+    """Whether a formula with these settings counts comments even beside real votes."""
+    return COMMENT.name in settings or COMMENTS_VOTE in settings
+
+
 class Binder:
     """Translates a formula's syntax tree into an `Expression`, one node at a time."""
 
@@ -76,6 +84,13 @@ class Binder:
         self._settings = {
             k: Number(v) if isinstance(v, int | float) else v for k, v in settings.items()
         }
+        self._sets_comments_aside = schema.feedback.sets_comments_aside and not weighs_comments(
+            settings
+        )
+        if self._sets_comments_aside:
+            self._feedback = replace(
+                schema.feedback, present=schema.feedback.present - {COMMENT.name}
+            )
         self._bound: dict[tuple[str, _Scope], Expression] = {}
         self._stack: list[ast.expr] = []
         self._steps = 0
@@ -137,7 +152,7 @@ class Binder:
         """Resolve a name: a parameter first, then a total given with the item, then a term."""
         if scope.action is not None:
             return self._event_name(name, scope.action, scope)
-        if name in self._settings and name not in self._feedback.codes:
+        if name in self._settings and not self._is_action(name):
             return self._settings[name]
         # Where the answers themselves are known, their totals are counted and not taken as given.
         counted = name in STOCK_TERMS.terms and name != "views" and self._schema.has_answers
@@ -147,6 +162,12 @@ class Binder:
             value = apply("max", CREATED, given) if name == "updated" else given
             return Term(name, value, meaning="as given")
         return self._defined(name, scope)
+
+    def _is_action(self, name: str) -> bool:
+        """A familiar word such as `share` is free for other uses, unless the data has it."""
+        feedback = self._schema.feedback
+        is_met = name in feedback.present and name not in self._settings
+        return name in STOCK_NAMES or name in feedback.declared or is_met
 
     def _defined(self, name: str, scope: _Scope) -> Expression:
         """Resolve a term of this formula or a stock one, or else a built-in name."""
@@ -174,6 +195,8 @@ class Binder:
         builtins: dict[str, Expression] = {
             "two_valued": Number(float(self._feedback.two_valued)),
             "has_ratings": Number(float(scale is not None)),
+            "scale_low": Number(scale.low if scale else 0.0),
+            "scale_high": Number(scale.high if scale else 1.0),
         }
         if scope.action is None:
             return builtins | {"now": NOW, "created": CREATED}
@@ -181,11 +204,12 @@ class Binder:
         if scope.action == RATING and scale is not None:
             grade = apply("if", apply("<", scope.rating, scale.like), -1.0, 1.0)
         rated = Number(float(scope.action == RATING))
-        return builtins | {"grade": grade, "rating": scope.rating, "rated": rated}
+        voted = Number(float(scope.action.repeat == Repeat.LATEST))
+        return builtins | {"grade": grade, "rating": scope.rating, "rated": rated, "voted": voted}
 
     def _item_name(self, name: str, scope: _Scope) -> Expression:
         """Resolve the name of an action, to its count, or of a numeric attribute."""
-        if name in self._feedback.codes:
+        if self._is_action(name):
             only = tuple(float(action.name == name) for action in self._feedback.actions)
             tally = self._sum(Measure(only, Number(float(name == RATING.name))), scope)
             return Term(name, tally, meaning="events of this action") if scope == _ITEM else tally
@@ -196,6 +220,7 @@ class Binder:
         for header, clause in self._schema.spoilt:
             if header.lower() == name.lower():
                 raise self._error(f"{header!r} is not all numbers: the item {clause}. Correct it.")
+        self._schema.refuse_varying(name)
         known = [*self._settings, *self._program.terms, *STOCK_TERMS.terms, "now", "created"]
         known += [*sorted(self._feedback.present), *attributes]
         raise self._error(
@@ -207,7 +232,8 @@ class Binder:
     def _event_name(self, name: str, action: Action, scope: _Scope) -> Expression:
         """A name's value for one event: the setting for its level, if there is one."""
         prefix = "" if name == "weight" else f"{name}_"
-        if action != RATING and (own := self._settings.get(prefix + action.name)):
+        is_param = action.name in self._program.names and not self._is_action(action.name)
+        if action != RATING and not is_param and (own := self._settings.get(prefix + action.name)):
             return own
         bound = self._settings.get(name) or self._defined(name, scope)
         if action == RATING and self._feedback.scale is not None:
@@ -275,7 +301,8 @@ class Binder:
         """Work out what `total`'s argument comes to for each action, and for a rating."""
         amounts = []
         for action in self._feedback.actions:
-            plain = action not in (RATING, UNVOTE)
+            is_aside = action.name == COMMENT.name and self._sets_comments_aside
+            plain = action not in (RATING, UNVOTE) and not is_aside
             amount = self._bind(node, _Scope(action=action)) if plain else _ZERO
             amounts.append(amount.value if isinstance(amount, Number) else 0.0)
         if self._feedback.scale is None:

@@ -17,7 +17,7 @@ _ANONYMOUS_RUN = 200
 def out_of_fold_lists(tallies: Tallies, seed: int) -> Iterator[Fold]:
     """Yield each list in the `test` of one fold, whose `train` leaves out that list's rows."""
     events = tallies.events
-    if events.count is not None:
+    if tallies.log.is_counts:
         raise InputError(
             f"{tallies.log.source} has no lists to learn from. Give a log with a row for each "
             "showing, or use adjusted, which can learn from a table of counts."
@@ -42,7 +42,7 @@ def check_enough_lists(tallies: Tallies) -> None:
         is_alone = len(named) == len(events) and named.min() == named.max()
     else:
         is_alone = len(events) <= _ANONYMOUS_RUN
-    if is_alone and events.count is None:
+    if is_alone and not tallies.log.is_counts:
         raise _too_few(tallies)
 
 

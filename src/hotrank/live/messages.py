@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 import msgspec
 import polars as pl
@@ -45,6 +45,7 @@ class Event(Struct, forbid_unknown_fields=True, gc=False):
     time: Time | None = None
     position: Annotated[int, Meta(ge=0, le=2**24)] | None = None
     id: Id | None = None
+    weight: Annotated[float, Meta(ge=-MAX_EXACT, le=MAX_EXACT)] | None = None
 
 
 class Setup(Struct, forbid_unknown_fields=True):
@@ -58,11 +59,14 @@ class Setup(Struct, forbid_unknown_fields=True):
     once: str | list[str] | None = None
     like: float | None = None
     scale: str | tuple[float, float] | None = None
+    unrated: float | None = None
     people: bool | None = None
 
     @property
     def meaning(self) -> MeaningOptions:
-        return {"actions": self.actions, "once": self.once, "like": self.like, "scale": self.scale}
+        return cast(
+            "MeaningOptions", {name: getattr(self, name) for name in MeaningOptions.__annotations__}
+        )
 
 
 class TopQuery(Struct, frozen=True, forbid_unknown_fields=True):

@@ -23,6 +23,7 @@ from hotrank.live.write.frames import event_frame, plain
 from hotrank.live.write.items import add_items
 from hotrank.live.write.pending import PendingWrite
 from hotrank.live.write.rescaling import refuse_rescaling
+from hotrank.log.events import UNDATED
 from hotrank.log.log import Log, RawLog
 from hotrank.log.meaning import Meaning
 from hotrank.methods.base import Method
@@ -33,7 +34,7 @@ from hotrank.reading.reader import read
 from hotrank.wording import counted
 
 EVENTS, ITEMS, SETTINGS = "events.parquet", "items.parquet", "board.json"
-_OPTIONAL = ("rating", "position", "round")
+_OPTIONAL = ("rating", "position", "weight", "round")
 
 
 def export(engine: Engine, folder: FilePath) -> None:
@@ -146,7 +147,9 @@ def _item_table(raw: RawLog) -> pl.DataFrame:
 
 def _put_events(pending: PendingWrite, table: pl.DataFrame) -> int:
     """Add the events to the write. Returns how many were left out for being in the future."""
-    events = table.filter(pl.col("time") <= pending.now + CLOCK_SKEW)
+    events = table.with_columns(pl.col("time").fill_null(UNDATED)).filter(
+        pl.col("time") <= pending.now + CLOCK_SKEW
+    )
     columns: dict[str, Collection[float]] = {
         name: events[name].to_numpy() for name in _OPTIONAL if name in events.columns
     }

@@ -11,6 +11,9 @@ from hotrank.arrays import Floats, Ints, Mask
 
 ANONYMOUS = -1
 
+# The time of an event whose time is blank: older than any other, and no sign of its item's age.
+UNDATED = -86_400.0
+
 
 class _Columns:
     """Equally long arrays, held as a dataclass's fields, that are sliced and joined together."""
@@ -48,9 +51,12 @@ class Events(_Columns):
     rating: Floats | None = None  # NaN where the row is not a rating
     position: NDArray[np.float32] | None = None  # NaN where blank
     round: Ints | None = None
+    # How many events the entry stands for. It may be a fraction, and a negative one takes back.
     count: Floats | None = None
     # When a later vote replaced or withdrew this one: it stands while time <= now < until.
     until: Floats | None = None
+    # Its row of `Log.event_attributes`, where there are any.
+    row: Ints | None = None
 
     def standing(self, now: float) -> Self:
         """Keep the events that have happened by `now`, and have not been replaced by then."""
@@ -75,7 +81,7 @@ class Events(_Columns):
         """The time of the first event on each item, or NaN."""
         first = np.full(items, np.nan)
         if self.time is not None:
-            np.fmin.at(first, self.item, self.time)
+            np.fmin.at(first, self.item, np.where(self.time == UNDATED, np.nan, self.time))
         return first
 
 

@@ -1,5 +1,6 @@
 """What viewers can do to an item, and what each action means."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -31,6 +32,7 @@ class Action:
 # A row with a rating: its grade comes from the scale, not from here.
 RATING = Action("rating", 0, Repeat.LATEST)
 UNVOTE = Action("unvote", 0, Repeat.LATEST)
+COMMENT = Action("comment", 1, Repeat.ONCE)
 # A row of a log that has no feedback column.
 BARE_ROW = Action("approval", 1)
 
@@ -40,7 +42,7 @@ STOCK_ACTIONS = (
     Action("impression", 0),
     Action("click", 1),
     Action("msg", 2),
-    Action("comment", 1, Repeat.ONCE),
+    COMMENT,
     *(Action(name, 1, Repeat.LATEST) for name in ("up", "upvote", "like")),
     *(Action(name, -1, Repeat.LATEST) for name in ("down", "downvote", "dislike")),
     BARE_ROW,
@@ -49,6 +51,25 @@ STOCK_ACTIONS = (
 )
 
 STOCK_NAMES = frozenset(action.name for action in STOCK_ACTIONS)
+
+# Words that sites often log, which need no declaring. Unlike stock actions, they are not looked
+# for among a table's columns.
+FAMILIAR_ACTIONS = tuple(
+    Action(name, grade)
+    for grade, names in {
+        0: "pv pageview page_view",
+        1: "cart addtocart add_to_cart play listen watch download install share bookmark follow "
+        "fav favorite favourite",
+        2: "purchase buy transaction",
+    }.items()
+    for name in names.split()
+)
+
+
+_AGAINST = re.compile(
+    r"^(un|dis(?!play|cuss|cover)|no\b|not|down(?!load))|remove|skip|return|refund|cancel|hide|report|block"
+)
+_ONLY_SHOWN = re.compile(r"view|impression|show|seen|visit|display|expos|detail")
 
 
 @dataclass(frozen=True)
@@ -59,6 +80,8 @@ class Scale:
     high: float
     like: float
     step: float = 1.0
+    # What the data holds in place of a rating where there is none.
+    unrated: float | None = None
 
     @property
     def levels(self) -> list[float]:
@@ -81,6 +104,8 @@ class Feedback:
     ignored: frozenset[str] = frozenset()
     # Actions that first occur in a backtest's test period. They must not change how others weigh.
     later: frozenset[str] = frozenset()
+    # The actions that the user gave a grade.
+    declared: frozenset[str] = frozenset()
 
     @cached_property
     def codes(self) -> Mapping[str, int]:
@@ -93,8 +118,19 @@ class Feedback:
     @property
     def countable(self) -> list[str]:
         """The actions that a table can count in a column of their own."""
-        special = {RATING.name, UNVOTE.name, *self.ignored}
-        return [name for name in self.codes if name not in special]
+        names = (STOCK_NAMES | self.declared) - {RATING.name, UNVOTE.name, *self.ignored}
+        return [name for name in self.codes if name in names]
+
+    @property
+    def sets_comments_aside(self) -> bool:
+        """Beside real votes a comment is none, unless it was given a grade. It may be a protest."""
+        has_votes = self.scale is not None or any(a.repeat == Repeat.LATEST for a in self.used)
+        return has_votes and COMMENT.name in self.present - self.declared
+
+    @property
+    def voting(self) -> list[Action]:
+        """The actions that occur and count, ratings aside."""
+        return [a for a in self.used if a.name != COMMENT.name or not self.sets_comments_aside]
 
     @property
     def used(self) -> list[Action]:
@@ -111,6 +147,8 @@ class Feedback:
     def grades(self, action: Ints, rating: Floats | None) -> Floats:
         """The grade of each event."""
         grades: Floats = np.array([each.grade for each in self.actions], dtype=float)[action]
+        if self.sets_comments_aside:
+            grades[action == self.codes[COMMENT.name]] = 0
         if rating is not None and self.scale is not None:
             rated = action == self.codes[RATING.name]
             grades[rated] = np.where(rating[rated] >= self.scale.like, 1, -1)
@@ -119,3 +157,10 @@ class Feedback:
     def is_among(self, action: Ints, names: Iterable[str]) -> Mask:
         """Which events have one of the named actions."""
         return np.isin(action, [self.codes[name] for name in names])
+
+
+def likely_grade(action: str) -> str:
+    """A first guess at the grade of an action that has none, for the user to check."""
+    if re.fullmatch(r"-?\d{1,2}", action):
+        return action
+    return "-1" if _AGAINST.search(action) else "0" if _ONLY_SHOWN.search(action) else "1"

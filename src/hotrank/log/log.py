@@ -18,6 +18,8 @@ from hotrank.log.schema import Schema
 T = TypeVar("T")
 
 FrameLibrary: TypeAlias = Literal["polars", "pandas", "pyarrow"]
+# A row for each event; or one for each item, with counts, `votes` and `mean`, or net votes.
+Shape: TypeAlias = Literal["log", "counts", "means", "net"]
 TOTALS = ("views", "answers", "answer_score", "updated", "position")
 
 
@@ -34,6 +36,8 @@ class Catalog:
     from_rows: frozenset[str] = frozenset()
     # The type that the ids had in the user's own table, in which results give them back.
     id_type: pl.DataType = field(default_factory=pl.String)
+    # The log's columns that are no attributes, because they vary within an item.
+    varying: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -68,7 +72,8 @@ class RawLog:
     # Per item, or NaN. A streamed log knows this without holding the events.
     first_event: Floats
     people: bool = False
-    means_only: bool = False
+    shape: Shape = "log"
+    event_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
     untimed: str = "it has no time column"
     source: str = "the data"
     notes: tuple[str, ...] = ()
@@ -95,8 +100,9 @@ class Log:
     totals: Mapping[str, Floats] = field(default_factory=dict)
     candidates: Pairs | None = None
     people: bool = False
-    # Ratings came as `votes` and `mean`, so the single ratings are unknown.
-    means_only: bool = False
+    shape: Shape = "log"
+    # The columns that vary within an item and could group events, indexed by `Events.row`.
+    event_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
     # Why `events.time` is None, as a clause for messages: "votes.csv, line 7 has no time".
     untimed: str = "it has no time column"
     source: str = "the data"
@@ -109,7 +115,7 @@ class Log:
     @property
     def is_counts(self) -> bool:
         """Whether the data was a table of counts per item, and not a row per event."""
-        return self.events.count is not None
+        return self.shape != "log"
 
     def is_visible(self, items: Ints) -> Mask:
         return np.ones(len(items), bool) if self.hidden is None else ~self.hidden[items]
@@ -124,7 +130,8 @@ class Log:
             has_created=not np.isnan(self.created).all(),
             has_positions=self.events.position is not None or "position" in self.totals,
             has_answers=self.answers is not None,
-            means_only=self.means_only,
+            means_only=self.shape == "means",
+            varying=self.items.varying,
             totals=frozenset(self.totals),
             attributes=tuple(
                 name for name, kind in columns.items() if kind.is_numeric() or kind == pl.Boolean

@@ -14,16 +14,28 @@ from numpy.typing import ArrayLike
 
 from hotrank.arrays import Floats, Mask
 from hotrank.errors import InputError, Option
-from hotrank.log.feedback import RATING, STOCK_ACTIONS, UNVOTE, Action, Feedback, Repeat, Scale
+from hotrank.log.feedback import (
+    COMMENT,
+    FAMILIAR_ACTIONS,
+    RATING,
+    STOCK_ACTIONS,
+    UNVOTE,
+    Action,
+    Feedback,
+    Repeat,
+    Scale,
+)
 from hotrank.options import MeaningOptions
 from hotrank.wording import suggest
 
-MAX_ACTIONS = 200  # a code is one byte
+MAX_ACTIONS = 220  # a code is one byte
 MAX_GRADE = 100  # methods raise 10 to this power
 MAX_LEVELS = 1000
 IGNORE = "ignore"
 _USUAL_SCALES = ((1, 5), (0, 1), (-1, 1), (0.5, 5), (0, 5), (1, 10), (0, 10), (0, 100))
 _STOCK = {action.name: action for action in STOCK_ACTIONS}
+
+_FAMILIAR = {action.name: action for action in FAMILIAR_ACTIONS}
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,8 @@ class Meaning:
     scale: tuple[float, float] | None = None
     # The lowest rating that is an approval.
     like: float | None = None
+    # A rating that stands for none.
+    unrated: float | None = None
 
     def __post_init__(self) -> None:
         if self.scale:
@@ -48,32 +62,41 @@ class Meaning:
 
     @classmethod
     def of(cls, feedback: Feedback) -> Self:
-        """Recover the meaning under which a log was read, with what was inferred made explicit."""
-        grades = {
-            action.name: IGNORE if action.name in feedback.ignored else action.grade
-            for action in feedback.actions
-        }
-        once = (a for a in feedback.actions if a.repeat == Repeat.ONCE and a not in STOCK_ACTIONS)
+        """The meaning under which a log was read, with what was inferred made explicit."""
+        declared = (action for action in feedback.actions if action.name in feedback.declared)
+        once = (a.name for a in feedback.actions if a.repeat == Repeat.ONCE)
         scale = feedback.scale
         return cls(
-            {k: v for k, v in grades.items() if k not in _STOCK or _STOCK[k].grade != v},
-            tuple(action.name for action in once),
+            {a.name: IGNORE if a.name in feedback.ignored else a.grade for a in declared},
+            tuple(name for name in once if name != COMMENT.name),
             (scale.low, scale.high) if scale else None,
             scale.like if scale else None,
+            scale.unrated if scale else None,
         )
+
+    def once_each(self) -> Self:
+        """This meaning, with every action counting once for each viewer and item."""
+        repeating = (a.name for a in self.feedback.actions if a.repeat == Repeat.ALL)
+        return replace(self, once=(*self.once, *repeating))
 
     def revised(self, options: MeaningOptions) -> Self:
         """Replace each part of this meaning that the options give."""
         given, typed = options.get("actions"), options.get("once")
         actions = self.actions if given is None else _grades(given)
-        known = [*_STOCK, *actions]
+        known = [*_STOCK, *actions, *_FAMILIAR]
         # A rule for repeats goes with its action.
         once = [name for name in self.once if name in known] if typed is None else _names(typed)
         if unknown := [name for name in once if name not in known]:
             raise InputError(
                 f"{Option('once')}: {unknown[0]!r} is not an action. {suggest(unknown[0], known)}"
             )
-        rating = type(self)(scale=parse_scale(options.get("scale")), like=options.get("like"))
+        rating = type(self)(
+            {},
+            (),
+            parse_scale(options.get("scale")),
+            options.get("like"),
+            _unrated(options.get("unrated")),
+        )
         return rating.over(replace(self, actions=actions, once=tuple(once)))
 
     def over(self, older: "Meaning") -> Self:
@@ -85,11 +108,14 @@ class Meaning:
             tuple(dict.fromkeys([*older.once, *self.once])),
             self.scale or older.scale,
             self.like if self.like is not None or is_rescaled else older.like,
+            older.unrated if self.unrated is None else self.unrated,
         )
 
     def as_options(self) -> MeaningOptions:
         actions, once = dict(self.actions) or None, list(self.once) or None
-        return MeaningOptions(actions=actions, once=once, scale=self.scale, like=self.like)
+        return MeaningOptions(
+            actions=actions, once=once, scale=self.scale, like=self.like, unrated=self.unrated
+        )
 
     @cached_property
     def feedback(self) -> Feedback:
@@ -98,6 +124,7 @@ class Meaning:
         for name, grade in self.actions.items():
             action = known.get(name, Action(name, 0))
             known[name] = action if grade == IGNORE else replace(action, grade=float(grade))
+        known |= {name: action for name, action in _FAMILIAR.items() if name not in known}
         for name in self.once:
             if known[name].repeat == Repeat.ALL:
                 known[name] = replace(known[name], repeat=Repeat.ONCE)
@@ -106,7 +133,7 @@ class Meaning:
                 f"{Option('actions')}: there can be at most {MAX_ACTIONS} actions. Merge some."
             )
         ignored = frozenset(name for name, grade in self.actions.items() if grade == IGNORE)
-        return Feedback(tuple(known.values()), ignored=ignored)
+        return Feedback(tuple(known.values()), ignored=ignored, declared=frozenset(self.actions))
 
     def observed(
         self, actions: Iterable[str], ratings: ArrayLike, *, means: bool = False
@@ -120,7 +147,10 @@ class Meaning:
         """Find the ratings that are out of range, and word the error for them."""
         low, high = self.scale or (-1, 100)
         scale = f"the scale {low:g}..{high:g}" if self.scale else "every usual scale"
-        complaint = f"is outside {scale}. Correct it, or set {Option('scale')}."
+        complaint = (
+            f"is outside {scale}. Correct it, or set {Option('scale')}; or, if it means no rating, "
+            f"give it as {Option('unrated')}."
+        )
         return (ratings < low) | (ratings > high), complaint
 
     def scale_for(self, ratings: ArrayLike = (), *, means: bool = False) -> Scale:
@@ -145,7 +175,7 @@ class Meaning:
             )
         offsets = np.append([] if means else seen, high) - low
         steps = (step for step in (1.0, 0.5) if not (offsets % step).any())
-        return Scale(low, high, float(like), next(steps, 0.1))
+        return Scale(low, high, float(like), next(steps, 0.1), self.unrated)
 
 
 def scale_sample(ratings: Floats) -> Floats:
@@ -166,6 +196,14 @@ def parse_scale(scale: str | tuple[float, float] | None) -> tuple[float, float] 
             f"most {MAX_LEVELS} apart, as in {Option('scale', '1..5')}."
         )
     return ends[0], ends[1]
+
+
+def _unrated(value: object) -> float | None:
+    if value is not None and not math.isfinite(_number(value)):
+        raise InputError(
+            f"{Option('unrated')}: {value!r} is not a rating. Give a number, such as 0."
+        )
+    return None if value is None else _number(value)
 
 
 def _names(names: str | Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hotrank.errors import InputError, Option
 from hotrank.log.feedback import Feedback
 
 
@@ -22,3 +23,13 @@ class Schema:
     attributes: tuple[str, ...] = ()
     # Attributes that look numeric but are not, each with a clause that quotes a bad cell.
     spoilt: tuple[tuple[str, str], ...] = ()
+    # The columns that vary within an item.
+    varying: frozenset[str] = frozenset()
+
+    def refuse_varying(self, name: str) -> None:
+        """Refuse to take a column that describes events for an attribute of items."""
+        if name.lower() in map(str.lower, self.varying):
+            raise InputError(
+                f"{name!r} varies within an item in {self.source}, so it describes events or "
+                f"viewers. Give one value for each item in a table, with {Option('items')}."
+            )

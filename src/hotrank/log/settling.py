@@ -8,6 +8,8 @@ from hotrank.arrays import Ints, Mask
 from hotrank.errors import InputError
 from hotrank.log.events import ANONYMOUS, Events, pair_keys
 from hotrank.log.feedback import UNVOTE, Feedback, Repeat
+from hotrank.log.log import Log
+from hotrank.log.meaning import Meaning
 
 ANONYMOUS_UNVOTE = "names no viewer, so it is not known whose vote to withdraw. Add the viewer."
 
@@ -44,9 +46,7 @@ def settle(events: Events, feedback: Feedback) -> Events:
         raise InputError(f"An unvote {ANONYMOUS_UNVOTE}")
 
     once = np.array([action.repeat == Repeat.ONCE for action in feedback.actions])
-    for code in np.flatnonzero(once):
-        _, repeats = _successions(events, named & (events.action == code))
-        dropped[repeats] = True
+    dropped |= _repeats(events, feedback)
 
     replaced, replacing = _successions(events, named & (ruled(feedback) & ~once)[events.action])
     if events.time is None:
@@ -73,3 +73,33 @@ def _successions(events: Events, among: Mask) -> tuple[Ints, Ints]:
     order = np.lexsort((pair,) if events.time is None else (events.time[rows], pair))
     rows, follows = rows[order], np.diff(pair[order]) == 0
     return rows[:-1][follows], rows[1:][follows]
+
+
+def without_repeats(events: Events, feedback: Feedback) -> Events:
+    """Settled events, less the repeats of any action that `feedback` counts once."""
+    repeats = _repeats(events, feedback)
+    return events[~repeats] if repeats.any() else events
+
+
+def _repeats(events: Events, feedback: Feedback) -> Mask:
+    """Which rows repeat, for a named viewer and item, an action that counts once."""
+    repeats = np.zeros(len(events), bool)
+    for code in occurring(events.action) if events.viewer is not None else ():
+        if feedback.actions[code].repeat == Repeat.ONCE:
+            _, later = _successions(events, (events.viewer != ANONYMOUS) & (events.action == code))
+            repeats[later] = True
+    return repeats
+
+
+def occurring(action: Ints) -> list[int]:
+    """The distinct action codes. There are so few that a scan for each beats a sort."""
+    codes = range(int(action.min(initial=255)), int(action.max(initial=0)) + 1)
+    return [code for code in codes if (action == code).any()]
+
+
+def per_viewer(log: Log) -> Log:
+    """The log with each viewer counting once for each item and action, unless rows have weights."""
+    if log.events.viewer is None or log.events.count is not None:
+        return log
+    feedback = replace(log.feedback, actions=Meaning.of(log.feedback).once_each().feedback.actions)
+    return replace(log, feedback=feedback, events=without_repeats(log.events, feedback))

@@ -1,7 +1,7 @@
 """What every method offers: fit, score and explain."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
@@ -60,6 +60,12 @@ class Scores:
         numbers = np.asarray(score, float)
         return cls(numbers, numbers)
 
+    @classmethod
+    def concat(cls, parts: Sequence["Scores"]) -> Self:
+        ties = [part.tie for part in parts if part.tie is not None]
+        score, key = np.concatenate([[part.score, part.key] for part in parts], axis=1)
+        return cls(score, key, np.concatenate(ties) if ties else None)
+
     def __len__(self) -> int:
         return len(self.score)
 
@@ -107,6 +113,8 @@ class Method(ABC):
     fitted: bool = False
     # What actions and ratings meant in the data that it was fitted to.
     meaning: Meaning = field(default_factory=Meaning)
+    # Whether comments count as approvals even beside real votes, as in ranker files of version 1.
+    comments_vote: bool = False
 
     # Whether a key that is no parameter is taken for an action, and sets its weight.
     weighs_actions: ClassVar[bool] = False

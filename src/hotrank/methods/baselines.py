@@ -104,6 +104,7 @@ class ColumnScore(Formula):
 
     def check(self, schema: Schema) -> None:
         header = self.label.partition(":")[2]
+        schema.refuse_varying(header)
         known = map(str.lower, [*schema.attributes, *dict(schema.spoilt)])
         if not self.fitted and header.lower() not in known:
             raise InputError(

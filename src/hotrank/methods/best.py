@@ -97,4 +97,34 @@ DIRICHLET = Formula(
     """,
 )
 
-BEST = (VOTES, AVERAGE, NET, WILSON, BAYES, DIRICHLET)
+# An item starts from `strength` imagined votes at the `prior`, so it is above an item with no votes
+# exactly if its own mean is above that. For votes and ratings the prior lies halfway between the
+# site's mean and the middle of the scale, so never as low as a quarter or as high as three
+# quarters. Clicks per showing have no natural middle. The imagined votes always hold the same
+# number of approvals, which a disapproval cannot add to: so it lowers its item, prior and all.
+DEFAULT = Formula(
+    name="best",
+    summary="The default. Mean vote or rating, starting from a cautious prior fitted to the site.",
+    needs="votes, ratings or showings",
+    params=(
+        Param("prior", None, "where an item with no votes stands, from 0 to 1", low=0, high=1),
+        Param("strength", None, "how many votes the prior is worth", low=0, search=(0.5, 5000)),
+    ),
+    lightest=0,
+    text="""
+    weight = voted if has_ratings else max(1, abs(grade))
+    span = scale_high - scale_low
+    from_ratings = (total(rating) - scale_low * total(rated)) / span  # ratings, each from 0 to 1
+    liked = max(0, from_ratings + total((1 - rated) * weight * (grade > 0)))  # votes in favour
+    votes = max(liked, total(weight))  # votes of every kind
+    passed_over = total((1 - rated) * weight * (grade == 0))  # showings with no approval
+    site_mean = (overall(liked) + 0.5) / (overall(votes) + 1)  # the usual share in favour
+    prior = 0.75 * site_mean if overall(passed_over) else (site_mean + 0.5) / 2  # with no votes
+    strength = (2 + sqrt(overall(liked) / overall(votes > 0))) / prior  # imagined votes
+    in_favour = (liked + strength * prior) / (votes + strength) if votes > 0 else prior
+    score = scale_low + span * in_favour
+    """,
+)
+
+PUBLISHED_BEST = (VOTES, AVERAGE, NET, WILSON, BAYES, DIRICHLET)
+BEST = (DEFAULT, *PUBLISHED_BEST)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 from hotrank.errors import InputError, Option
-from hotrank.formula.bind import bind
+from hotrank.formula.bind import COMMENTS_VOTE, bind
 from hotrank.formula.parse import Program, parse
 from hotrank.formula.tree import CREATED, Bound, Given, Latest, Number, Rating, Sum, Term, walk
 from hotrank.formula.vocabulary import CLOCK_NAMES, TIMED_FUNCTIONS
@@ -135,7 +135,9 @@ class Formula(Method):
 
     @property
     def numbers(self) -> dict[str, float]:
-        return {name: float(value) for name, value in self.values.items()}
+        """The settings to bind it with."""
+        numbers = {name: float(value) for name, value in self.values.items()}
+        return numbers | {COMMENTS_VOTE: 1.0} if self.comments_vote else numbers
 
     def _check_inputs(self, bound: Bound, schema: Schema) -> None:
         """Refuse data that lacks something the formula reads, such as the times of votes."""
@@ -151,7 +153,7 @@ class Formula(Method):
             if schema.means_only and not isinstance(tally.measure.rating, Number | Rating):
                 raise InputError(
                     f"{lacking} single ratings, and there are only `votes` and `mean`. "
-                    "Give a count per star, or use bayes."
+                    "Give a count per star, or use best or bayes."
                 )
         if not schema.has_created and CREATED in walk(bound.score, bound.key):
             raise InputError(

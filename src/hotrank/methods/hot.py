@@ -44,9 +44,10 @@ HACKERNEWS = Formula(
     ),
     text="""
     points = net - own  # votes from others
-    lift = points ^ power if points > 0 else points
+    lift = points ^ power if points > 0 else 0
+    deficit = min(0, max(net, points))  # how far it is voted down, which age does not forgive
     drag = (age + offset) ^ gravity  # the pull of age
-    score = lift / drag
+    score = lift / drag + deficit
     """,
 )
 

@@ -13,7 +13,7 @@ from hotrank.methods.base import Method
 from hotrank.methods.params import Param
 
 FORMAT = "hotrank-ranker"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 64 * 2**20
 
 _CURE = "Make one with `hotrank fit`."
@@ -25,6 +25,7 @@ def to_document(method: Method) -> dict[str, Any]:
         "version": VERSION,
         "method": method.name,
         "hot": method.hot,
+        "comments_vote": method.comments_vote,
         "params": method.values,
         "model": method.model(),
         "meaning": {k: v for k, v in method.meaning.as_options().items() if v is not None},
@@ -41,7 +42,7 @@ def from_document(document: Any, blank: Callable[[str], Method], where: str) -> 
             )
         case {
             "format": "hotrank-ranker",
-            "version": 1,
+            "version": 1 | 2 as version,
             "method": str(name),
             "hot": bool(hot),
             "params": dict(settings),
@@ -53,7 +54,10 @@ def from_document(document: Any, blank: Callable[[str], Method], where: str) -> 
             except (AttributeError, KeyError, IndexError, TypeError, ValueError) as error:
                 cause = error.message.marked if isinstance(error, InputError) else f"{error!r}."
                 raise InputError(f"{where}: the ranker is damaged: {cause} {_CURE}") from None
-            return replace(_declaring(method), hot=hot, fitted=True, meaning=meaning)
+            votes = version == 1 or document.get("comments_vote") is True
+            return replace(
+                _declaring(method), hot=hot, fitted=True, meaning=meaning, comments_vote=votes
+            )
     raise InputError(f"{where}: this is not a hotrank ranker. {_CURE}")
 
 

@@ -10,6 +10,7 @@ from hotrank.log.log import Log
 from hotrank.methods.base import Reason, Scores
 from hotrank.methods.baselines import Seeded
 from hotrank.methods.draws import uniform
+from hotrank.methods.formula import Formula
 from hotrank.methods.params import SEED, Param
 from hotrank.tally.tallies import Tallies
 
@@ -39,7 +40,7 @@ class Thompson(Seeded):
         return False
 
     def freeze(self, tallies: Tallies) -> Self:
-        alpha, beta = fit_beta(tallies.evaluate("ups"), tallies.evaluate("count"))
+        alpha, beta = fit_beta(*self._evidence(tallies))
         return replace(self, settings={"alpha": alpha, "beta": beta, **self.settings}, fitted=True)
 
     def scores(self, tallies: Tallies) -> Scores:
@@ -59,9 +60,17 @@ class Thompson(Seeded):
             Reason("luck", luck, "score - mean", "how far this seed's draw fell from that"),
         ]
 
+    def _evidence(self, tallies: Tallies) -> tuple[Floats, Floats]:
+        """Each item's approvals and trials. Returns cannot take either below 0."""
+        approvals, trials = (
+            Formula(text=text, comments_vote=self.comments_vote).scores(tallies).score
+            for text in ("max(0, ups)", "max(0, ups, count)")
+        )
+        return approvals, trials
+
     def _posterior(self, tallies: Tallies) -> tuple[Floats, Floats]:
         prior = self.freeze(tallies).values
-        approvals, trials = tallies.evaluate("ups"), tallies.evaluate("count")
+        approvals, trials = self._evidence(tallies)
         return float(prior["alpha"]) + approvals, float(prior["beta"]) + trials - approvals
 
 

@@ -13,14 +13,14 @@ from hotrank.errors import Message
 from hotrank.log.events import Events
 from hotrank.log.feedback import Feedback, Scale
 from hotrank.log.ids import positions, sorted_ids, translation
-from hotrank.log.log import TOTALS, Catalog, Log, RawLog
+from hotrank.log.log import TOTALS, Catalog, Log, RawLog, Shape
 from hotrank.log.settling import settle, settled_rows
 from hotrank.log.threads import Threads, fold_answers
 from hotrank.reading.columns.layout import NO_PARENT
 from hotrank.reading.columns.roles import Roles
 from hotrank.reading.profiles import ProfileTable, merged
 from hotrank.reading.rows import RowSource
-from hotrank.reading.stats import LogStats
+from hotrank.reading.stats import UNDATED_ROWS, LogStats
 from hotrank.wording import counted
 
 
@@ -32,11 +32,14 @@ class MainTable:
     feedback: Feedback
     profiles: ProfileTable
     note: str
-    means_only: bool = False
+    shape: Shape = "log"
     # None for a counts table.
     stats: LogStats | None = None
     viewer_ids: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
     viewer_type: pl.DataType = field(default_factory=pl.String)
+    # The columns that vary within an item, and the cells of those that could group events.
+    varying: frozenset[str] = frozenset()
+    event_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
 
 
 def join(main: MainTable, items: Sequence[ProfileTable], viewers: Sequence[ProfileTable]) -> RawLog:
@@ -49,6 +52,7 @@ def join(main: MainTable, items: Sequence[ProfileTable], viewers: Sequence[Profi
     item_catalog = replace(
         _catalog(own.ids, own.id_type, profiles),
         from_rows=frozenset(own.attributes.columns) - listed,
+        varying=main.varying - listed,
     )
     viewer_catalog = _catalog(main.viewer_ids, main.viewer_type, viewers)
     codes = translation(own.ids, item_catalog.ids)
@@ -59,15 +63,14 @@ def join(main: MainTable, items: Sequence[ProfileTable], viewers: Sequence[Profi
         viewer_catalog,
         facts=_facts(item_catalog.ids, profiles),
         first_event=np.full(len(item_catalog), np.nan),
-        means_only=main.means_only,
+        shape=main.shape,
+        event_attributes=main.event_attributes,
         notes=(*_id_notes(own.ids, items, "item"), *_id_notes(main.viewer_ids, viewers, "viewer")),
     )
     if stats is None:
         return replace(raw, untimed="it is a table of counts")
-    if stats.first_untimed:
-        untimed = f"{stats.first_untimed} has no time"
-        note = f"{untimed}, so no times are used, and the later row's vote stands."
-        return replace(raw, untimed=untimed, notes=(*raw.notes, note))
+    if raw.events.time is None and UNDATED_ROWS in stats.noted:
+        return replace(raw, untimed="its times are all blank")
     raw.first_event[codes[:-1]] = stats.items["first"].replace(np.inf, np.nan).to_numpy()
     return raw
 
@@ -86,7 +89,8 @@ def assemble(raw: RawLog) -> Log:
         hidden=facts["hidden"].fill_null(False).to_numpy() if "hidden" in facts else None,
         totals={name: facts[name].cast(pl.Float64).to_numpy() for name in TOTALS if name in facts},
         people=raw.people,
-        means_only=raw.means_only,
+        shape=raw.shape,
+        event_attributes=raw.event_attributes,
         untimed=raw.untimed,
         source=raw.source,
         notes=raw.notes,

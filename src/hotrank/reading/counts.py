@@ -8,44 +8,73 @@ import polars as pl
 from hotrank.arrays import Floats
 from hotrank.errors import InputError, Option
 from hotrank.log.events import Events
+from hotrank.log.feedback import RATING
+from hotrank.log.log import Shape
 from hotrank.log.meaning import Meaning
+from hotrank.log.ratings import RatingBands
 from hotrank.options import ReadOptions
 from hotrank.reading.assemble import MainTable, describe
-from hotrank.reading.cells import values as cells
+from hotrank.reading.cells.ratings import read_ratings
 from hotrank.reading.columns.layout import ITEM_FACTS, CountColumn, count_columns
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.columns.shape import SampledContents, roles_of
-from hotrank.reading.profiles import read_profiles, refuse_repeats, whole_numbers
+from hotrank.reading.duplicates import one_row_each
+from hotrank.reading.profiles import read_profiles, whole_numbers, without_copies
 from hotrank.reading.rows import Batch, RowSource
 from hotrank.wording import counted
 
 
 def read_counts(table: RowSource, naming: Naming, options: ReadOptions) -> MainTable:
-    """Read a counts table as one event per item and count column. An item's code is its row."""
+    """Read a counts table as one event per item and count column."""
     meaning = Meaning.parse(options)
     roles, batches = roles_of(table, naming, meaning), table.whole()
+    batches = without_copies(table, batches, roles.taken["item"])
     columns = count_columns(roles, meaning.feedback, SampledContents(batches[0]))
     _check_stars(table.name, np.array([c.rating for c in columns if c.rating is not None]), meaning)
-    counts = [_counts(table, batches, column) for column in columns]
-    ratings = np.full((len(counts[0]), len(columns)), np.nan)
-    for rated, column, count in zip(ratings.T, columns, counts, strict=True):
-        rated[:] = _means(batches, column.mean, count, meaning) if column.mean else column.rating
+    counts = np.column_stack([_counts(table, batches, column) for column in columns])
+    ratings = np.full(counts.shape, np.nan)
+    for rated, column, count in zip(ratings.T, columns, counts.T, strict=True):
+        rated[:] = (
+            _means(table, batches, column.mean, count, meaning) if column.mean else column.rating
+        )
+        count[np.isnan(rated) & (column.action == RATING.name)] = 0
     headers = list(dict.fromkeys(column.header for column in columns))
-    profiles = read_profiles(table, batches, roles, options.get("date_order"), ITEM_FACTS, headers)
-    refuse_repeats(profiles.ids, batches, "A table of counts has one for each item: add them up.")
-
-    means_only = "mean" in roles.taken
-    feedback = meaning.observed((column.action for column in columns), ratings, means=means_only)
-    codes = np.array([feedback.codes[column.action] for column in columns], np.uint8)
-    count = np.column_stack(counts).ravel()
-    events = Events(
-        item=np.repeat(np.arange(len(ratings), dtype=np.int32), len(columns)),
-        action=np.tile(codes, len(ratings)),
-        rating=ratings.ravel() if feedback.scale else None,
-        count=count,
+    rows = read_profiles(table, batches, roles, options.get("date_order"), ITEM_FACTS, headers)
+    profiles, item, counted_rows = one_row_each(
+        rows, counts, headers, batches, options.get("duplicates")
     )
-    note = describe(table, "a counts table", roles, [counted(len(ratings), "row")], feedback.scale)
-    return MainTable(events[count > 0], feedback, profiles, note, means_only=means_only)
+    counts[~counted_rows] = 0
+
+    shape: Shape = "means" if "mean" in roles.taken else "net" if "net" in roles.taken else "counts"
+    feedback = meaning.observed(
+        (column.action for column in columns), ratings, means=shape == "means"
+    )
+    codes = np.array([feedback.codes[column.action] for column in columns], np.uint8)
+    events = Events(
+        item=np.repeat(item, len(columns)),
+        action=np.tile(codes, len(item)),
+        rating=ratings.ravel() if feedback.scale else None,
+        count=counts.ravel(),
+    )
+    note = describe(table, "a counts table", roles, [counted(len(item), "row")], feedback.scale)
+    return MainTable(events[counts.ravel() > 0], feedback, profiles, note, shape)
+
+
+def _means(
+    table: RowSource, batches: Sequence[Batch], header: str, votes: Floats, meaning: Meaning
+) -> Floats:
+    """Read each row's mean rating, skipping rows with no votes, where it is often 0 or #DIV/0!."""
+    means, bands = np.full(len(votes), np.nan), RatingBands()
+    bounds = np.cumsum([len(batch) for batch in batches[:-1]], dtype=int)
+    voted = zip(batches, np.split(votes > 0, bounds), strict=True)
+    runs = [
+        read_ratings(batch.filter(pl.Series(rows)), header, meaning, bands) for batch, rows in voted
+    ]
+    bands.check(meaning)
+    means[votes > 0] = np.concatenate(runs)
+    if unrated := int(np.isnan(means[votes > 0]).sum()):
+        table.remarks["unrated"] = f"{counted(unrated, 'row')} with no mean taken as unrated"
+    return means
 
 
 def _counts(table: RowSource, batches: Sequence[Batch], column: CountColumn) -> Floats:
@@ -68,18 +97,3 @@ def _check_stars(source: str, levels: Floats, meaning: Meaning) -> None:
             f"{source} counts stars, but has no column for {missing:g}. "
             f"Add one, or name it with {Option('columns', f'{missing:g}=HEADER')}."
         )
-
-
-def _means(batches: Sequence[Batch], header: str, votes: Floats, meaning: Meaning) -> Floats:
-    """Read each row's mean rating, skipping rows with no votes, where it is often 0 or #DIV/0!."""
-    means = []
-    bounds = np.cumsum([len(batch) for batch in batches[:-1]], dtype=int)
-    for batch, voted in zip(batches, np.split(votes > 0, bounds), strict=True):
-        mean = np.full(len(batch), np.nan)
-        mean[voted] = cells.numbers(batch.filter(pl.Series(voted)), header)
-        missing = voted & np.isnan(mean)
-        batch.refuse(missing, header, "is no mean, and the row has votes. Fill it in.")
-        outside, complaint = meaning.outside_scale(mean)
-        batch.refuse(outside, header, complaint)
-        means.append(mean)
-    return np.concatenate(means)

@@ -1,30 +1,35 @@
 """Event logs: a row per event, read in chunks of bounded size."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from hotrank.arrays import Floats, Ints
 from hotrank.clock import format_instant
-from hotrank.errors import Option
-from hotrank.log.events import Events
-from hotrank.log.feedback import BARE_ROW, RATING, UNVOTE
+from hotrank.errors import InputError, Option
+from hotrank.log.events import UNDATED, Events
+from hotrank.log.feedback import BARE_ROW, RATING, UNVOTE, likely_grade
 from hotrank.log.ids import Codebook, fingerprinted, grown
 from hotrank.log.settling import ANONYMOUS_UNVOTE, has_rules
 from hotrank.options import ReadOptions
 from hotrank.reading.assemble import MainTable, describe
 from hotrank.reading.cells import values as cells
+from hotrank.reading.cells.ratings import read_ratings
 from hotrank.reading.cells.times import TimeColumn
 from hotrank.reading.columns.shape import EventLayout
 from hotrank.reading.profiles import ProfileTable, typed_attributes
 from hotrank.reading.rows import Batch, RowSource, ahead
-from hotrank.reading.stats import LogStats
+from hotrank.reading.stats import UNDATED_ROWS, LogStats
 from hotrank.wording import counted, listed
 
-_BLANK, _UNKNOWN = 254, 255
+_UNRATED, _BLANK, _UNKNOWN = 253, 254, 255
+# With more values than this in its first rows, a column is free text and could group nothing.
+_MOST_GROUPS = 20_000
+_MOST_ADVISED = 40
 
 
 class LookAlikeViewersError(Exception):
@@ -32,18 +37,26 @@ class LookAlikeViewersError(Exception):
 
 
 class EventLog:
-    """Reads a table as chunks of checked `Events`, not yet settled, with NaN for a blank time.
+    """Reads a table as chunks of checked `Events`, not yet settled.
 
     Their codes index `items.texts` and `viewers.texts`, which grow as ids are met. A `lean` log
     keeps no viewers' ids: a chunk with votes to settle has their fingerprints, and others none.
     """
 
     def __init__(
-        self, table: RowSource, layout: EventLayout, options: ReadOptions, *, lean: bool = False
+        self,
+        table: RowSource,
+        layout: EventLayout,
+        options: ReadOptions,
+        *,
+        lean: bool = False,
+        kept: Sequence[str] = (),
     ) -> None:
         self.items, self.viewers = Codebook(), Codebook()
         self._table, self._layout, self._lean = table, layout, lean
         self._headers, self._feedback = layout.roles.taken, layout.meaning.feedback
+        # The cells of the `kept` columns, which `Events.row` indexes.
+        self._kept, self.kept_cells = list(kept), list[pl.DataFrame]()
         self._words = Codebook()
         self._stats = LogStats()
         self._first = np.empty(0)
@@ -55,21 +68,29 @@ class EventLog:
         }
 
     def __iter__(self) -> Iterator[Events]:
-        stats, codes = self._stats, self._feedback.codes
+        stats, feedback = self._stats, self._feedback
+        skipped = {
+            feedback.codes[name]: f"of the action {name} ignored" for name in feedback.ignored
+        }
+        skipped |= {_UNRATED: "with no rating passed over"} if "rating" in self._headers else {}
         for batch, item in ahead(self._with_items()):
-            stats.rows += len(batch)
             events = self._encode(batch, item)
             self._keep_attributes(batch, events.item)
-            for name in self._feedback.ignored:
-                if (rows := events.action == codes[name]).any():
-                    stats.ignored[name] += int(rows.sum())
+            if self._kept:
+                events = replace(events, row=np.arange(stats.rows, stats.rows + len(batch)))
+                self.kept_cells.append(batch.frame.select(self._kept))
+            stats.rows += len(batch)
+            for code, what in skipped.items():
+                if (rows := events.action == code).any():
+                    stats.note(rows, batch, what)
                     events, batch = events[~rows], batch.filter(pl.Series(~rows))
             stats.add(events)
             if events.time is not None:
                 self._first = grown(self._first, int(item.max(initial=0)) + 1, np.inf)
                 np.minimum.at(self._first, events.item, np.nan_to_num(events.time, nan=np.inf))
-                if not stats.first_untimed and (blank := np.isnan(events.time)).any():
-                    stats.first_untimed = batch.where(int(blank.argmax()))
+                if (blank := np.isnan(events.time)).any():
+                    stats.note(blank, batch, UNDATED_ROWS)
+                    events = replace(events, time=np.where(blank, UNDATED, events.time))
             yield events
 
     def stats(self) -> LogStats:
@@ -77,7 +98,7 @@ class EventLog:
         ids = self.items.texts
         items = pl.DataFrame({"id": ids, "first": grown(self._first, len(ids), np.inf)[: len(ids)]})
         for rows in self._attributes:
-            items = items.hstack(rows.sort("item").drop("item"))
+            items = items.hstack(rows.drop("item"))
         return replace(self._stats, items=items, viewer_ids=self.viewers.texts)
 
     def _with_items(self) -> Iterator[tuple[Batch, Ints]]:
@@ -87,12 +108,14 @@ class EventLog:
 
     def _encode(self, batch: Batch, item: Ints) -> Events:
         header = self._headers
-        rating = position = round_ = None
+        rating = position = round_ = weight = None
         names = cells.ids(batch, header["viewer"]) if "viewer" in header else None
         if "rating" in header:
-            rating = cells.numbers(batch, header["rating"])
-            outside, complaint = self._layout.meaning.outside_scale(rating)
-            batch.refuse(outside, header["rating"], complaint)
+            rating = read_ratings(batch, header["rating"], self._layout.meaning, self._stats.bands)
+        if "weight" in header:
+            weight = cells.quantities(batch, header["weight"])
+            self._stats.note(np.isnan(weight), batch, "with no weight counted once")
+            weight = np.nan_to_num(weight, nan=1.0)
         if "position" in header:
             position = cells.whole_numbers(batch, header["position"]).astype(np.float32)
         if "round" in header:
@@ -103,7 +126,7 @@ class EventLog:
             batch.refuse(anonymous, header["action"], ANONYMOUS_UNVOTE)
         time = self.times["time"].read(batch) if "time" in header else None
         viewer = None if names is None else self._viewers(batch, names, action)
-        return Events(item, action, viewer, time, rating, position, round_)
+        return Events(item, action, viewer, time, rating, position, round_, weight)
 
     def _viewers(self, batch: Batch, names: pl.Series, action: Ints) -> Ints | None:
         if not self._lean:
@@ -132,7 +155,7 @@ class EventLog:
         elif self._layout.flags:
             action = self._flagged_actions(batch)
         else:
-            code = codes[BARE_ROW.name] if rating is None else _BLANK
+            code = codes[BARE_ROW.name if rating is None else RATING.name]
             action = np.full(len(batch), code, np.uint8)
         unrated = (action == _BLANK) | (action == codes[RATING.name])
         if rating is not None:
@@ -144,8 +167,9 @@ class EventLog:
                     "is a rating on a row that has another action. Give each a row of its own, or "
                     f"skip a column, as in {Option('columns', '_=' + header['rating'])}.",
                 )
+            action[action == codes[RATING.name]] = _UNRATED
             action[rated] = codes[RATING.name]
-            unrated &= ~rated
+            unrated = action == _BLANK
         if unrated.any():
             blamed = header.get("action") or header["rating"]
             batch.refuse(
@@ -161,18 +185,18 @@ class EventLog:
         )
         action = np.append(known.to_numpy(), np.uint8(_BLANK)).take(word)
         if len(unknown := names.filter(known == _UNKNOWN).unique().sort()):
-            # A number is its own likeliest grade; nothing says what a word's is.
-            example = ",".join(
-                f"{name[:60]}={name if name.lstrip('+-').isdigit() else 'GRADE'}"
-                for name in unknown[:10]
-            )
-            batch.refuse(
-                action == _UNKNOWN,
-                header,
-                f"is not a known action (unknown here: {listed(unknown.to_list(), 10)}). Give each "
-                "a grade (above 0 approves, 0 is shown only, below 0 disapproves) or ignore, as in "
-                f"{Option('actions', example)}.",
-            )
+            declared = self._layout.meaning.actions.items()
+            grades = [f"{name}={grade}".removesuffix(".0") for name, grade in declared]
+            grades += [f"{name[:60]}={likely_grade(name)}" for name in unknown[:_MOST_ADVISED]]
+            try:
+                batch.refuse(
+                    action == _UNKNOWN,
+                    header,
+                    "is not a known action. Those grades are guesses, so check each: above 0 "
+                    "approves, 0 is shown only, below 0 disapproves, and ignore leaves it out.",
+                )
+            except InputError as error:
+                raise error.advising(Option("actions", ",".join(grades))) from None
         return action
 
     def _flagged_actions(self, batch: Batch) -> Ints:
@@ -185,27 +209,49 @@ class EventLog:
         return action
 
     def _keep_attributes(self, batch: Batch, item: Ints) -> None:
-        """Keep each item's first value in the columns with no role, named by their index."""
+        """Keep each item's last value in the other columns, by index, and see which vary."""
         if not (others := self._layout.others):
             return
         columns = {str(index): batch[header] for index, header in enumerate(others)}
         if "created" in self.times:
             columns["created"] = pl.Series(self.times["created"].read(batch), nan_to_null=True)
-        new = pl.DataFrame({"item": item, **columns})
-        rows = pl.concat([*self._attributes, new], how="vertical_relaxed")
-        self._attributes = [rows.group_by("item").agg(pl.all().first(ignore_nulls=True))]
+        rows = pl.concat(
+            [*self._attributes, pl.DataFrame({"item": item, **columns})], how="vertical_relaxed"
+        )
+        earliest = cs.by_name("created", require_all=False).min()
+        last = (
+            rows.group_by("item")
+            .agg(pl.exclude("created").last(ignore_nulls=True), earliest)
+            .sort("item")
+        )
+        for name in columns.keys() - self._stats.varying - {"created"}:
+            if (rows[name] != last[name].gather(rows["item"])).any():
+                self._stats.varying.add(name)
+        self._attributes = [last]
 
 
 def read_events(table: RowSource, layout: EventLayout, options: ReadOptions) -> MainTable:
     """Read every event into memory. Growing buffers need half the room of a concatenation."""
-    log, types = EventLog(table, layout, options), {}
+    first_rows = table.sample.frame.head(2 * _MOST_GROUPS)
+    kept = [
+        h
+        for h in layout.others
+        if not first_rows[h].dtype.is_nested() and first_rows[h].n_unique() <= _MOST_GROUPS
+    ]
+    log, types = EventLog(table, layout, options, kept=kept), {}
     buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
     for chunk in log:
         for name, column in chunk.columns().items():
             buffers[name] += np.ascontiguousarray(column).data
             types[name] = column.dtype
     events = Events(**{name: np.frombuffer(buffers[name], kind) for name, kind in types.items()})
-    return event_table(table, layout, log.stats(), events)
+    main = event_table(table, layout, log.stats(), events)
+    if not (varying := [header for header in kept if header in main.varying]):
+        return replace(main, events=replace(main.events, row=None))
+    attributes = pl.concat(
+        [part.select(varying) for part in log.kept_cells], how="vertical_relaxed"
+    )
+    return replace(main, event_attributes=attributes)
 
 
 def event_table(
@@ -214,18 +260,30 @@ def event_table(
     """Finish reading a log, given its statistics and whichever `events` are held in memory."""
     meaning, items = layout.meaning, stats.items
     actions = (meaning.feedback.actions[code].name for code in stats.actions)
+    stats.bands.check(meaning)
     feedback = meaning.observed(actions, stats.ratings)
-    for name, number in stats.ignored.items():
-        table.remarks[f"ignored {name}"] = f"{counted(number, f'{name} row')} ignored"
+    for what, number in stats.noted.items():
+        table.remarks[what] = f"{counted(number, 'row')} {what} (first: {stats.first_noted[what]})"
     summary = [counted(stats.rows, "row")]
     if np.isfinite(stats.last):
         first = float(items["first"].to_numpy().min())
         summary.append(f"from {format_instant(first)} to {format_instant(stats.last)}")
-    names = (layout.roles.renamed.get(header, header) for header in layout.others)
-    others = pl.DataFrame([items[str(index)].rename(name) for index, name in enumerate(names)])
+    names = [layout.roles.renamed.get(header, header) for header in layout.others]
+    varying = [name for index, name in enumerate(names) if str(index) in stats.varying]
+    # A title that was edited is still a title.
+    if layout.title in varying:
+        varying.remove(layout.title)
+        table.remarks["title"] = f"the last {layout.title} of each item kept"
+    if varying:
+        table.remarks["varying"] = (
+            f"varying within an item, so not its attributes: {listed(varying, 6)}"
+        )
+    others = pl.DataFrame(
+        [items[str(i)].rename(name) for i, name in enumerate(names) if name not in varying]
+    )
     facts = items.select("created") if "created" in items.columns else pl.DataFrame()
     attributes = typed_attributes(others, layout.decimal_comma)
-    time = None if stats.first_untimed else events.time
+    time = events.time if np.isfinite(stats.last) else None
     return MainTable(
         replace(events, time=time, rating=events.rating if feedback.scale else None),
         feedback,
@@ -234,4 +292,5 @@ def event_table(
         stats=stats,
         viewer_ids=stats.viewer_ids,
         viewer_type=layout.type_of("viewer"),
+        varying=frozenset(varying),
     )

@@ -101,8 +101,10 @@ def refuse_repeats(ids: pl.Series, batches: Sequence[Batch], cure: str) -> None:
     raise InputError(f"{where(again)}: {quoted(ids[again])} already has a row ({first}). {cure}")
 
 
-def without_copies(table: RowSource, batches: Sequence[Batch]) -> list[Batch]:
-    """Drop the rows that repeat an earlier row exactly."""
+def without_copies(table: RowSource, batches: list[Batch], id_header: str) -> list[Batch]:
+    """Drop the rows that repeat an earlier row of their file exactly."""
+    if all(batch[id_header].n_unique() == len(batch) for batch in batches):
+        return batches
     distinct = [batch.filter(batch.frame.to_struct().is_first_distinct()) for batch in batches]
     if copies := sum(map(len, batches)) - sum(map(len, distinct)):
         table.remarks["copies"] = f"{counted(copies, 'repeated row')} passed over"

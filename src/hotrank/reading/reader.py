@@ -154,9 +154,7 @@ def _read_listing(
     role = naming.id_roles[0]
     roles = Roles(table.name, table.headers, naming)
     header = roles.take_id()
-    batches = table.whole()
-    if any(batch[header].n_unique() < len(batch) for batch in batches):
-        batches = without_copies(table, batches)
+    batches = without_copies(table, table.whole(), header)
     profiles = read_profiles(table, batches, roles, options.get("date_order"), facts)
     refuse_repeats(profiles.ids, batches, "Keep one of them.")
     note = describe(table, f"a table of {role}s", roles, [counted(len(profiles.ids), "row")])

@@ -14,6 +14,7 @@ from hotrank.clock import format_instant
 from hotrank.errors import Message, Option, spell
 from hotrank.evaluate.comparison import HEADLINE, Comparison, MethodResult
 from hotrank.files import FilePath, replacing
+from hotrank.log.events import UNDATED
 from hotrank.log.log import Log
 from hotrank.methods.base import Method, Task
 from hotrank.options import Instant
@@ -26,7 +27,7 @@ from hotrank.tune.stock import ships
 METHODS_IN_CHARTS = 5
 METHODS_SIDE_BY_SIDE = 3
 # The reading options that `sql` needs too.
-_MEANING = ("--actions", "--once", "--like", "--scale")
+_MEANING = ("--actions", "--once", "--like", "--scale", "--unrated")
 
 
 def write_report(
@@ -86,14 +87,16 @@ def _top(result: MethodResult, tallies: Tallies) -> list[Explanation]:
 
 
 def _summary(log: Log) -> dict[str, str]:
-    counts = np.bincount(log.events.action, minlength=len(log.feedback.actions))
+    counts = np.bincount(log.events.action, log.events.count, len(log.feedback.actions))
     sizes = {"Items": len(log.items), "Viewers": len(log.viewers), "Events": len(log.events)}
     summary = {name: f"{size:,}" for name, size in sizes.items() if size}
     for action, count in zip(log.feedback.actions, counts.tolist(), strict=True):
         if count:
-            summary[f"“{action.name}”"] = f"{count:,}"
+            summary[f"“{action.name}”"] = f"{count:,.0f}"
     if log.events.time is not None:
-        summary["From"] = format_instant(log.events.time.min())[:10]
+        summary["From"] = format_instant(
+            log.events.time.min(initial=log.newest, where=log.events.time != UNDATED)
+        )[:10]
         summary["To"] = format_instant(log.newest)[:10]
     return summary
 

@@ -30,6 +30,7 @@ from hotrank.live.read import lists
 from hotrank.live.read.explain import explain
 from hotrank.live.state.settings import method_of
 from hotrank.methods.ranker_file import FORMAT
+from hotrank.options import MeaningOptions
 from hotrank.service import dashboard, metrics, openapi
 from hotrank.service.access import AccessControl
 from hotrank.service.replies import RefusalError, Reply, as_json, as_problem, headers_for
@@ -194,7 +195,7 @@ class Service:
 
 
 _BOARD = "/v1/boards/{board}"
-_BOARD_FIELDS = ("actions", "once", "like", "scale", "people")
+_BOARD_FIELDS = (*MeaningOptions.__annotations__, "people")
 ROUTES = (
     Route("GET", "/v1/boards", Service.list_boards, "read", list[Summary]),
     Route("PUT", _BOARD, Service.put_board, "write", Summary, body=Setup),

@@ -165,7 +165,7 @@ def events_layout(options: TableOptions, formula: Formula, only: Sequence[str] |
         roles.take("views")  # the items' total, and no flag
     flags = event_columns(roles, feedback)
     roles.take(SEQUENCE, [SEQUENCE, "id"])
-    found = {role: roles.taken.get(role) for role in ("action", "rating", SEQUENCE)}
+    found = {role: roles.taken.get(role) for role in ("action", "rating", "weight", SEQUENCE)}
     found["item"] = item
     found |= {role: roles.taken.get(role) or headers.usual(role) for role in ("viewer", "time")}
     has_actions = found["action"] or flags
@@ -229,7 +229,7 @@ def _possible(
     if only is not None:
         return {name.lower() for name in only} - {UNVOTE.name, *feedback.ignored} | rated
     if "action" in columns:
-        return {*feedback.countable, *rated}
+        return feedback.codes.keys() - {RATING.name, UNVOTE.name} | rated
     return {*flags, "impression"} if flags else rated or {BARE_ROW.name}
 
 

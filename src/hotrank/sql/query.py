@@ -10,6 +10,7 @@ from hotrank import catalog
 from hotrank.api import inputs
 from hotrank.clock import HOUR
 from hotrank.errors import InputError, Option
+from hotrank.formula.bind import weighs_comments
 from hotrank.formula.tree import Bound
 from hotrank.methods.base import Ship
 from hotrank.methods.formula import Formula
@@ -88,6 +89,9 @@ def to_sql(
         max_age=None if bound.is_coupled else selection.max_age,
         indexed=not obstacle,
         threaded=any(tally.stream != "events" for tally in bound.tallies),
+        tests_for_votes=not layout.is_certain
+        and layout.feedback.sets_comments_aside
+        and not weighs_comments(formula.numbers),
     )
     items = (CountsSelect if layout.counts else EventsSelect)(database, layout, plan)
     statements = _statements(items, formula, bound, selection, index)

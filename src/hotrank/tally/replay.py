@@ -1,5 +1,6 @@
 """Moving through a log in time order, advancing tallies instead of rereading it."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -18,9 +19,7 @@ class Timeline:
     def __init__(self, events: Events) -> None:
         if events.time is None:
             raise ValueError("A timeline needs events with times.")
-        lean = Events(
-            events.item, events.action, None, events.time, events.rating, until=events.until
-        )
+        lean = replace(events, viewer=None, position=None, round=None, row=None)
         in_order = bool(np.all(events.time[1:] >= events.time[:-1]))
         order = slice(None) if in_order else np.argsort(events.time, kind="stable")
         self._events = lean[order]

@@ -33,7 +33,7 @@ class Running:
     def __init__(self, tally: Tally, size: int) -> None:
         self.tally = tally
         self._timed = isinstance(tally, Latest) or tally.rate is not None
-        self._sums = np.zeros(size)
+        self._sums, self._weighted = np.zeros(size), False
         self._latest = np.full(size if self._timed else 0, -np.inf)
 
     def values(self, items: Ints | slice = slice(None)) -> Floats:
@@ -45,6 +45,7 @@ class Running:
 
     def add(self, events: Events) -> Self:
         added = amounts(self.tally.measure, events)
+        self._weighted |= events.count is not None
         if not self._timed or events.time is None:
             np.add.at(self._sums, events.item, added)
             return self
@@ -77,8 +78,13 @@ class Running:
         faded: Floats = amounts * OPERATIONS["exp"](self.tally.rate * (since - until))
         return faded
 
-    @cached_property
+    @property
     def reversible(self) -> bool:
+        """Whether `subtract` undoes `add` exactly."""
+        return self._adds_round_amounts and not self._weighted
+
+    @cached_property
+    def _adds_round_amounts(self) -> bool:
         """Whether `subtract` is exact: every amount is a small multiple of 1/256."""
         measure = self.tally.measure
         round_amounts = all(abs(each) <= 2**16 and each * 256 % 1 == 0 for each in measure.actions)

@@ -173,7 +173,9 @@ class HeldOutTallies(Tallies):
 
     @cached_property
     def counts(self) -> Events:
-        events = self._whole.events
+        if (events := self._whole.events).count is not None:
+            # Subtracting fractions would leave a trace of the held-out rows in the rounding.
+            return count_actions(self.events, len(self.log.items))
         removed = Events(events.item[self._rows], events.action[self._rows])
         removed = count_actions(removed, len(self.log.items))
         negated = replace(removed, count=None if removed.count is None else -removed.count)

@@ -11,7 +11,7 @@ from hotrank.tune.validation import Validation
 
 
 def stock_formulas(schema: Schema, task: Task) -> list[Formula]:
-    formulas = list(best.BEST)
+    formulas = list(best.PUBLISHED_BEST)
     if task.goal == "hot":
         window = hot.DELICIOUS.configure({"window": format_duration(task.horizon or 24)})
         formulas = [window, *(each for each in hot.HOT if each is not hot.CONTROVERSIAL), best.NET]

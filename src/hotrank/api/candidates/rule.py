@@ -130,6 +130,8 @@ class Rule:
     def _column(self, side: str, name: str) -> pl.Expr:
         catalog = self._log.viewers if side == "viewer" else self._log.items
         if (header := catalog.header(name)) is None and name.lower() != "id":
+            if side == "item":
+                self._log.schema.refuse_varying(name)
             cure = suggest(name, ["id", *catalog.attributes.columns])
             if not catalog.attributes.width:
                 cure = f"Give their table with {Option(f'{side}s')}."

@@ -1,5 +1,6 @@
 """The training data of `svmrank`: standardised features and labels, list by list."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -185,5 +186,7 @@ def popularity_in(tallies: Tallies) -> Floats:
     """The `average` of each of the log's items; for ratings `bayes`, since 0 is no neutral one."""
     formula = AVERAGE if tallies.log.feedback.scale is None else BAYES
     popularity = np.zeros(len(tallies.log.items))
-    popularity[tallies.items] = formula.scores(tallies).score
+    popularity[tallies.items] = (
+        dataclasses.replace(formula, comments_vote=True).scores(tallies).score
+    )
     return popularity

@@ -138,6 +138,8 @@ class EventStore:
         columns = {name: column.values[rows] for name, column in self.columns.items()}
         columns["action"] = self._feedback_codes[columns["action"]]
         columns["viewer"] = columns["viewer"] - 1
+        if "weight" in columns:
+            columns["count"] = np.nan_to_num(columns.pop("weight"), nan=1.0)
         return Events(**columns)
 
     def rows_of(self, items: Ints) -> Ints:

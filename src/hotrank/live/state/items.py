@@ -7,6 +7,7 @@ import numpy as np
 from hotrank.arrays import Floats, Ints, Mask
 from hotrank.live.state.containers import NO_CODES, GrowingArray, SortedIndex, distinct
 from hotrank.live.store.change import Cell, Edits
+from hotrank.log.events import UNDATED
 
 # When an item was listed without a date. No field can have this name.
 ARRIVED = ""
@@ -126,7 +127,7 @@ class ItemStore:
         """Count the events that are not erased, and date each item by its first counted one."""
         np.add.at(self.event_count.values, item[exists], 1)
         if len(earlier := np.flatnonzero(time < self.first_event.values[item])):
-            times = np.where(counted[earlier], time[earlier], np.inf)
+            times = np.where(counted[earlier] & (time[earlier] != UNDATED), time[earlier], np.inf)
             np.minimum.at(self.first_event.values, item[earlier], times)
             self._edited.append(np.arange(len(self)) if len(earlier) > len(self) else item[earlier])
 

@@ -23,7 +23,7 @@ class SchemaSnapshot(msgspec.Struct, array_like=True, frozen=True):
     def of(cls, schema: Schema) -> Self:
         feedback = schema.feedback
         present = bytes(sorted(feedback.codes[name] for name in feedback.present))
-        scale = None if feedback.scale is None else astuple(feedback.scale)
+        scale = None if feedback.scale is None else astuple(feedback.scale)[:4]
         return cls(present, scale, schema.has_answers, tuple(sorted(schema.totals)))
 
     def restore(self, schema: Schema) -> Schema:
@@ -32,7 +32,8 @@ class SchemaSnapshot(msgspec.Struct, array_like=True, frozen=True):
         present = frozenset(name for name, code in codes.items() if code in self.present)
         if self.scale:
             low, high, like, step = self.scale
-            meaning = Meaning.parse({"scale": (low, high), "like": like})
+            unrated = None if (current := schema.feedback.scale) is None else current.unrated
+            meaning = Meaning.parse({"scale": (low, high), "like": like, "unrated": unrated})
             scale = replace(meaning.scale_for(), step=step)
         return replace(
             schema,

@@ -29,13 +29,15 @@ class Settings(msgspec.Struct, frozen=True):
     scale: tuple[float, float] | None = None
     # Whether viewers and items share ids, so that an item's attributes are a viewer's too.
     people: bool = False
+    unrated: float | msgspec.UnsetType = msgspec.UNSET
 
     def method(self) -> Method:
         return replace(from_document(self.ranker, catalog.blank, "The ranker"), label=self.label)
 
     @property
     def meaning(self) -> Meaning:
-        return Meaning(self.actions, tuple(self.once), self.scale, self.like)
+        unrated = None if self.unrated is msgspec.UNSET else self.unrated
+        return Meaning(self.actions, tuple(self.once), self.scale, self.like, unrated)
 
     def revised(
         self, method: Method | None, options: MeaningOptions, people: bool | None = None
@@ -50,7 +52,10 @@ class Settings(msgspec.Struct, frozen=True):
             raise InputError(f"A new board needs a method, as in {Option('method', 'hackernews')}.")
         actions, once = dict(meaning.actions), list(meaning.once)
         people = self.people if people is None else people
-        return Settings(ranker, label, fitted, actions, once, meaning.like, meaning.scale, people)
+        unrated = msgspec.UNSET if meaning.unrated is None else meaning.unrated
+        return Settings(
+            ranker, label, fitted, actions, once, meaning.like, meaning.scale, people, unrated
+        )
 
     def as_options(self) -> list[str]:
         """The options with which a command reads events as this board does."""
@@ -58,6 +63,7 @@ class Settings(msgspec.Struct, frozen=True):
             "actions": ",".join(f"{name}={grade}" for name, grade in self.actions.items()),
             "once": ",".join(self.once),
             "like": "" if self.like is None else f"{self.like:g}",
+            "unrated": "" if self.unrated is None else f"{self.unrated:g}",
             "scale": "..".join(f"{end:g}" for end in self.scale or ()),
         }
         flags = ["--people"] if self.people else []

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from hotrank.arrays import Floats, Ints
 from hotrank.live.state.board_state import BoardState, Moment
 from hotrank.live.state.containers import distinct
 from hotrank.live.state.items import ARRIVED, OWN_FACTS
-from hotrank.log.events import ANONYMOUS, NO_EVENTS, Events
+from hotrank.log.events import ANONYMOUS, NO_EVENTS, UNDATED, Events
 from hotrank.log.ids import positions, sorted_ids
 from hotrank.log.log import Catalog, Log, RawLog
 from hotrank.log.schema import Schema
@@ -58,7 +59,7 @@ class BoardSnapshot:
             "viewer": self._texts("viewer", columns.pop("viewer") + 1),
             "action": actions.gather(columns.pop("action")),
         }
-        return pl.DataFrame({**table, **columns}, nan_to_null=True)
+        return as_posted(pl.DataFrame({**table, **columns}, nan_to_null=True))
 
     def item_table(self) -> pl.DataFrame:
         table = {name: _series(name, values) for name, values in self._facts.items()}
@@ -132,6 +133,12 @@ class BoardSnapshot:
 def tallies_of_existing(log: Log, now: float) -> Tallies:
     """Tallies for the items that have been created by `now`, or that have no date."""
     return Tallies(log, now, np.flatnonzero(~(log.created > now)))
+
+
+def as_posted(events: pl.DataFrame) -> pl.DataFrame:
+    """The columns of `Events` under the names of a posted event's fields."""
+    dated = cs.by_name("time", require_all=False).replace(UNDATED, None)
+    return events.rename({"count": "weight"}, strict=False).with_columns(dated)
 
 
 def _with_rounds(events: Events) -> Events:

@@ -24,6 +24,7 @@ EVENT_COLUMNS: dict[str, tuple[np.dtype[Any], float]] = {
     # These begin with the first event that has one.
     "rating": (np.dtype("<f8"), np.nan),
     "position": (np.dtype("<f4"), np.nan),
+    "weight": (np.dtype("<f8"), np.nan),
     # Only an imported log has rounds.
     "round": (np.dtype("<f8"), np.nan),
 }

@@ -16,7 +16,7 @@ from hotrank.errors import InputError
 from hotrank.live.errors import StorageError
 from hotrank.live.store.change import Change, merge, split
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 # After this many changes to a board, they are merged into snapshots of up to this many bytes.
 SNAPSHOT_EVERY = 128
 SNAPSHOT_BYTES = 2**18
@@ -50,6 +50,8 @@ class Journal(ABC):
                 self.run("CREATE TABLE IF NOT EXISTS hotrank_schema (version INTEGER NOT NULL)")
                 if not self.run("SELECT version FROM hotrank_schema"):
                     self._create()
+                # Version 1 needs no rewriting, but its releases could not read weights.
+                self.run("UPDATE hotrank_schema SET version = 2 WHERE version = 1")
         ((version,),) = self.run("SELECT version FROM hotrank_schema")
         if version > SCHEMA_VERSION:
             raise InputError(

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hotrank.clock import CLOCK_SKEW
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.live.messages import Event, Receipt, id_text
 from hotrank.live.store.change import DIGEST
 from hotrank.live.write.pending import PendingWrite
-from hotrank.live.write.rescaling import refuse_rescaling
+from hotrank.live.write.rescaling import refuse_rescaling, refuse_strays
 from hotrank.live.write.times import posted_times
 from hotrank.log.feedback import RATING, UNVOTE
 from hotrank.log.settling import ANONYMOUS_UNVOTE
@@ -28,6 +28,7 @@ class _Row(NamedTuple):
     time: float
     rating: float
     position: float
+    weight: float
     digest: bytes
 
 
@@ -65,6 +66,7 @@ class EventIntake:
         try:
             rows = self._rows(batch)
             if ratings := [row.rating for row in rows if row.action == RATING.name]:
+                refuse_strays(self._state, np.array([row.rating for row in rows]), _PLACE)
                 self._state.meaning.scale_for(joined := np.append(self._ratings, ratings))
                 dated = all(event.time is not None for event in batch)
                 refuse_rescaling(self._pending, np.array(ratings), dated=dated)
@@ -80,7 +82,8 @@ class EventIntake:
             rows.extend(map(self._row, batch, times))
         except InputError as error:
             raise error.at(f"{_PLACE} {len(rows)}") from None
-        return rows
+        unrated = self._state.meaning.unrated
+        return rows if unrated is None else [row for row in rows if row.rating != unrated]
 
     def _row(self, event: Event, time: float | None) -> _Row:
         viewer = "" if event.viewer is None else id_text(event.viewer, "viewer")
@@ -102,6 +105,7 @@ class EventIntake:
             min(time, self._now),
             math.nan if event.rating is None else event.rating,
             math.nan if event.position is None else event.position,
+            math.nan if event.weight is None else event.weight,
             b"" if event.id is None else _digest(id_text(event.id, "id")),
         )
 
@@ -112,7 +116,7 @@ class EventIntake:
         if name not in (known := self._state.meaning.feedback.codes):
             raise InputError(
                 f"{quoted(name)} is not an action of this board. {suggest(name, known)} Declare "
-                'your own with the board, as in "actions": {"share": 2}.'
+                f"your own with the board, as in {Option('actions', 'wink=2')}."
             )
         return name
 

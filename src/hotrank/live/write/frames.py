@@ -7,6 +7,7 @@ import polars as pl
 
 from hotrank.errors import InputError
 from hotrank.live.messages import MAX_BATCH, Event, Item, convert
+from hotrank.live.state.snapshot import as_posted
 from hotrank.log.events import Events
 from hotrank.log.feedback import Feedback
 from hotrank.log.meaning import IGNORE, Meaning
@@ -26,21 +27,22 @@ def events_of(frame: Source, meaning: Meaning) -> list[Event]:
         return []
     # A board keeps the events of an ignored action, in case it is given a grade later.
     grades = {name: 0.0 if grade == IGNORE else grade for name, grade in meaning.actions.items()}
-    options: ReadOptions = {"actions": grades, "scale": meaning.scale}
+    options: ReadOptions = {"actions": grades, "scale": meaning.scale, "unrated": meaning.unrated}
     keys = [header for header in table.headers if key(header) in ("id", "eventid")]
     has_item = any(key(header) in naming.id_words for header in {*table.headers} - {*keys})
     keys = keys if has_item else []
     naming = replace(naming, chosen=dict.fromkeys(keys, SKIP))
     if (layout := EventLayout.of(table, naming, options)) is None:
         raise InputError("This is a table of counts. A board needs a row for each event.")
-    log = EventLog(table, layout, options)
+    log = EventLog(table, layout, options, kept=keys[:1])
     events = Events.concat(list(log))
     fields = event_frame(events, layout.meaning.feedback, log.items.texts, log.viewers.texts)
     if events.position is not None:
         fields = fields.with_columns(pl.col("position").cast(pl.Int64))
     for header in keys[:1]:
-        fields = fields.with_columns(id=pl.concat([cells.ids(b, header) for b in table.batches()]))
-    return _checked(fields.drop("round", strict=False), Event)
+        ids = pl.concat([cells.ids(batch, header) for batch in table.batches()])
+        fields = fields.with_columns(id=ids.gather(fields["row"]))
+    return _checked(fields.drop("round", "row", strict=False), Event)
 
 
 def items_of(frame: Source) -> list[Item]:
@@ -68,7 +70,7 @@ def event_frame(
     }
     columns = events.columns()
     spelt = {name: texts[name].gather(columns[name]) for name in texts if name in columns}
-    return pl.DataFrame({**columns, **spelt}, nan_to_null=True)
+    return as_posted(pl.DataFrame({**columns, **spelt}, nan_to_null=True))
 
 
 def plain(column: pl.Series) -> pl.Series:

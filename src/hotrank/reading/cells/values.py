@@ -100,25 +100,30 @@ def numbers(batch: Batch, header: str) -> Floats:
     return array
 
 
-def whole_numbers(batch: Batch, header: str, *, signed: bool = False) -> Floats:
-    """Counts, NaN where blank. 1,234 is over a thousand if that is the file's way to write it."""
+def quantities(batch: Batch, header: str) -> Floats:
+    """Amounts, NaN where blank. 1,234 is over a thousand if that is the file's way to write it."""
     cells = batch[header]
     _refuse_errors(batch, header)
-    is_text = cells.dtype == pl.String
-    if is_text and (plain := cells.cast(pl.Int32, strict=False)).count() == cells.count():
-        values = plain.cast(pl.Float64).to_numpy()
-    elif is_text and (unsure := cells.str.contains(_AMBIGUOUS)).any():
-        decimal = decimal_mark(cells)
-        if decimal is None:
-            decimal = "," if batch.decimal_comma else "."
-            batch.refuse(
-                unsure & cells.str.contains(decimal, literal=True),
-                header,
-                "could have decimals or thousands. Write counts without separators.",
-            )
-        values = _checked_numbers(batch, cells, decimal).to_numpy()
-    else:
-        values = numbers(batch, header)
+    if cells.dtype != pl.String:
+        return numbers(batch, header)
+    if (plain := cells.cast(pl.Int32, strict=False)).count() == cells.count():
+        return plain.cast(pl.Float64).to_numpy()
+    if not (unsure := cells.str.contains(_AMBIGUOUS)).any():
+        return numbers(batch, header)
+    decimal = decimal_mark(cells)
+    if decimal is None:
+        decimal = "," if batch.decimal_comma else "."
+        batch.refuse(
+            unsure & cells.str.contains(decimal, literal=True),
+            header,
+            "could have decimals or thousands. Write counts without separators.",
+        )
+    return _checked_numbers(batch, cells, decimal).to_numpy()
+
+
+def whole_numbers(batch: Batch, header: str, *, signed: bool = False) -> Floats:
+    """Counts, NaN where blank."""
+    values = quantities(batch, header)
     batch.refuse(np.floor(values) < values, header, "is not a whole number. Correct it.")
     if not signed:
         batch.refuse(values < 0, header, "is negative, which it cannot be. Correct it.")

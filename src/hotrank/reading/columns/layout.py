@@ -87,6 +87,11 @@ def event_columns(
     """Assign the roles of a table with a row per event. Returns any 0/1 columns, by action."""
     for role in ("viewer", "action", "rating", "time", "position", "round"):
         roles.take(role)
+    # A shop's `weight` may be "2 kg".
+    if (weight := roles.find("weight")) and (
+        contents.has_numbers(weight) or not roles.is_guessed(weight)
+    ):
+        roles.assign("weight", weight)
     found = {} if "action" in roles.taken else action_columns(roles, feedback, contents)
     return {
         action: roles.assign(action, header)

@@ -1,7 +1,7 @@
 """Whether a file is an event log or a table of counts, as judged from its first rows."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
@@ -20,6 +20,7 @@ from hotrank.reading.columns.layout import (
     has_means,
     has_votes,
     star_columns,
+    title_column,
 )
 from hotrank.reading.columns.roles import Naming, Roles
 from hotrank.reading.columns.spellings import key
@@ -69,6 +70,16 @@ class EventLayout:
 
     def type_of(self, role: str) -> pl.DataType:
         return self.types.get(self.roles.taken.get(role, ""), pl.String())
+
+    @property
+    def title(self) -> str | None:
+        return title_column([self.roles.renamed.get(header, header) for header in self.others])
+
+    def per_viewer(self) -> Self:
+        """This layout, with a viewer's repeats counting once. Weights say that amounts matter."""
+        if "viewer" not in self.roles.taken or "weight" in self.roles.taken:
+            return self
+        return replace(self, meaning=self.meaning.once_each())
 
     @classmethod
     def of(cls, table: RowSource, naming: Naming, options: ReadOptions) -> Self | None:

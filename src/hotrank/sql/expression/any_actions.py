@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from hotrank.formula.bind import Binder
 from hotrank.formula.evaluate import apply
 from hotrank.formula.tree import Apply, Bound, Expression, Measure, Overall, Sum, Term
+from hotrank.log.feedback import COMMENT
 from hotrank.log.schema import Schema
 from hotrank.methods.formula import Formula
 
@@ -31,7 +32,20 @@ class _AnyActionsBinder(Binder):
 
 def bind_for_any_actions(formula: Formula, schema: Schema) -> Bound:
     """The formula for a table that holds any of the schema's actions."""
-    few = replace(schema, feedback=replace(schema.feedback, present=frozenset()))
+    # Whether comments are set aside is for the query to find out too.
+    schema = replace(
+        schema,
+        feedback=replace(schema.feedback, declared=schema.feedback.declared | {COMMENT.name}),
+    )
+    few = replace(
+        schema,
+        feedback=replace(
+            schema.feedback,
+            present=frozenset(),
+            declared=schema.feedback.declared
+            | schema.feedback.present & formula.program.names - formula.settings.keys(),
+        ),
+    )
     one, other = (
         _AnyActionsBinder(formula.program, each, formula.numbers).bound() for each in (few, schema)
     )

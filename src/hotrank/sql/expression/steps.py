@@ -25,7 +25,7 @@ _NAME_LENGTH = 40
 # The operations whose result can jump when an operand changes in its last bit.
 _ABRUPT = frozenset({"<", "<=", "==", "floor", "sign"})
 _ROW_COLUMNS = (
-    *("item", "viewer", "action", "rating", "time", "arrival", "origin", "earliest"),
+    *("item", "viewer", "action", "rating", "weight", "time", "arrival", "origin", "earliest"),
     *("created", "now", "score", "sort_key", "place"),
 )
 # These need no quotes: no database reserves a stock term, or a name with one of our endings.

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 
+from sqlglot import exp
+
 from hotrank import clock
 from hotrank.clock import DAY
+from hotrank.log.feedback import Feedback
 from hotrank.reading.cells.values import BLANKS, TRUTHS
 from hotrank.reading.columns.layout import NO_PARENT
 from hotrank.sql.dialects import Node, Times
@@ -59,6 +62,16 @@ def _number_as_seconds(table: SqlTable, header: str) -> Node:
         is_z=dialect.verbatim(dialect.is_number, other),
         table=table.node("z"),
         digits=dialect.verbatim(dialect.from_digits, number),
+    )
+
+
+def rating(table: SqlTable, header: str, feedback: Feedback) -> Node:
+    """A rating or a mean, which is NULL where there is none."""
+    column, unrated = table.column(header), feedback.scale.unrated if feedback.scale else None
+    return (
+        column
+        if unrated is None
+        else exp.Nullif(this=column, expression=table.dialect.number(unrated))
     )
 
 

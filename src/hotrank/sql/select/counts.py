@@ -14,6 +14,7 @@ from hotrank.sql.expression import spans
 from hotrank.sql.expression.arithmetic import SqlValue
 from hotrank.sql.expression.steps import Chain
 from hotrank.sql.layout import SqlLayout
+from hotrank.sql.select.cells import rating
 from hotrank.sql.select.items import ItemSelect, Plan
 
 
@@ -53,6 +54,11 @@ class CountsSelect(ItemSelect):
             name = count.action if count.action == count.header else count_key(count.action)
             if count.action == RATING.name:
                 name = "votes" if count.mean else f"stars_{count.rating:g}"
+            if count.mean:
+                mean = rating(self.layout.table, count.mean, self.layout.feedback)
+                column = self.dialect.parse(
+                    "CASE WHEN _mean IS NOT NULL THEN _votes END", mean=mean, votes=column
+                )
             signed = -exp.cast(column, "DOUBLE") if count.sign < 0 else column
             self._read[count.header, count.sign] = self._number(signed, name, spans.COUNT)
         return self._read[count.header, count.sign]

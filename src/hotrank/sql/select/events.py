@@ -3,7 +3,8 @@
 from sqlglot import exp
 
 from hotrank.formula.tree import Latest, Measure, Number, Stream, Sum, Tally
-from hotrank.log.feedback import RATING
+from hotrank.log.events import UNDATED
+from hotrank.log.feedback import COMMENT, RATING
 from hotrank.sql.dialects import Dialect, Node
 from hotrank.sql.expression import spans
 from hotrank.sql.expression.any_actions import OverKinds, TwoValued
@@ -11,10 +12,12 @@ from hotrank.sql.expression.arithmetic import SqlValue
 from hotrank.sql.expression.steps import Chain, Steps, named
 from hotrank.sql.layout import SqlLayout
 from hotrank.sql.select.items import ItemSelect, Plan
-from hotrank.sql.select.settling import SettledEvents, by_action
+from hotrank.sql.select.settling import ASIDE, SettledEvents, by_action
 
 _TIME, _NOW = (SqlValue(exp.column(name), spans.TIME) for name in ("time", "now"))
 _RATING = SqlValue(exp.column("rating"), spans.RATING)
+
+_WEIGHT = SqlValue(exp.column("weight"), spans.COUNT | -spans.COUNT)
 
 
 class EventsSelect(ItemSelect):
@@ -65,16 +68,21 @@ class EventsSelect(ItemSelect):
         if feedback.scale and stream != "answers" and measure.rating != Number(0.0):
             values[RATING.name] = self._per_row.value(measure.rating)
         values = {name: value for name, value in values.items() if value.constant != 0}
+        # Only a tally of comments by name counts those that are set aside.
+        if self.plan.tests_for_votes and values.keys() == {COMMENT.name}:
+            values[ASIDE] = values[COMMENT.name]
         span = spans.Span.of(0)
         for value in values.values():
             span |= value.span
         amounts = {name: value.operand for name, value in values.items()}
         zero = self.dialect.number(0.0)
         amount = SqlValue(by_action(amounts, zero), span, is_double=False)
+        if stream and "weight" in self.layout.columns:
+            amount = arithmetic.multiply(_WEIGHT, amount)
         if not (stream and self.plan.threaded):
             return amount
         test = exp.column("origin").eq(stream)
-        return SqlValue(exp.case().when(test, amount.sql).else_(zero), span, is_double=False)
+        return SqlValue(exp.case().when(test, amount.sql).else_(zero), amount.span, is_double=False)
 
     def _latest(self, amount: SqlValue) -> Node:
         return self.dialect.parse("MAX(CASE WHEN _amount <> 0 THEN time END)", amount=amount.sql)
@@ -125,7 +133,10 @@ class EventsSelect(ItemSelect):
         query = self._joined(self._tallies(chain, chain.extend(source, self._per_row, "weighed")))
         if self._of_site:
             kinds = self.dialect.parse(f"(SELECT DISTINCT action FROM {events}) AS kinds")
-            site = chain.add(chain.name("site"), exp.select(*self._of_site).from_(kinds))
+            counting = ~self._settled.is_aside() if self.plan.tests_for_votes else None
+            site = chain.add(
+                chain.name("site"), exp.select(*self._of_site).from_(kinds).where(counting)
+            )
             query = query.join(f"{site} AS s", join_type="cross")
         return chain.add(chain.name("inputs"), query, materialized=self._materialized)
 
@@ -134,7 +145,7 @@ class EventsSelect(ItemSelect):
         if "time" in self.layout.columns:
             own = "CASE WHEN origin = 'events' THEN time END"
             time = own if self.plan.threaded else "time"
-            columns.insert(0, self.dialect.parse(f"MIN({time}) AS earliest"))
+            columns.insert(0, self.dialect.parse(f"MIN(NULLIF({time}, {UNDATED})) AS earliest"))
         query = exp.select("item", *columns).from_(source)
         per_item = self.dialect.identity(exp.column("item"))
         return chain.add(chain.name("tallies"), query.group_by(*per_item))

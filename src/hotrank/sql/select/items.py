@@ -28,6 +28,8 @@ class Plan:
     indexed: bool
     # Whether some tally is of answers, so that events have an `origin`.
     threaded: bool
+    # Whether the query must see if the table has real votes, beside which comments are set aside.
+    tests_for_votes: bool
 
 
 class ItemSelect(ABC):

@@ -8,12 +8,16 @@ from collections.abc import Mapping, Sequence
 from sqlglot import exp
 
 from hotrank.errors import InputError, Option
-from hotrank.log.feedback import BARE_ROW, RATING, UNVOTE, Repeat
+from hotrank.log.events import UNDATED
+from hotrank.log.feedback import BARE_ROW, COMMENT, RATING, UNVOTE, Repeat
 from hotrank.sql.dialects import SQLITE, Node
 from hotrank.sql.expression.steps import Chain, named
-from hotrank.sql.select.cells import flag, is_top, seconds
+from hotrank.sql.select.cells import flag, is_top, rating, seconds
 from hotrank.sql.select.items import ItemSelect
 from hotrank.sql.tables import SEQUENCE, SqlTable
+
+# The action of a comment that stands, in a table that has real votes.
+ASIDE = "comment aside"
 
 
 def among(names: Sequence[str], action: Node | None = None) -> Node:
@@ -45,7 +49,8 @@ class SettledEvents:
         self._has_repeats = "viewer" in self._columns and bool(self._once or self._votes)
         self._is_sequenced = SEQUENCE in self._columns or self._dialect.numbers_rows
         # What the later steps need besides item and action.
-        self._rest = ["time", "now"] * self._is_timed + ["rating"] * ("rating" in self._columns)
+        self._rest = ["time", "now"] * self._is_timed
+        self._rest += [role for role in ("rating", "weight") if role in self._columns]
 
     def _column(self, role: str) -> Node:
         return self._layout.table.column(self._columns[role])
@@ -78,15 +83,32 @@ class SettledEvents:
             if SEQUENCE in self._columns:
                 columns["arrival"] = self._column(SEQUENCE)
         if "rating" in self._columns:
-            rating = self._column("rating")
-            columns["rating"] = parse("COALESCE(CAST(_rating AS DOUBLE), 0.0)", rating=rating)
+            columns["rating"] = parse(
+                "COALESCE(CAST(_rating AS DOUBLE), 0.0)", rating=self._rating()
+            )
+        if "weight" in self._columns:
+            weight = self._column("weight")
+            columns["weight"] = parse("COALESCE(CAST(_weight AS DOUBLE), 1.0)", weight=weight)
         if self._is_timed:
             time = seconds(self._layout.table, self._columns["time"], self._items.plan.times)
-            time = parse("COALESCE(_time, 0.0)", time=time)
+            time = parse(f"COALESCE(_time, {UNDATED})", time=time)
             if ignored := sorted(self._layout.feedback.ignored):
                 time = exp.case().when(among(ignored, columns["action"]), exp.null()).else_(time)
             columns |= {"time": time, "now": self._items.now}
         return columns
+
+    def _rating(self) -> Node:
+        return rating(self._layout.table, self._columns["rating"], self._layout.feedback)
+
+    def is_aside(self) -> Node:
+        """Whether a row is a comment in a table that has real votes."""
+        table = self._layout.table
+        votes = among([name for name in self._votes if name != UNVOTE.name], self._action())
+        return self._dialect.parse(
+            f"action = '{COMMENT.name}' AND EXISTS (SELECT 1 FROM _table WHERE _votes)",
+            table=table.node(),
+            votes=votes,
+        )
 
     def _action(self) -> Node:
         parse, feedback = self._dialect.parse, self._layout.feedback
@@ -99,7 +121,7 @@ class SettledEvents:
             word = self._dialect.word(self._column("action")) if "action" in self._columns else None
         if "rating" not in self._columns:
             return word or parse(f"CAST('{BARE_ROW.name}' AS TEXT)")
-        is_rated = parse("_rating IS NOT NULL", rating=self._column("rating"))
+        is_rated = parse("_rating IS NOT NULL", rating=self._rating())
         return exp.Case(ifs=[exp.If(this=is_rated, true=exp.convert(RATING.name))], default=word)
 
     def settle(self, chain: Chain, events: str) -> str:
@@ -113,12 +135,15 @@ class SettledEvents:
             branches.append(f"WHEN _is_vote AND {replaced} THEN NULL")
         if self._has_repeats and self._once:
             branches.append("WHEN _is_once AND ROW_NUMBER() OVER turns > 1 THEN NULL")
+        if self._items.plan.tests_for_votes:
+            branches.append(f"WHEN _is_aside THEN '{ASIDE}'")
         if not branches:
             return events
         action = self._dialect.parse(
             f"CASE {' '.join(branches)} ELSE action END",
             is_vote=among(self._votes),
             is_once=among(self._once),
+            is_aside=self.is_aside(),
         )
         meaning = "NULL if it is yet to come, replaced or a repeat"
         query = exp.select("item", *self._rest, named(action, "action", meaning))
@@ -149,7 +174,7 @@ class SettledEvents:
     def credit(self, chain: Chain, events: str, items: SqlTable) -> str:
         """Move answers, and the events on them, to the item at the top of their thread."""
         dialect, threads = self._dialect, self._threads(chain, items)
-        of_answer = {"time": "posted", "now": "_now", "rating": "0.0"}
+        of_answer = {"time": "posted", "now": "_now", "rating": "0.0", "weight": "1.0"}
         query = dialect.parse(
             f"""
             SELECT h.thread AS item, e.action, {"".join(f"e.{name}, " for name in self._rest)}
