@@ -12,6 +12,7 @@ from hotrank.log.log import Log, RawLog
 from hotrank.options import ReadOptions, Source, refuse_unknown
 from hotrank.reading.assemble import MainTable, assemble, describe, join
 from hotrank.reading.candidates import with_candidates
+from hotrank.reading.columns.guess import guess_id
 from hotrank.reading.columns.layout import ITEM_FACTS
 from hotrank.reading.columns.roles import Naming, Roles
 from hotrank.reading.columns.shape import EventLayout
@@ -153,6 +154,8 @@ def _read_listing(
 ) -> _Listing:
     role = naming.id_roles[0]
     roles = Roles(table.name, table.headers, naming)
+    if role == "item":
+        guess_id(roles, table.sample)
     header = roles.take_id()
     batches = without_copies(table, table.whole(), header)
     profiles = read_profiles(table, batches, roles, options.get("date_order"), facts)

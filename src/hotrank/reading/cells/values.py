@@ -18,6 +18,14 @@ _ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "
 _SPACERS = "[ '’\u00a0\u202f]"
 # One separator before three digits: it may mark thousands or decimals.
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9, "万": 1e4, "w": 1e4, "亿": 1e8}
+_DRESSED = (
+    r"(?i)^\(?(?<figures>[\d.,]*\d) ?(?<multiple>[kmbw万亿])?\+?(?: ?(?:/|out of) ?(?<top>5|10|100))?"
+    r"(?: ?(?:(?:star|rating|review|vote|view|like|point|download|play|student)s?|sold|%|"
+    r"人?(?:评价|评分|付款)|条?(?:评论|点评)|[分星人次]))?\)?$"
+)
+# What a page shows in place of a rating or a count that it does not have.
+_NOT_YET = r"(?i)^(tbd|new|unknown|unrated|\?|--|暂无\w*|(no|not|too few) [a-z ]*(rat|review|vote|avail)[a-z ]*)$"
 # Words, and codes that would be spoilt as numbers: 007, +44, a card's 16 digits, 12E3.
 _CODE = r"^(0\d|\+|\d{16,}$|\d+[eE]\d+$)|[^\d\s.,eE+\-−'’]"
 
@@ -80,10 +88,29 @@ def to_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     return pl.select(pl.when(cells.str.contains(_pattern(decimal))).then(values)).to_series()
 
 
-def _checked_numbers(batch: Batch, cells: pl.Series, decimal: str) -> pl.Series:
+def loose_numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
+    """Text as floats, with a guess where 1,234 is ambiguous: enough to tell what a column is."""
+    figures, multiples = _undressed(cells)
+    return to_numbers(figures, decimal_mark(figures) or ("," if decimal_comma else ".")) * multiples
+
+
+def _undressed(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Numbers as pages show them, such as `1.2K ratings`: the figures, and their multiples."""
+    parts = cells.str.extract_groups(_DRESSED).struct
+    # Marks out of 5 and marks out of 10 are not to be compared.
+    out_of = parts["top"].drop_nulls().head(1)
+    figures = parts["figures"].set(~parts["top"].is_in(out_of.implode()).fill_null(True), None)
+    multiples = parts["multiple"].str.to_lowercase().replace_strict(_MULTIPLES, default=1.0)
+    return figures.fill_null(cells).rename(cells.name), multiples.fill_null(1.0)
+
+
+def _checked_numbers(
+    batch: Batch, cells: pl.Series, decimal: str, multiples: pl.Series
+) -> pl.Series:
     values = to_numbers(cells, decimal)
-    batch.refuse(values.is_null() & ~is_blank(cells), cells.name, "is not a number. Correct it.")
-    return values
+    unread = values.is_null() & ~is_blank(cells) & ~cells.str.contains(_NOT_YET)
+    batch.refuse(unread, cells.name, "is not a number. Correct it.")
+    return values.zip_with(multiples == 1, (values * multiples).round())
 
 
 def numbers(batch: Batch, header: str) -> Floats:
@@ -93,8 +120,11 @@ def numbers(batch: Batch, header: str) -> Floats:
         cells = as_text(batch, header)
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count():
+        cells, multiples = _undressed(cells)
         has_comma = cells.str.contains(",", literal=True).any()
-        values = _checked_numbers(batch, cells, decimal_mark(cells) or ("," if has_comma else "."))
+        values = _checked_numbers(
+            batch, cells, decimal_mark(cells) or ("," if has_comma else "."), multiples
+        )
     array = values.to_numpy()
     batch.refuse(np.abs(array) > MAX_EXACT, header, "is too large. Correct it.")
     return array
@@ -108,7 +138,8 @@ def quantities(batch: Batch, header: str) -> Floats:
         return numbers(batch, header)
     if (plain := cells.cast(pl.Int32, strict=False)).count() == cells.count():
         return plain.cast(pl.Float64).to_numpy()
-    if not (unsure := cells.str.contains(_AMBIGUOUS)).any():
+    cells, multiples = _undressed(cells)
+    if not (unsure := cells.str.contains(_AMBIGUOUS) & (multiples == 1)).any():
         return numbers(batch, header)
     decimal = decimal_mark(cells)
     if decimal is None:
@@ -118,7 +149,7 @@ def quantities(batch: Batch, header: str) -> Floats:
             header,
             "could have decimals or thousands. Write counts without separators.",
         )
-    return _checked_numbers(batch, cells, decimal).to_numpy()
+    return _checked_numbers(batch, cells, decimal, multiples).to_numpy()
 
 
 def whole_numbers(batch: Batch, header: str, *, signed: bool = False) -> Floats:

@@ -12,7 +12,8 @@ from hotrank.log.feedback import RATING, STOCK_NAMES, Feedback, Repeat
 from hotrank.log.log import TOTALS
 from hotrank.reading.cells.values import BLANKS
 from hotrank.reading.columns.roles import Roles
-from hotrank.reading.columns.spellings import OTHER_TITLES, SPELLINGS, TITLES, count_key, key, stars
+from hotrank.reading.columns.spellings import SPELLINGS, TITLES, count_key, key, stars
+from hotrank.reading.columns.vocabulary import Sense, senses_of, words_of
 
 ITEM_FACTS = ("created", "parent", "hidden", *TOTALS)
 # What tables hold for "no parent", in lower case. An item that really has such an id is a parent.
@@ -85,13 +86,8 @@ def event_columns(
     roles: Roles, feedback: Feedback, contents: Contents = HEADERS_ALONE
 ) -> dict[str, str]:
     """Assign the roles of a table with a row per event. Returns any 0/1 columns, by action."""
-    for role in ("viewer", "action", "rating", "time", "position", "round"):
+    for role in ("viewer", "action", "rating", "weight", "time", "position", "round"):
         roles.take(role)
-    # A shop's `weight` may be "2 kg".
-    if (weight := roles.find("weight")) and (
-        contents.has_numbers(weight) or not roles.is_guessed(weight)
-    ):
-        roles.assign("weight", weight)
     found = {} if "action" in roles.taken else action_columns(roles, feedback, contents)
     return {
         action: roles.assign(action, header)
@@ -127,8 +123,14 @@ def _time_column(roles: Roles, role: str, contents: Contents) -> str | None:
 def title_column(headers: Collection[str]) -> str | None:
     """The attribute that a person would know an item by."""
     plain = (header for title in TITLES for header in headers if key(header) == title)
-    others = (header for header in headers if OTHER_TITLES.fullmatch(key(header)))
+    others = (header for header in headers if _is_title(words_of(header)))
     return next(chain(plain, others), None)
+
+
+def _is_title(words: Sequence[str]) -> bool:
+    """Whether a header is such as `Product Name`."""
+    is_name = bool(words) and Sense.NAME in senses_of(words[-1])
+    return is_name and (len(words) == 1 or Sense.THING in senses_of(words[-2]))
 
 
 def action_columns(

@@ -32,7 +32,7 @@ class Naming:
         if all(len(pair) == 1 and pair[0] for pair in pairs):
             return cls(keyword, id_roles, every=tuple(name for (name,) in pairs))
         chosen = {pair[-1]: pair[0] for pair in pairs if len(pair) == 2 and all(pair)}
-        if len(chosen) < len(pairs):
+        if len(chosen) < len({tuple(pair) for pair in pairs}):
             raise InputError(
                 f"{Option(keyword)}: cannot read {columns!r}. Give some columns one role each, as "
                 "in item=post,time=at, or name them all in order, as in viewer,item,_,time."
@@ -41,6 +41,16 @@ class Naming:
 
     def option(self, example: str | None = None) -> Option:
         return Option(self.keyword, example)
+
+    def adding(self, guesses: Mapping[str, str]) -> Option:
+        """This naming as one option, with roles for more headers."""
+        if self.every:
+            return self.option(",".join(guesses.get(name, name) for name in self.every))
+        pairs = (
+            f"{role}={re.sub('[,=]', ' ', name)}"
+            for name, role in {**self.chosen, **guesses}.items()
+        )
+        return self.option(",".join(pairs))
 
     @property
     def id_words(self) -> list[str]:
@@ -79,7 +89,7 @@ class Roles:
         self.keys = {h: key(h) for h in headers if not (naming.every and h[0] == SKIP)}
         names = [*(action.name for action in STOCK_ACTIONS), *actions]
         known = list(dict.fromkeys([*SPELLINGS, "id", *TITLES, *names, *map(count_key, names)]))
-        self._chosen = {self._choose(name, role, known) for name, role in naming.chosen.items()}
+        self.chosen = {self._choose(name, role, known) for name, role in naming.chosen.items()}
 
     def _choose(self, name: str, role: str, known: Sequence[str]) -> str:
         """Apply one of the user's ROLE=HEADER choices, and return the column that it names."""
@@ -103,18 +113,23 @@ class Roles:
             self.renamed[header] = role
         return header
 
+    def choose(self, role: str, header: str) -> None:
+        """Give a column a role, as if the user had."""
+        self.keys[header] = key(role)
+        self.chosen.add(header)
+
     def is_guessed(self, header: str) -> bool:
         """Whether a column's role comes from its header, and not from the user."""
-        return not self.naming.every and header not in self._chosen
+        return not self.naming.every and header not in self.chosen
 
     def find(self, role: str, spellings: Sequence[str] = ()) -> str | None:
         """The free column that fits a role best; the user's own choice comes first."""
         words = spellings or SPELLINGS[role]
         # Of `views` and `view_count`, the plainer is meant.
         ranked = sorted(
-            ((header not in self._chosen, words.index(name), bare(header) != name), header)
+            ((header not in self.chosen, words.index(name), bare(header) != name), header)
             for header, name in self.keys.items()
-            if name in words and (spellings or header not in self._chosen or name == words[0])
+            if name in words and (spellings or header not in self.chosen or name == words[0])
         )
         if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
             raise InputError(

@@ -1,17 +1,16 @@
 """Whether a file is an event log or a table of counts, as judged from its first rows."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
-from hotrank.errors import InputError
 from hotrank.log.feedback import Feedback
 from hotrank.log.meaning import Meaning
 from hotrank.options import ReadOptions
 from hotrank.reading.cells import values as cells
 from hotrank.reading.cells.values import TRUTHS
+from hotrank.reading.columns.guess import guess_roles
 from hotrank.reading.columns.layout import (
     Contents,
     action_columns,
@@ -24,10 +23,8 @@ from hotrank.reading.columns.layout import (
 )
 from hotrank.reading.columns.roles import Naming, Roles
 from hotrank.reading.columns.spellings import key
+from hotrank.reading.columns.survey import SURVEYED_ROWS
 from hotrank.reading.rows import Batch, RowSource
-from hotrank.wording import listed
-
-_ID = re.compile(r"(?:[ _-](?i:id)|[a-z]I[dD])$")
 
 
 @dataclass(frozen=True)
@@ -53,6 +50,7 @@ class SampledContents(Contents):
 def roles_of(table: RowSource, naming: Naming, meaning: Meaning) -> Roles:
     """Start assigning the main table's columns, with the item's id first."""
     roles = Roles(table.name, table.headers, naming, meaning.feedback.codes)
+    guess_roles(roles, table.sample, meaning.feedback)
     roles.take_id()
     return roles
 
@@ -67,17 +65,15 @@ class EventLayout:
     others: list[str]  # the headers of columns that describe the item
     decimal_comma: bool
     types: pl.Schema
+    title: str | None
+    has_viewers: bool  # more than one, as a person's own history has not
 
     def type_of(self, role: str) -> pl.DataType:
         return self.types.get(self.roles.taken.get(role, ""), pl.String())
 
-    @property
-    def title(self) -> str | None:
-        return title_column([self.roles.renamed.get(header, header) for header in self.others])
-
     def per_viewer(self) -> Self:
         """This layout, with a viewer's repeats counting once. Weights say that amounts matter."""
-        if "viewer" not in self.roles.taken or "weight" in self.roles.taken:
+        if not self.has_viewers or "weight" in self.roles.taken:
             return self
         return replace(self, meaning=self.meaning.once_each())
 
@@ -92,23 +88,19 @@ class EventLayout:
         flags = event_columns(roles, meaning.feedback, contents)
         others = [h for h in roles.keys if sample[h].count() or not h.startswith("_")]
         fact_columns(roles, contents, ["created"])
-        left_over = [header for header in others if header in roles.keys]
-        if left_over and not (flags or roles.taken.keys() & {"action", "rating"}):
-            first = next(filter(contents.has_numbers, left_over), left_over[0])
-            raise InputError(
-                f"{table.name} has no action, rating or counts, and these columns were not "
-                f"understood: {listed(left_over)}. Give one its role, as in "
-                f"{naming.option(f'rating={first}')} (or action=, ups=, net=), or skip each with "
-                f"{naming.option(f'_={first}')} to count every row as one approval."
-            )
-        _refuse_row_numbers(roles, sample)
-        if (header := roles.find("count", ["count", "counts"])) and contents.exceeds_one(header):
-            raise InputError(
-                f"{roles.source}: a row of a log is one event, so {header!r} would be ignored. "
-                "Give a row per item and a column per action, or skip it with "
-                f"{naming.option(f'_={header}')}."
-            )
-        return cls(roles, meaning, flags, others, sample.decimal_comma, sample.frame.schema)
+        viewer = roles.taken.get("viewer")
+        has_viewers = viewer is not None and sample[viewer].head(SURVEYED_ROWS).n_unique() > 1
+        title = _title(roles, others, sample)
+        return cls(
+            roles,
+            meaning,
+            flags,
+            others,
+            sample.decimal_comma,
+            sample.frame.schema,
+            title,
+            has_viewers,
+        )
 
 
 def _is_counts(roles: Roles, feedback: Feedback, contents: SampledContents) -> bool:
@@ -121,8 +113,10 @@ def _is_counts(roles: Roles, feedback: Feedback, contents: SampledContents) -> b
     actions = action_columns(roles, feedback, contents)
     items = contents.sample[roles.taken["item"]]
     distinct = items.n_unique() == len(items)
-    if not has_votes(actions, feedback):
-        return distinct and not rating and roles.find("net") is not None
+    if not has_votes(actions.keys() - {"comment"}, feedback) and (
+        roles.find("net") or "comment" not in actions
+    ):
+        return not (rating or (viewer and not distinct)) and roles.find("net") is not None
     large = any(map(contents.exceeds_one, actions.values()))
     if all(roles.keys[header] == key(action) for action, header in actions.items()):
         return large and distinct and not viewer
@@ -132,14 +126,11 @@ def _is_counts(roles: Roles, feedback: Feedback, contents: SampledContents) -> b
     return large or distinct or not (roles.find("time") or roles.find("position"))
 
 
-def _refuse_row_numbers(roles: Roles, sample: Batch) -> None:
-    """Refuse to guess when `id` never repeats and another id does: it may number the rows."""
-    item = roles.taken["item"]
-    if key(item) != "id" or not roles.is_guessed(item) or sample[item].is_duplicated().any():
-        return
-    for header in roles.keys:
-        if _ID.search(header) and sample[header].drop_nulls().is_duplicated().any():
-            raise InputError(
-                f"{roles.source}: {item!r} may number the rows, and {header!r} may be the item. "
-                f"Say which it is, with {roles.naming.option(f'item={header}')} or item={item}."
-            )
+def _title(roles: Roles, headers: list[str], sample: Batch) -> str | None:
+    """The item's title, which may have been edited. One that is new in most rows is a review's."""
+    rows, item = sample.frame.head(SURVEYED_ROWS), roles.taken["item"]
+    names = {roles.renamed.get(header, header): header for header in headers}
+    while title := title_column(names):
+        if rows.select(item, names.pop(title)).n_unique() <= 2 * rows[item].n_unique() + 10:
+            break
+    return title

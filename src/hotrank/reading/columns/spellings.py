@@ -37,7 +37,7 @@ _SPELLINGS = {
 # Each role's spellings, the likeliest first.
 SPELLINGS = {role: words.split() for role, words in _SPELLINGS.items()}
 TITLES = ("title", "name")
-OTHER_TITLES = re.compile("(item|product|post|movie|book)(name|title)|(商品)?(名称|标题)")
+
 STAR = re.compile(
     r"(?:(?:stars?|ratings?)[ _-]*)?(\d{1,2}(?:\.[05])?|one|two|three|four|five|[一二三四五])"
     r"(?:[ _-]*(?:stars?|[星★*]级?)(?:[ _-]*(?:count|ratings|reviews|votes|数))?)?"
