@@ -31,13 +31,9 @@ FIRST_VOTE = ("first", "a", "up", START)
 
 
 def standing(rows, now):
-    """An oracle for which votes stand: (item, +1 or -1, time) for each."""
-    votes, comments = {}, {}
+    """An oracle for which votes stand: (item, +1 or -1, time) for each. Comments are none."""
+    votes = {}
     for viewer, item, action, time in sorted(rows, key=lambda row: row[3]):
-        if time > now:
-            continue
-        if action == "comment":
-            comments.setdefault((viewer, item), (item, 1, time))
-        else:
+        if time <= now and action != "comment":
             votes[viewer, item] = (item, {"up": 1, "down": -1, "unvote": 0}[action], time)
-    return [vote for vote in (*votes.values(), *comments.values()) if vote[1]]
+    return [vote for vote in votes.values() if vote[1]]

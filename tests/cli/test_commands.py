@@ -36,7 +36,7 @@ def test_results_and_notes_go_their_own_ways(run, write):
     assert [list(row) for row in json.loads(done.out)] == [["rank", "item", "score"]] * 3
     assert [row["item"] for row in json.loads(done.out)] == ["007", "7", "c"]
     assert "counts table" in done.err
-    assert "Ranked by wilson" in done.err
+    assert "Ranked by best" in done.err
 
 
 def test_groups_thresholds_and_kept_columns(run, write):
@@ -60,7 +60,7 @@ def test_a_shops_workbook_is_sorted_in_one_command(run, tmp_path):
     sheet = openpyxl.load_workbook(tmp_path / "sorted.xlsx").active
     header, *rows = sheet.values
     assert header == ("rank", "item", "score", "名称", "price", "1星", "2星", "3星", "4星", "5星")
-    assert [row[1] for row in rows] == ["002", "003", "001"]
+    assert [row[1] for row in rows] == ["002", "001", "003"]
     assert rows[0][3:] == ("{=1+1}", 12, 10, 0, 0, 0, 190)
     assert sheet["D2"].data_type == "s"
 

@@ -117,7 +117,7 @@ def test_cuts_within_a_day_of_day_dated_votes_are_called_out():
 
 
 def test_attributes_are_seen_only_when_named():
-    rows = [(item, "click", START + hour * HOUR, hour) for hour in range(200) for item in "ab"]
+    rows = [(item, "click", START + hour * HOUR, ord(item)) for hour in range(200) for item in "ab"]
     log = hotrank.read(events(*rows, columns="item action time Score"))
     with pytest.raises(InputError, match="`features`"):
         hotrank.backtest(log, "column:Score")

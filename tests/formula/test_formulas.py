@@ -17,6 +17,7 @@ LOG = hotrank.read(
         ("x", "a", "down", START + 4 * HOUR),
     ),
     items=pl.DataFrame({"item": ["a"], "Price": [8], "in stock": [3], "colour": ["red"]}),
+    actions="comment=1",
 )
 
 

@@ -221,7 +221,7 @@ def test_a_vote_is_seen_at_once_and_a_hidden_leader_is_gone(make):
 def test_flips_comments_and_retries_count_once(make):
     flips = [{"item": "a", "viewer": "ann", "action": each} for each in ["up", "down", "up"] * 10]
     retried = [{"item": "c", "action": "click", "id": 1}] * 2
-    board = make("net", flips + votes("b", 2, "comment") * 40 + retried)
+    board = make("net", flips + votes("b", 2, "comment") * 40 + retried, actions={"comment": 1})
     assert board.add_events(retried).duplicates == 2
     assert [(e.item, e.score) for e in board.top().items] == [("b", 2), ("a", 1), ("c", 1)]
 
@@ -335,13 +335,13 @@ def test_a_working_board_is_not_switched_to_a_method_that_its_events_cannot_feed
 
 
 def test_actions_can_be_weighed_before_they_occur_and_redeclared_after(make):
-    board = make("votes:share=7", votes("a", 2, "share") * 2, actions={"share": 1})
+    board = make("votes:boost=7", votes("a", 2, "boost") * 2, actions={"boost": 1})
     assert board.top().items[0].score == 28
-    board.configure(once=["share"])
+    board.configure(once=["boost"])
     assert board.top().items[0].score == 14
-    board.configure(actions="share=ignore")
+    board.configure(actions="boost=ignore")
     assert board.top().items[0].score == 0
-    with pytest.raises(InputError, match="has events of the action 'share'"):
+    with pytest.raises(InputError, match="has events of the action 'boost'"):
         board.configure("net", actions={}, once=[])
 
 

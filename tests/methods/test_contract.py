@@ -90,6 +90,6 @@ def test_what_cannot_work_says_why(spec, message):
 
 def test_means_cannot_support_a_method_that_needs_single_ratings():
     table = pl.DataFrame({"item": ["a", "b"], "votes": [100, 2], "mean": [4.6, 5.0]})
-    assert hotrank.rank(table).method.name == "bayes"
+    assert hotrank.rank(table).method.name == "best"
     with pytest.raises(InputError, match="only `votes` and `mean`"):
         hotrank.rank(table, "wilson")

@@ -33,7 +33,7 @@ def test_stars(load, rows, form):
 def test_votes_and_mean(load, rows):
     log = load("item;votes;mean\na;1.200;4,25\nb;0;0\n")
     assert rows(log, "item", "rating", "count") == [("a", 4.25, 1200)]
-    assert (log.means_only, log.feedback.scale) == (True, Scale(1, 5, 4))
+    assert (log.shape, log.feedback.scale) == ("means", Scale(1, 5, 4))
     assert log.items.attributes["votes"].to_list() == [1200, 0]
 
 
@@ -94,7 +94,6 @@ def test_a_blank_count_is_zero_with_a_note(load):
         ("item,ups\na,1.000\n", "'1.000' could have decimals or thousands"),
         ("item,ups\na,1e300\n", "too large"),
         ("item,ups\na,2\nb,1\na,3\n", "line 4: 'a' already has a row"),
-        ("item,votes,mean\na,3,\n", "column 'mean': a blank cell"),
         ("item,1,2,3 strs,4,5\na,1,1,1,1,1\n", "no column for 3"),
     ],
 )
@@ -106,5 +105,5 @@ def test_a_row_of_counts_is_not_taken_for_a_header_of_stars(load):
     assert len(load("a,1,2,3,4,5\nb,5,4,3,2,1\n", columns="item,1,2,3,4,5").items) == 2
 
 
-def test_views_alone_are_no_feedback(refusal):
-    assert "'score', 'views'" in refusal("item,score,views\na,4,100\n")
+def test_a_score_is_ranked_before_views(load, rows):
+    assert rows(load("item,score,views\na,40,100\n"), "action", "count") == [("up", 40)]

@@ -33,7 +33,8 @@ def test_named_columns_come_before_usual_spellings(load, rows):
 
 def test_bare_rows_are_approvals_only_if_all_is_understood(load, refusal, rows):
     content = "viewer,item,liked it\nann,a,no\n"
-    assert "not understood: 'liked it'" in refusal(content)
+    assert rows(load(content), "rating") == [(0,)]
+    assert "rating=outcome" in refusal("viewer,item,outcome\nann,a,2\nbo,a,7\n")
     assert rows(load(content, columns="_=liked it"), "action") == [("approval",)]
 
 
@@ -73,7 +74,7 @@ def test_declared_actions(load, rows):
     log = load(content, actions="met=0,YES=1,share=ignore", once="yes")
     assert rows(log, "action") == [("yes",), ("met",), ("met",)]
     assert log.feedback.present == {"yes", "met"}
-    assert "1 share row ignored" in log.notes[0]
+    assert "1 row of the action share ignored" in log.notes[0]
 
 
 def test_a_declared_stock_action_keeps_its_code_and_rule():
@@ -86,8 +87,8 @@ def test_other_columns_become_attributes(load, tiny_blocks):
     log = load(
         "item,action,title,price\n" + "a,up,,\n" * 30 + "a,up,First,2\na,up,Second,3\nb,up,,"
     )
-    assert log.items.attributes.rows() == [("First", 2), (None, None)]
-    assert log.items.from_rows == {"title", "price"}
+    assert log.items.attributes.rows() == [("Second",), (None,)]
+    assert "varying within an item, so not its attributes: 'price'" in log.notes[0]
 
 
 def test_a_log_can_carry_its_items_dates(load):
@@ -108,14 +109,13 @@ def test_chunks_are_bounded_and_share_their_codes(write, tiny_blocks):
 @pytest.mark.parametrize(
     ("content", "options", "words"),
     [
-        ("who,what\nann,a\n", {}, "has no item column: its columns are 'who', 'what'"),
+        ("who,what\nann,a\n", {}, "no header names the item"),
         ("1,a,movie\n2,b,movie\n", {}, "columns="),
         ("item,item,action\na,b,up\n", {}, "could both be item"),
         ("item,action\na,up\n,up\n", {}, "line 3, column 'item': a blank cell"),
         ("item,action\na,up\na,\n", {}, "line 3, column 'action': a blank cell"),
-        ("item,action\na,up\na,buy\na,wish\n", {}, 'actions="buy=GRADE,wish=GRADE"'),
+        ("item,action\na,up\na,buy\na,wish\n", {}, 'actions="wish=1"'),
         ("item,rating\na,5\na,good\n", {}, "line 3, column 'rating': 'good' is not a number"),
-        ("item,rating\na,5\na,\n", {}, "line 3, column 'rating': a blank cell"),
         ("item,rating\na,inf\n", {}, "line 2"),
         ("item,rating\na,6\n", {"scale": "1..5"}, "'6' is outside the scale 1..5"),
         ("item,rating\na,3\n", {"scale": "5"}, "`scale`"),

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import hotrank
 from hotrank.errors import InputError
 from hotrank.reading.cells.times import parse_instant
 from hotrank.reading.reader import read
@@ -87,8 +88,8 @@ def test_a_small_instant_is_seconds():
     assert times(0, 45322) == [0, 45322]
 
 
-def test_a_blank_time_leaves_the_log_untimed(load, rows):
+def test_a_blank_time_leaves_the_other_times_alone(load, rows):
     log = load("viewer,item,action,time\nann,a,up,200\nbob,a,up,\nann,a,down,100\n")
-    assert log.events.time is None
-    assert log.untimed.endswith("votes.csv, line 3 has no time")
-    assert rows(log, "viewer", "action") == [("bob", "up"), ("ann", "down")]
+    assert hotrank.rank(log, "net")[0]["score"] == 2
+    assert hotrank.rank(log, "net", now=150)[0]["score"] == 0
+    assert "line 3" in log.notes[0]

@@ -12,12 +12,12 @@ from tests.sql.engines import assert_same, stamped
 NOW = 1_700_000_000
 HOUR, DAY = 3600, 86_400
 FROM_COUNTS = [
-    *("votes", "average", "net", "wilson", "bayes", "dirichlet", "newest"),
+    *("best", "votes", "average", "net", "wilson", "bayes", "dirichlet", "newest"),
     *("hackernews", "hackernews:power=0.8,own=-1", "reddit", "stackoverflow", "controversial"),
 ]
 FROM_EVENTS = [*FROM_COUNTS, "delicious:window=24h", "cooling", "cooling:initial=5", "trending"]
 # Scores that are equal on paper can differ in their last bit, and so swap places.
-NEAR_TIES = ("dirichlet", "bayes", "controversial")
+NEAR_TIES = ("best", "dirichlet", "bayes", "controversial")
 
 
 def ids(size):

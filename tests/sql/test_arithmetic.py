@@ -99,9 +99,10 @@ def test_a_span_holds_every_result(operation):
 
 
 def test_needless_guards_are_left_out():
-    query = hotrank.to_sql("hackernews", table="posts", times="unix")
+    formula = hotrank.Formula.parse("drag = (age + 2) ^ 1.8\nnet / drag")
+    query = hotrank.to_sql(formula, table="posts", times="unix")
     assert "POWER(age + 2, 1.8) AS drag" in query
-    assert "points / drag AS score" in query
+    assert "net / drag AS score" in query
     assert "CASE" not in query
 
 
@@ -109,7 +110,7 @@ def test_the_arithmetic_reads_as_a_person_would_write_it():
     assert "3.8416 / " in hotrank.to_sql("wilson", table="posts")
     query = hotrank.to_sql("hackernews:own=-1.059,power=0.8", table="posts")
     assert "net + 1.059 AS points" in query
-    assert "WHEN points > 0 THEN POWER(points, 0.8) ELSE points" in query
+    assert "WHEN points > 0 THEN POWER(points, 0.8) ELSE 0" in query
 
 
 def test_a_constant_that_is_compared_keeps_its_last_bit(sqlite):

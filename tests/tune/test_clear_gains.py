@@ -86,6 +86,14 @@ def test_auto_for_hot_leaves_the_forecast_only_for_a_lead_of_a_standard_error(
     With no budget nothing is tuned, so the stock formulas are the forecast's only rivals.
     """
     votes, posts = hotrank.simulate.forum(tmp_path, scale=0.02, days=20, seed=seed)
-    found = hotrank.fit(votes, "auto", items=posts, every="6h", horizon="6h", budget="0.000001s")
+    found = hotrank.fit(
+        votes,
+        "auto",
+        items=posts,
+        every="6h",
+        horizon="6h",
+        budget="0.000001s",
+        actions="comment=1",
+    )
     (chosen,) = (name for name in found.check.frame["method"] if name.startswith("auto"))
     assert (chosen != "auto (forecast)") == clear

@@ -102,7 +102,7 @@ def test_a_version_1_ranker_file_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade hotrank"),
+        ({"version": 3}, "Upgrade hotrank"),
         ({"format": "other"}, "not a hotrank ranker"),
         ({"method": "novel"}, "'novel' is not known"),
         ({"model": {}}, "damaged"),

@@ -17,6 +17,7 @@ from hotrank.options import ReadOptions
 if TYPE_CHECKING:
     from hotrank.catalog import MethodLike
     from hotrank.live.database import Database
+    from hotrank.live.state.settings import Settings
 
 _db = option(
     "--db",
@@ -87,7 +88,7 @@ def export(board: str, folder: str, db: str) -> None:
     with _opened(db, read_only=True) as database:
         transfer.export(database.board(board), folder)
         arguments = [f"{folder}/{transfer.EVENTS}", "--items", f"{folder}/{transfer.ITEMS}"]
-        arguments += database.board(board).state.settings.as_options()
+        arguments += _reading_flags(database.board(board).state.settings)
         output.note([f"{_described(database, board)}. Read it as: {shlex.join(arguments)}"])
 
 
@@ -108,3 +109,17 @@ def _described(database: Database, board: str) -> str:
     return (
         f"{board} ranks {summary.items:,} items by {summary.method}, on {summary.events:,} events"
     )
+
+
+def _reading_flags(settings: Settings) -> list[str]:
+    """The options with which a command reads events as a board does."""
+    meaning = settings.meaning
+    options = {
+        "actions": ",".join(f"{name}={grade}" for name, grade in meaning.actions.items()),
+        "once": ",".join(meaning.once),
+        "like": "" if meaning.like is None else f"{meaning.like:g}",
+        "unrated": "" if meaning.unrated is None else f"{meaning.unrated:g}",
+        "scale": "..".join(f"{end:g}" for end in meaning.scale or ()),
+    }
+    flags = ["--people"] if settings.people else []
+    return [f"--{name}={value}" for name, value in options.items() if value] + flags

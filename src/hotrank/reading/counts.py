@@ -18,7 +18,8 @@ from hotrank.reading.cells.ratings import read_ratings
 from hotrank.reading.columns.layout import ITEM_FACTS, CountColumn, count_columns
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.columns.shape import SampledContents, roles_of
-from hotrank.reading.duplicates import one_row_each
+from hotrank.reading.columns.vocabulary import is_name
+from hotrank.reading.duplicates import one_row_each, told_apart
 from hotrank.reading.profiles import read_profiles, whole_numbers, without_copies
 from hotrank.reading.rows import Batch, RowSource
 from hotrank.wording import counted
@@ -40,6 +41,8 @@ def read_counts(table: RowSource, naming: Naming, options: ReadOptions) -> MainT
         count[np.isnan(rated) & (column.action == RATING.name)] = 0
     headers = list(dict.fromkeys(column.header for column in columns))
     rows = read_profiles(table, batches, roles, options.get("date_order"), ITEM_FACTS, headers)
+    if not options.get("duplicates") and is_name(roles.taken["item"]):
+        rows = told_apart(table, rows)
     profiles, item, counted_rows = one_row_each(
         rows, counts, headers, batches, options.get("duplicates")
     )

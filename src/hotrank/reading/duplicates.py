@@ -10,8 +10,12 @@ import polars.selectors as cs
 from hotrank.arrays import Floats, Ints, Mask
 from hotrank.errors import InputError, Option
 from hotrank.log.ids import positions
+from hotrank.reading.columns.vocabulary import Sense, senses_of, words_of
 from hotrank.reading.profiles import ProfileTable, refuse_repeats
-from hotrank.reading.rows import Batch
+from hotrank.reading.rows import Batch, RowSource
+from hotrank.wording import counted
+
+_DATED = {Sense.TIME, Sense.PUBLISHED}
 
 
 def one_row_each(
@@ -66,3 +70,26 @@ def _refuse(ids: pl.Series, order: pl.DataFrame, batches: Sequence[Batch]) -> No
         )
     except InputError as error:
         raise error.advising(Option("duplicates", "last" if is_running else "sum")) from None
+
+
+def told_apart(table: RowSource, rows: ProfileTable) -> ProfileTable:
+    """Number the items that share only a name, as two songs may: `Home` and `Home (2)`.
+
+    If most names recur, the rows are rather an item's months or regions, and are left as they are.
+    """
+    names = rows.ids.n_unique()
+    if names == len(rows.ids) or 2 * rows.ids.is_unique().sum() < names:
+        return rows
+    texts = rows.attributes.select(cs.string() | cs.matches("(?i)year"))
+    # A date may differ between two snapshots of one item.
+    dates = (h for h in texts.columns if any(senses_of(w) & _DATED for w in words_of(h)))
+    if not (texts := texts.drop(list(dates))).width:
+        return rows
+    named = pl.DataFrame({"id": rows.ids, "what": texts.hash_rows()}).with_row_index()
+    first = named.with_columns(pl.col("index").min().over("id", "what"))
+    number = pl.col("index").rank("dense").over("id")
+    numbered = pl.when(number > 1).then(pl.format("{} ({})", "id", number)).otherwise("id")
+    ids = first.select(numbered).to_series().rename(rows.ids.name)
+    if namesakes := ids.n_unique() - names:
+        table.remarks["namesakes"] = f"{counted(namesakes, 'item')} with another's name numbered"
+    return replace(rows, ids=ids, id_type=pl.String()) if namesakes else rows

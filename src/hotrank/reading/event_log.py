@@ -104,6 +104,10 @@ class EventLog:
     def _with_items(self) -> Iterator[tuple[Batch, Ints]]:
         """Parse batches and encode their items: half of the work, done on a second thread."""
         for batch in self._table.batches():
+            if self._layout.has_other_rows:
+                blank = cells.ids(batch, self._headers["item"]).is_null()
+                self._stats.note(blank.to_numpy(), batch, "with no item passed over")
+                batch = batch.filter(~blank)
             yield batch, self.items.encode(cells.required_ids(batch, self._headers["item"]))
 
     def _encode(self, batch: Batch, item: Ints) -> Events:

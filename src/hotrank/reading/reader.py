@@ -12,7 +12,6 @@ from hotrank.log.log import Log, RawLog
 from hotrank.options import ReadOptions, Source, refuse_unknown
 from hotrank.reading.assemble import MainTable, assemble, describe, join
 from hotrank.reading.candidates import with_candidates
-from hotrank.reading.columns.guess import guess_id
 from hotrank.reading.columns.layout import ITEM_FACTS
 from hotrank.reading.columns.roles import Naming, Roles
 from hotrank.reading.columns.shape import EventLayout
@@ -21,6 +20,7 @@ from hotrank.reading.event_log import read_events
 from hotrank.reading.formats.frames import Frames, is_spark_frame, library_of
 from hotrank.reading.formats.postgres import Query, query_on
 from hotrank.reading.formats.sources import open_table
+from hotrank.reading.guess.roles import guess_id
 from hotrank.reading.profiles import ProfileTable, read_profiles, refuse_repeats, without_copies
 from hotrank.reading.rows import RowSource
 from hotrank.wording import counted

@@ -50,8 +50,8 @@ def to_sql(
 ) -> str:
     """The query that ranks a table as `rank` would, by a formula or a fitted ranker.
 
-    `source` is the command's `--from`; the other options have the command's names. With `index`,
-    the text is two statements: an index, and the query that uses it.
+    `source` says whether the table holds counts or events. With `index`, the text is two
+    statements: an index, and the query that uses it.
 
     >>> print(to_sql("net", table="posts", dialect="sqlite", top=10))  # doctest: +ELLIPSIS
     -- ...

@@ -57,18 +57,6 @@ class Settings(msgspec.Struct, frozen=True):
             ranker, label, fitted, actions, once, meaning.like, meaning.scale, people, unrated
         )
 
-    def as_options(self) -> list[str]:
-        """The options with which a command reads events as this board does."""
-        options = {
-            "actions": ",".join(f"{name}={grade}" for name, grade in self.actions.items()),
-            "once": ",".join(self.once),
-            "like": "" if self.like is None else f"{self.like:g}",
-            "unrated": "" if self.unrated is None else f"{self.unrated:g}",
-            "scale": "..".join(f"{end:g}" for end in self.scale or ()),
-        }
-        flags = ["--people"] if self.people else []
-        return [f"--{name}={value}" for name, value in options.items() if value] + flags
-
 
 def method_of(setup: Setup) -> Method | None:
     """Build the method that a request names, if any. A name is never taken for a file."""

@@ -20,12 +20,16 @@ _SPACERS = "[ '’\u00a0\u202f]"
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9, "万": 1e4, "w": 1e4, "亿": 1e8}
 _DRESSED = (
-    r"(?i)^\(?(?<figures>[\d.,]*\d) ?(?<multiple>[kmbw万亿])?\+?(?: ?(?:/|out of) ?(?<top>5|10|100))?"
+    r"(?i)^\(?(?<figures>[\d.,]*\d) ?(?<multiple>[kmbw万亿])?\+?"
+    r"(?: ?(?:/|out of) ?(?<top>5|10|100))?"
     r"(?: ?(?:(?:star|rating|review|vote|view|like|point|download|play|student)s?|sold|%|"
     r"人?(?:评价|评分|付款)|条?(?:评论|点评)|[分星人次]))?\)?$"
 )
 # What a page shows in place of a rating or a count that it does not have.
-_NOT_YET = r"(?i)^(tbd|new|unknown|unrated|\?|--|暂无\w*|(no|not|too few) [a-z ]*(rat|review|vote|avail)[a-z ]*)$"
+_NOT_YET = (
+    r"(?i)^(tbd|new|unknown|unrated|\?|--|暂无\w*|"
+    r"(no|not|too few) [a-z ]*(rat|review|vote|avail)[a-z ]*)$"
+)
 # Words, and codes that would be spoilt as numbers: 007, +44, a card's 16 digits, 12E3.
 _CODE = r"^(0\d|\+|\d{16,}$|\d+[eE]\d+$)|[^\d\s.,eE+\-−'’]"
 

@@ -10,7 +10,6 @@ from hotrank.log.meaning import Meaning
 from hotrank.options import ReadOptions
 from hotrank.reading.cells import values as cells
 from hotrank.reading.cells.values import TRUTHS
-from hotrank.reading.columns.guess import guess_roles
 from hotrank.reading.columns.layout import (
     Contents,
     action_columns,
@@ -23,7 +22,8 @@ from hotrank.reading.columns.layout import (
 )
 from hotrank.reading.columns.roles import Naming, Roles
 from hotrank.reading.columns.spellings import key
-from hotrank.reading.columns.survey import SURVEYED_ROWS
+from hotrank.reading.guess.roles import guess_roles
+from hotrank.reading.guess.survey import SURVEYED_ROWS
 from hotrank.reading.rows import Batch, RowSource
 
 
@@ -66,14 +66,15 @@ class EventLayout:
     decimal_comma: bool
     types: pl.Schema
     title: str | None
-    has_viewers: bool  # more than one, as a person's own history has not
+    # One row with no item is a slip. Several are of another kind: searches, say, among clicks.
+    has_other_rows: bool
 
     def type_of(self, role: str) -> pl.DataType:
         return self.types.get(self.roles.taken.get(role, ""), pl.String())
 
     def per_viewer(self) -> Self:
         """This layout, with a viewer's repeats counting once. Weights say that amounts matter."""
-        if not self.has_viewers or "weight" in self.roles.taken:
+        if "viewer" not in self.roles.taken or "weight" in self.roles.taken:
             return self
         return replace(self, meaning=self.meaning.once_each())
 
@@ -88,8 +89,6 @@ class EventLayout:
         flags = event_columns(roles, meaning.feedback, contents)
         others = [h for h in roles.keys if sample[h].count() or not h.startswith("_")]
         fact_columns(roles, contents, ["created"])
-        viewer = roles.taken.get("viewer")
-        has_viewers = viewer is not None and sample[viewer].head(SURVEYED_ROWS).n_unique() > 1
         title = _title(roles, others, sample)
         return cls(
             roles,
@@ -99,7 +98,7 @@ class EventLayout:
             sample.decimal_comma,
             sample.frame.schema,
             title,
-            has_viewers,
+            sample[roles.taken["item"]].null_count() > 2,
         )
 
 

@@ -38,7 +38,7 @@ _WORDS = {
     "app video article story question recipe beer wine business restaurant hotel listing course "
     "podcast anime manga page repo repository package place venue poi news show episode series "
     "tweet photo image ad offer deal job coupon drug dish talk paper dataset model project goods "
-    "good merchandise content doc document thread topic joke music attraction asset work idea "
+    "merchandise content doc document thread topic joke music attraction asset work idea "
     "application program plugin extension clip media resource lesson tconst",
     Sense.MAKER: "album artist band channel brand merchant shop store seller vendor company "
     "airline publisher developer winery brewery host owner category subreddit description",
@@ -64,7 +64,7 @@ _WORDS = {
     "clap kudos backer follower fan wishlist bookmark save order purchase view pageview visit "
     "visitor hit read reader watcher watched share retweet reaction popularity checkin owner "
     "user session click",
-    Sense.QUANTITY: "quantity qty unit play playcount listen count cnt weight",
+    Sense.QUANTITY: "quantity qty unit play playcount listen",
     Sense.ACTION: "action event behavior behaviour interaction activity reaction feedback "
     "sentiment verdict opinion",
     Sense.TIME: "timestamp time datetime date ts at utc epoch unix dt",
@@ -87,14 +87,16 @@ _TRANSLATIONS = {
     "book": "图书 书籍 buch libro livre livro книга",
     "video": "视频",
     "song": "歌曲",
-    "user": "用户 顾客 客户 会员 买家 ユーザー kunde kunden benutzer nutzer usuario cliente utilisateur "
-    "utente пользователь",
+    "user": "用户 顾客 客户 会员 买家 ユーザー kunde kunden benutzer nutzer usuario cliente "
+    "utilisateur utente пользователь",
     "order": "订单 bestellung pedido commande заказ",
     "id": "编号 编码 货号 nummer codigo код",
     "row": "序号",
-    "name": "名称 标题 片名 书名 歌名 名 タイトル titel titulo titre titolo nombre nome nom название",
+    "name": "名称 标题 片名 书名 歌名 名 タイトル titel titulo titre titolo nombre nome nom "
+    "название",
     "url": "链接 网址",
-    "ratings count": "评价人数 评分人数 评价数 评论人数 点评数 レビュー数 bewertungen avaliacoes valoraciones avis",
+    "ratings count": "评价人数 评分人数 评价数 评论人数 点评数 レビュー数 bewertungen avaliacoes "
+    "valoraciones avis",
     "rating": "评分 打分 星级 评级 評価 bewertung sterne puntuacion calificacion valoracion nota "
     "avaliacao оценка рейтинг",
     "votes": "votos stimmen голоса",
@@ -166,3 +168,11 @@ def precedence(header: str, sense: Sense) -> int:
     order = _WORDS[sense].split()
     words = [singular(word) for word in words_of(header)]
     return min((order.index(word) for word in words if word in order), default=len(order))
+
+
+def is_name(header: str) -> bool:
+    """Whether a column names its items, which unlike an id need not tell them apart."""
+    senses = [senses_of(word) for word in words_of(header)]
+    is_spelt = not {"item", "sku", "asin", "isbn", "tconst"}.isdisjoint(words_of(header))
+    is_id = any(each & {Sense.ID, Sense.LINK} for each in senses)
+    return any(Sense.NAME in each for each in senses) or not (is_id or is_spelt)

@@ -127,7 +127,7 @@ class SettledEvents:
     def settle(self, chain: Chain, events: str) -> str:
         branches = ["WHEN time > now THEN NULL"] * self._is_timed
         if self._has_repeats:
-            branches.append("WHEN COALESCE(CAST(viewer AS TEXT), '') = '' THEN action")
+            branches.append("WHEN COALESCE(CAST(viewer AS TEXT), '') = '' THEN _action")
         if self._has_repeats and self._votes:
             replaced = (
                 "LEAD(time) OVER turns <= now" if self._is_timed else "LEAD(1) OVER turns = 1"
@@ -135,16 +135,18 @@ class SettledEvents:
             branches.append(f"WHEN _is_vote AND {replaced} THEN NULL")
         if self._has_repeats and self._once:
             branches.append("WHEN _is_once AND ROW_NUMBER() OVER turns > 1 THEN NULL")
+        action: Node = exp.column("action")
         if self._items.plan.tests_for_votes:
-            branches.append(f"WHEN _is_aside THEN '{ASIDE}'")
-        if not branches:
+            action = exp.case().when(self.is_aside(), exp.convert(ASIDE)).else_(action)
+        elif not branches:
             return events
-        action = self._dialect.parse(
-            f"CASE {' '.join(branches)} ELSE action END",
-            is_vote=among(self._votes),
-            is_once=among(self._once),
-            is_aside=self.is_aside(),
-        )
+        if branches:
+            action = self._dialect.parse(
+                f"CASE {' '.join(branches)} ELSE _action END",
+                is_vote=among(self._votes),
+                is_once=among(self._once),
+                action=action,
+            )
         meaning = "NULL if it is yet to come, replaced or a repeat"
         query = exp.select("item", *self._rest, named(action, "action", meaning))
         if self._has_repeats:

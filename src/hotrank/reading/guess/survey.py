@@ -14,6 +14,8 @@ from hotrank.reading.rows import Batch
 SURVEYED_ROWS = 20_000
 # A column is of a kind if this share of its cells are. The rest are refused when they are read.
 _MOSTLY = 0.8
+# In no more rows than this, any pattern may be chance.
+_FEW = 5
 _LABELS = {Sense.ID, Sense.NAME, Sense.LINK}
 _YEAR_1990, _YEAR_2100 = 631_152_000, 4_102_444_800
 
@@ -34,10 +36,24 @@ class Column:
         return any(not senses_of(word).isdisjoint(senses) for word in self.words)
 
     def says_many(self, *senses: Sense) -> bool:
-        """Whether the header speaks of a number of such things, as `num_review` and `reviews` do."""
+        """Whether the header is of a number of such things, as `num_review` and `reviews` are."""
         plurals = (word for word in self.words if singular(word) != word)
         is_plural = any(not senses_of(word).isdisjoint(senses) for word in plurals)
         return is_plural or (self.says(*senses) and self.says(Sense.COUNT))
+
+    @property
+    def is_plural(self) -> bool:
+        return any(singular(word) != word for word in self.words)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.distinct == 1 and len(self.texts) > _FEW
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether it numbers the rows, as a rank or an index does."""
+        is_distinct = self.has_step(1) and _FEW < len(self.numbers) == self.distinct
+        return is_distinct and self.numbers.sort().diff().max() == 1
 
     @cached_property
     def subject(self) -> set[Sense] | None:
@@ -82,7 +98,7 @@ class Column:
 
     @cached_property
     def numbers(self) -> pl.Series:
-        """The cells as numbers, with yes as 1 and no as 0; none if they are mostly something else."""
+        """The cells as numbers, with yes as 1 and no as 0; none if most are something else."""
         values = self.texts.cast(pl.Float64, strict=False).drop_nans()
         if not values.has_nulls():
             return values
@@ -107,16 +123,6 @@ class Column:
     @property
     def is_count(self) -> bool:
         return self.has_step(1) and (self.numbers >= 0).all()
-
-    @property
-    def is_serial(self) -> bool:
-        """Whether it numbers the rows, as a rank or an index does."""
-        values = self.numbers
-        return (
-            self.has_step(1)
-            and 2 < len(values) == self.distinct
-            and values.sort().diff().max() == 1
-        )
 
     @property
     def is_year(self) -> bool:

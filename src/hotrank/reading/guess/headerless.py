@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from hotrank.reading.columns import suitors
 from hotrank.reading.columns.roles import SKIP
 from hotrank.reading.columns.spellings import SPELLINGS, key
-from hotrank.reading.columns.survey import Column
+from hotrank.reading.guess import suitors
+from hotrank.reading.guess.survey import Column
 
 # Amazon's product codes, and titles of more than one word.
 _ITEM_LIKE = r"^(B[0-9A-Z]{9}|\d{9}[\dX])$|\w \w"

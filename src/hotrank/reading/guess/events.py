@@ -1,0 +1,90 @@
+"""Guessing a log's viewer, time, feedback and weight."""
+
+from collections.abc import Iterable
+
+from hotrank.reading.columns.vocabulary import Sense
+from hotrank.reading.guess import suitors
+from hotrank.reading.guess.draft import Draft
+from hotrank.reading.guess.survey import Column
+
+# With this many rows that repeat an item, a column that never differs within one describes it.
+_TELLING_REPEATS = 20
+_MOST_VERDICTS = 12
+_VERDICT = (
+    r"(?i)^(positive|negative|good|bad|fresh|rotten|(not )?recommended|(dis)?liked?|love|hate)$"
+)
+_OTHER_ROLES = ("viewer", "time", "created", "position", "round")
+_OR_SKIP = "(if not, give it the role _)"
+
+
+def guess_events(draft: Draft, item: Column) -> None:
+    if not draft.holder("viewer"):
+        draft.fill("viewer", [c for c in suitors.viewers(draft.free) if c.varies_within(item)])
+    if not draft.holder("time"):
+        draft.fill(
+            "time", [c for c in suitors.times(draft.free) if not draft.is_spelt(c, "created")]
+        )
+    has_flags = any(c.is_within(-1, 1) or draft.is_given(c) for c in draft.counted.values())
+    feedback = (
+        has_flags or draft.holder("action") or draft.holder("rating") or _feedback(draft, item)
+    )
+    if not (_weight(draft, item) or feedback):
+        _doubt_the_rest(draft, item)
+        # In one person's own history, what they came back to is all that there is to count.
+        if (viewer := draft.holder("viewer")) and viewer.is_constant and not draft.is_given(viewer):
+            draft.demote(viewer)
+
+
+def _of_events(columns: Iterable[Column], item: Column) -> list[Column]:
+    """Leave out the columns that describe the item, where the sample is enough to tell."""
+    is_telling = len(item.texts) - item.distinct >= _TELLING_REPEATS
+    return [column for column in columns if not is_telling or column.varies_within(item)]
+
+
+def _feedback(draft: Draft, item: Column) -> Column | None:
+    known = draft.feedback.codes
+    actions = _of_events(suitors.actions(draft.free, known), item)
+    if actions and suitors.holds_actions(actions[0], known):
+        return draft.give("action", actions[0])
+    if not (ratings := _of_events(suitors.ratings(draft.free), item)):
+        return draft.fill("action", actions)
+    first, *others = ratings
+    rivals = [c for c in others if len(c.words) == len(first.words) and c.says(Sense.RATING)]
+    rivals = [] if suitors.is_overall(first) else [c for c in rivals if not c.is_within(0, 1)]
+    doubt = f"the rating may be {first.header!r} or {rivals[0].header!r}" if rivals else None
+    return draft.give("rating", first, doubt)
+
+
+def _weight(draft: Draft, item: Column) -> Column | None:
+    spelt = draft.holder("weight")
+    if draft.is_given(spelt):
+        return spelt
+    # A review's `count` of anything is not how many reviews it is.
+    found = [] if draft.holder("rating") else suitors.weights(draft.free)
+    # Beside actions, `views` are the item's own total; and so is any audience that never differs.
+    found = [
+        c
+        for c in found
+        if c.says(Sense.QUANTITY) or not (c.says(Sense.AUDIENCE) and draft.holder("action"))
+    ]
+    found = [c for c in found if not c.says_many(Sense.AUDIENCE) or _of_events([c], item)]
+    if spelt and spelt.words == ("weight",) and (found or not _of_events([spelt], item)):
+        draft.demote(spelt)  # the item's own, in kilograms
+    return draft.fill("weight", [c for c in found if c not in draft.counted.values()])
+
+
+def _doubt_the_rest(draft: Draft, item: Column) -> None:
+    """Every row will count as one approval, unless some column may say otherwise."""
+    rest = _of_events((c for c in draft.free if not draft.is_spelt(c, *_OTHER_ROLES)), item)
+    numbers, is_log = suitors.unexplained(rest), item.distinct < len(item.texts)
+    # Where no item repeats, small whole numbers are as likely to be counts.
+    marks = [c for c in numbers if c.is_within(-1, 10) and (is_log or not c.has_step(1))]
+    counts = sorted((c for c in numbers if c.has_step(1)), key=lambda c: -c.numbers.sum())
+    verdicts = [c for c in rest if c.distinct <= _MOST_VERDICTS and c.mostly(_VERDICT, 0.2)]
+    if marks:
+        draft.give("rating", marks[0], f"{marks[0].header!r} may hold ratings {_OR_SKIP}")
+    elif verdicts:
+        draft.give("action", verdicts[0], f"{verdicts[0].header!r} may hold verdicts {_OR_SKIP}")
+    elif counts:
+        role = "weight" if is_log else "net"
+        draft.give(role, counts[0], f"{counts[0].header!r} may count approvals {_OR_SKIP}")
