@@ -14,13 +14,14 @@ from hotrank.log.meaning import Meaning
 from hotrank.log.ratings import RatingBands
 from hotrank.options import ReadOptions
 from hotrank.reading.assemble import MainTable, describe
+from hotrank.reading.cells import values as cells
 from hotrank.reading.cells.ratings import read_ratings
 from hotrank.reading.columns.layout import ITEM_FACTS, CountColumn, count_columns
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.columns.shape import SampledContents, roles_of
 from hotrank.reading.columns.vocabulary import is_name
 from hotrank.reading.duplicates import one_row_each, told_apart
-from hotrank.reading.profiles import read_profiles, whole_numbers, without_copies
+from hotrank.reading.profiles import read_profiles, without_copies
 from hotrank.reading.rows import Batch, RowSource
 from hotrank.wording import counted
 
@@ -82,7 +83,9 @@ def _means(
 
 def _counts(table: RowSource, batches: Sequence[Batch], column: CountColumn) -> Floats:
     header = column.header
-    values = whole_numbers(batches, header, signed=column.sign != 0)
+    # A total that stands alone may be a fraction, as sales in millions are.
+    read = cells.quantities if column.sign else cells.whole_numbers
+    values = pl.Series(np.concatenate([read(each, header) for each in batches]), nan_to_null=True)
     if blanks := values.null_count():
         table.remarks[f"blanks {header}"] = f"{counted(blanks, 'blank')} in {header} read as 0"
     return (values.fill_null(0.0) * (column.sign or 1)).clip(0.0).to_numpy()

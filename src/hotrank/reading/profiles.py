@@ -47,10 +47,7 @@ def read_profiles(
     headers = [header for header in table.headers if header in kept]
     rows = pl.concat([batch.frame.select(headers) for batch in batches], how="vertical_relaxed")
     # A count is known to be whole, which settles what 1.200 means.
-    counts = [
-        whole_numbers(batches, name, signed=True).cast(pl.Int64).alias(name)
-        for name in count_headers
-    ]
+    counts = [_count(batches, name) for name in count_headers]
     attributes = typed_attributes(rows.with_columns(counts), batches[0].decimal_comma)
     attributes = attributes.rename(roles.renamed, strict=False)
     return ProfileTable(ids, attributes, pl.DataFrame(found), batches[0][id_header].dtype)
@@ -73,11 +70,13 @@ def _fact(role: str, header: str, batches: Sequence[Batch], times: TimeColumn) -
         return _concat([times.read(batch) for batch in batches])
     if role == "position":
         return _concat([cells.numbers(batch, header) for batch in batches])
-    return whole_numbers(batches, header, signed=role == "answer_score")
-
-
-def whole_numbers(batches: Sequence[Batch], header: str, *, signed: bool) -> pl.Series:
+    signed = role == "answer_score"
     return _concat([cells.whole_numbers(batch, header, signed=signed) for batch in batches])
+
+
+def _count(batches: Sequence[Batch], header: str) -> pl.Series:
+    values = _concat([cells.quantities(batch, header) for batch in batches]).alias(header)
+    return values.cast(pl.Int64) if (values % 1 == 0).all() else values
 
 
 def _concat(runs: Sequence[Floats]) -> pl.Series:

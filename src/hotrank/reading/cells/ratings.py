@@ -10,17 +10,31 @@ from hotrank.reading.cells import values as cells
 from hotrank.reading.cells.values import TRUTHS
 from hotrank.reading.rows import Batch
 
+# Ratings in words, on the scale 0..1.
+VERDICTS = {
+    **TRUTHS,
+    **dict.fromkeys(("positive", "recommended", "good", "fresh", "liked"), "1"),
+    **dict.fromkeys(("neutral", "mixed"), "0.5"),
+    **dict.fromkeys(("negative", "not recommended", "bad", "rotten", "disliked"), "0"),
+}
+
 
 def read_ratings(batch: Batch, header: str, meaning: Meaning, bands: RatingBands) -> Floats:
     """Ratings, with NaN where there is none. `bands` is told of them, to judge the scale by."""
-    first = batch[header].drop_nulls().head(1).cast(pl.String).str.to_lowercase()
-    if first.is_in(list(TRUTHS)).any():  # recommended or not
-        ratings = np.where(batch[header].is_null(), np.nan, cells.flags(batch, header))
-    else:
-        ratings = cells.numbers(batch, header)
+    first = cells.as_text(batch, header).drop_nulls().head(1).str.to_lowercase()
+    is_worded = first.is_in(list(VERDICTS)).any()
+    ratings = _verdicts(batch, header) if is_worded else cells.numbers(batch, header)
     if meaning.unrated is not None:
         ratings = np.where(ratings == meaning.unrated, np.nan, ratings)
     outside, complaint = meaning.outside_scale(ratings)
     batch.refuse(outside, header, complaint)
     bands.add(ratings, lambda row: f"{batch.where(row)}, column {header!r}")
     return ratings
+
+
+def _verdicts(batch: Batch, header: str) -> Floats:
+    words = cells.as_text(batch, header).str.to_lowercase()
+    ratings = words.replace_strict(VERDICTS, default=None).cast(pl.Float64)
+    complaint = "is not a verdict such as yes or no, as the first rating is. Correct it."
+    batch.refuse(ratings.is_null() & ~cells.is_blank(words), header, complaint)
+    return ratings.to_numpy()

@@ -57,7 +57,7 @@ _WORDS = {
     Sense.VOTE: "vote rated scored voted review rater voter reviewer",
     Sense.COUNT: "count cnt total tot num number no nb n sum amount",
     Sense.NET: "net point karma score",
-    Sense.UP: "up upvote like liked positive thumbsup",
+    Sense.UP: "up upvote like liked positive thumbsup clicked converted purchased bought accepted",
     Sense.DOWN: "down downvote dislike disliked negative thumbsdown",
     Sense.AUDIENCE: "sold sale stream download install play playcount listen listener scrobble "
     "subscriber enrolled enrollment student member stargazer star favorite favourite fav love "
@@ -70,7 +70,7 @@ _WORDS = {
     Sense.TIME: "timestamp time datetime date ts at utc epoch unix dt",
     Sense.PUBLISHED: "published publish created posted submitted",
     Sense.DETAIL: "rank ranking position year month day hour minute week weekday age price cost "
-    "discount tax fee revenue profit value size length duration runtime version ver level tier "
+    "discount tax fee revenue profit size length duration runtime version ver level tier "
     "type group class country region state city zip postal latitude longitude lat lon os "
     "platform browser environment source gender sex language helpful helpfulness useful funny "
     "cool per percent percentage pct ratio comment reply answer color colour text verified "
@@ -120,7 +120,7 @@ _ENGLISH = {word: english for english, words in _TRANSLATIONS.items() for word i
 _UNSPACED = re.compile(
     "|".join(sorted((w for w in _ENGLISH if w > "\u3000"), key=len, reverse=True))
 )
-_FILLERS = {"of", "the", "by", "is", "in", "de", "do", "da", "du", "s"}
+_FILLERS = {"of", "the", "by", "is", "in", "de", "do", "da", "du", "s", "it", "en", "cn"}
 
 
 @lru_cache(maxsize=4096)
@@ -139,12 +139,15 @@ def words_of(header: str) -> tuple[str, ...]:
 
 
 def _unglued(token: str) -> tuple[str, ...]:
-    """Split two known words that were run together, or any word and a closing `id`."""
+    """Split two words that were run together, as in `usersrated` and `beerid`."""
     if _is_known(token):
         return (token,)
-    for cut in range(2, min(len(token) - 1, 20)):
-        if _is_known(token[:cut]) and _is_known(token[cut:]):
-            return token[:cut], token[cut:]
+    halves = [(token[:cut], token[cut:]) for cut in range(2, min(len(token) - 1, 20))]
+    known = [(head, tail) for head, tail in halves if _is_known(head)]
+    # A long word is seldom the start of another by chance.
+    long = [(head, tail) for head, tail in known if len(head) > 6 and len(tail) > 3]
+    if found := [(head, tail) for head, tail in known if _is_known(tail)] or long:
+        return found[0]
     is_id = token.endswith("id") and not token.endswith(("paid", "valid", "grid", "oid", "acid"))
     return (token[:-2], "id") if is_id and len(token) > 4 else (token,)
 

@@ -9,10 +9,6 @@ from hotrank.reading.guess.survey import Column
 
 # With this many rows that repeat an item, a column that never differs within one describes it.
 _TELLING_REPEATS = 20
-_MOST_VERDICTS = 12
-_VERDICT = (
-    r"(?i)^(positive|negative|good|bad|fresh|rotten|(not )?recommended|(dis)?liked?|love|hate)$"
-)
 _OTHER_ROLES = ("viewer", "time", "created", "position", "round")
 _OR_SKIP = "(if not, give it the role _)"
 
@@ -24,10 +20,21 @@ def guess_events(draft: Draft, item: Column) -> None:
         draft.fill(
             "time", [c for c in suitors.times(draft.free) if not draft.is_spelt(c, "created")]
         )
+    # A `vote` of 1 or -1 needs no words. With 0 as well, that may be a vote withdrawn.
+    vote = draft.holder("action")
+    if (
+        vote
+        and not draft.is_given(vote)
+        and set(vote.texts) == {"1", "-1"} - draft.feedback.declared
+    ):
+        draft.give("rating", vote)
     has_flags = any(c.is_within(-1, 1) or draft.is_given(c) for c in draft.counted.values())
     feedback = (
         has_flags or draft.holder("action") or draft.holder("rating") or _feedback(draft, item)
     )
+    for column in draft.counted.values() if draft.holder("rating") else ():
+        if not (column.is_within(0, 1) or draft.is_given(column)):
+            draft.demote(column)  # the likes that a review has had
     if not (_weight(draft, item) or feedback):
         _doubt_the_rest(draft, item)
         # In one person's own history, what they came back to is all that there is to count.
@@ -80,11 +87,11 @@ def _doubt_the_rest(draft: Draft, item: Column) -> None:
     # Where no item repeats, small whole numbers are as likely to be counts.
     marks = [c for c in numbers if c.is_within(-1, 10) and (is_log or not c.has_step(1))]
     counts = sorted((c for c in numbers if c.has_step(1)), key=lambda c: -c.numbers.sum())
-    verdicts = [c for c in rest if c.distinct <= _MOST_VERDICTS and c.mostly(_VERDICT, 0.2)]
+    # What a row of an order says yes or no to is not the item.
+    if suitors.occasions(draft.free):
+        marks, counts = ([c for c in each if not c.is_within(0, 1)] for each in (marks, counts))
     if marks:
         draft.give("rating", marks[0], f"{marks[0].header!r} may hold ratings {_OR_SKIP}")
-    elif verdicts:
-        draft.give("action", verdicts[0], f"{verdicts[0].header!r} may hold verdicts {_OR_SKIP}")
     elif counts:
         role = "weight" if is_log else "net"
         draft.give(role, counts[0], f"{counts[0].header!r} may count approvals {_OR_SKIP}")

@@ -69,8 +69,8 @@ def _is_log(draft: Draft) -> bool:
         return True
     if draft.was_told("net", "mean", "votes") or star_columns(draft.roles):
         return False
-    free, known, action = draft.free, draft.feedback.codes, draft.holder("action")
-    if (action and suitors.holds_actions(action, known)) or not has_totals(draft):
+    free, action = draft.free, draft.holder("action")
+    if (action and suitors.holds_actions(action, draft.feedback.codes)) or not has_totals(draft):
         return True
     items = [item] if (item := draft.named_item) else suitors.items(free)
     if _has_reviews(draft, items):
@@ -78,25 +78,33 @@ def _is_log(draft: Draft) -> bool:
     if not (items and items[0].repeats):
         return False
     # Items that recur with totals beside them are snapshots, unless something marks an event.
-    is_ordered = any(c.says(Sense.OCCASION) and c.says(Sense.ID) for c in free)
     is_weighed = suitors.weights(free) and not (suitors.votes(free) or draft.counted)
+    return _has_events(draft) or bool(is_weighed and suitors.standing(items[0]) != suitors.MAKER)
+
+
+def _has_events(draft: Draft) -> bool:
+    """Whether a column says who did something, what they did, or on what occasion."""
+    free = draft.free
+    found = suitors.viewers(free) or suitors.actions(free, draft.feedback.codes)
     return bool(
-        action or suitors.viewers(free) or suitors.actions(free, known) or is_ordered or is_weighed
+        found or suitors.occasions(free) or draft.holder("action") or draft.was_told("viewer")
     )
 
 
 def _has_reviews(draft: Draft, items: list[Column]) -> bool:
-    """Whether each row has one person's rating, in which case any totals are of that review."""
+    """Whether each row has one person's rating, whatever totals stand beside it."""
     free = draft.free
-    rating = next(iter(suitors.ratings(free)), None)
-    if rating is None or rating.says(Sense.MEAN) or not rating.has_step(0.5):
+    ratings = [column for column in suitors.ratings(free) if not column.says(Sense.MEAN)]
+    if items and items[0].repeats:
+        personal = (c for c in ratings if c.says(Sense.PERSON) or suitors.viewers(free))
+        if any(c.is_within(-1, 10) and c.varies_within(items[0]) for c in personal):
+            return True
+    if not ratings or any(column is not ratings[0] for column in suitors.votes(free)):
         return False
-    if not rating.is_within(-1, 5 if rating.says(Sense.NET) else 10):
-        return False
-    if any(column is not rating for column in suitors.votes(free)):
-        return bool(items and items[0].repeats and suitors.viewers(free))
+    top = 5 if ratings[0].says(Sense.NET) else 10
     things = (c for c in items if (suitors.standing(c) or 0) <= suitors.THING_NAME)
-    return draft.holder("viewer") is not None or any(column.repeats for column in things)
+    has_repeats = draft.holder("viewer") is not None or any(column.repeats for column in things)
+    return has_repeats and ratings[0].has_step(0.5) and ratings[0].is_within(-1, top)
 
 
 def _item(draft: Draft, *, of_log: bool) -> Column:
@@ -109,15 +117,16 @@ def _item(draft: Draft, *, of_log: bool) -> Column:
     if of_log and spelt and not apt:  # a short log, in which few items have recurred yet
         apt = [c for c in found if 1 < c.distinct < len(c.texts)]
     # Many films share a studio, in a table that has a row for each film.
-    if of_log and not (suitors.viewers(free) or suitors.weights(free) or draft.holder("action")):
-        apt = [column for column in apt if suitors.standing(column) != suitors.MAKER]
+    if not (_has_events(draft) or (of_log and suitors.weights(free))):
+        found = [c for c in found if not (c.repeats and suitors.standing(c) == suitors.MAKER)]
+        apt = [column for column in apt if column in found]
     if not (item := next(iter(apt or found), None)):
         return _item_by_values(draft, of_log=of_log)
     if item is spelt:
         return draft.keep(item)
     rank = suitors.standing(item)
     rivals = [c for c in apt if c is not item and suitors.standing(c) == rank == suitors.OTHER_ID]
-    rivals += [spelt] if spelt and rank != suitors.THING_ID else []
+    rivals += [spelt] if spelt and rank not in (suitors.THING_ID, suitors.THING_NAME) else []
     doubt = (
         f"the item may be {item.header!r} or {rivals[0].header!r}" if of_log and rivals else None
     )
@@ -132,10 +141,12 @@ def _item_by_values(draft: Draft, *, of_log: bool) -> Column:
     unknown = [c for c in unknown if c.has_step(1) or not c.is_numeric]
     if not (found := unknown or free):
         draft.roles.take_id()  # raises
-    item = min(
-        found,
-        key=lambda c: (c.is_numeric, c.repeats != of_log, c.says(Sense.OCCASION), -c.distinct),
-    )
-    is_alone = [column for column in unknown if not column.is_numeric] == [item]
+
+    def doubts(c: Column) -> tuple[int, ...]:
+        is_other = c.says(Sense.OCCASION), not c.says(Sense.MAKER)
+        return c.is_numeric, c.repeats != of_log, not c.says(Sense.THING), *is_other, -c.distinct
+
+    item = min(found, key=doubts)
+    is_alone = [c for c in unknown if not c.is_numeric and c.repeats == item.repeats] == [item]
     is_sure = is_alone and not item.says(Sense.OCCASION, Sense.VOTE)
     return draft.give("item", item, None if is_sure else "no header names the item")

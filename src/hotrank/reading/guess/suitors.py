@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from hotrank.reading.columns.vocabulary import Sense, precedence
+from hotrank.reading.columns.vocabulary import Sense, precedence, senses_of
 from hotrank.reading.guess.survey import Column
 
 # How well a header names an item, from best to worst.
@@ -29,7 +29,8 @@ def standing(column: Column) -> int | None:
         return THING_ID if is_id else LINK if column.says(Sense.LINK) else THING_NAME
     if subject:
         return MAKER if Sense.MAKER in subject else None
-    return OTHER_ID if is_id else OTHER_NAME if column.says(Sense.NAME) else None
+    labels = {OTHER_ID: Sense.ID, OTHER_NAME: Sense.NAME, LINK: Sense.LINK}
+    return next((rank for rank, sense in labels.items() if column.says(sense)), None)
 
 
 def items(columns: Iterable[Column]) -> list[Column]:
@@ -65,6 +66,8 @@ def ratings(columns: Iterable[Column]) -> list[Column]:
 def _is_rating(column: Column) -> bool:
     if not _NO_RATING.isdisjoint(column.words):
         return False
+    if column.is_verdict and not column.says(Sense.ID):
+        return True
     if column.says(Sense.RATING):
         # `ratings` and `total_score` are counts, unless they have fractions.
         is_tally = column.says(Sense.ID, Sense.COUNT) and column.has_step(1)
@@ -74,8 +77,11 @@ def _is_rating(column: Column) -> bool:
         return False
     if column.says(Sense.MEAN):
         return (len(column.words) == 1 or column.says(Sense.VOTE)) and column.is_within(0, 100)
-    is_verdict = column.says(Sense.VOTE, Sense.UP, Sense.NET)
-    return is_verdict and column.is_within(-1, 1 if column.says_many(Sense.VOTE, Sense.UP) else 10)
+    # `voted_up` is a verdict, and `is_early_review` is not.
+    senses = (Sense.VOTE, Sense.UP, Sense.NET)
+    if not (column.says(*senses) and all(senses_of(word) for word in column.words)):
+        return False
+    return column.is_within(-1, 1 if column.says_many(Sense.VOTE, Sense.UP) else 10)
 
 
 def is_overall(rating: Column) -> bool:
@@ -109,7 +115,8 @@ def audiences(columns: Iterable[Column]) -> list[Column]:
     def fits(column: Column) -> bool:
         is_one = column.says(Sense.PERSON, Sense.OCCASION, Sense.MAKER)
         is_named = column.says_many(Sense.AUDIENCE) or (column.says(Sense.AUDIENCE) and not is_one)
-        return is_named and column.is_numeric and not column.is_within(0, 1)
+        # A `popularity` that runs 1, 2, 3 is a rank.
+        return is_named and column.is_numeric and not (column.is_within(0, 1) or column.is_serial)
 
     found = filter(fits, _amounts(columns))
     return sorted(found, key=lambda c: (precedence(c.header, Sense.AUDIENCE), _largest(c)))
@@ -119,8 +126,9 @@ def weights(columns: Iterable[Column]) -> list[Column]:
     def fits(column: Column) -> bool:
         # A count of something else, such as `compliment_count`, is no weight.
         is_count = column.says(Sense.COUNT) and len(column.words) == 1 and not column.says(Sense.ID)
-        is_named = column.says(Sense.QUANTITY) or column.says_many(Sense.AUDIENCE)
-        return (is_named or (is_count and column.is_count)) and column.is_numeric
+        if is_count or column.says_many(Sense.AUDIENCE):
+            return column.is_count
+        return column.says(Sense.QUANTITY) and column.is_numeric
 
     found = filter(fits, _amounts(columns))
     return sorted(found, key=lambda c: (precedence(c.header, Sense.QUANTITY), len(c.words)))
@@ -156,6 +164,11 @@ def actions(columns: Iterable[Column], known: Collection[str]) -> list[Column]:
 
 def holds_actions(column: Column, known: Collection[str]) -> bool:
     return 2 * column.texts.str.to_lowercase().is_in(list(known)).sum() > len(column.texts)
+
+
+def occasions(columns: Iterable[Column]) -> list[Column]:
+    """The ids of orders, visits and the like, which only a log has."""
+    return [column for column in columns if column.says(Sense.OCCASION) and column.says(Sense.ID)]
 
 
 def times(columns: Iterable[Column], sense: Sense = Sense.TIME) -> list[Column]:

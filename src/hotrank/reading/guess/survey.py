@@ -7,6 +7,7 @@ import polars as pl
 
 from hotrank.errors import InputError
 from hotrank.reading.cells import values as cells
+from hotrank.reading.cells.ratings import VERDICTS
 from hotrank.reading.cells.times import read_times
 from hotrank.reading.columns.vocabulary import Sense, senses_of, singular, words_of
 from hotrank.reading.rows import Batch
@@ -54,6 +55,14 @@ class Column:
         """Whether it numbers the rows, as a rank or an index does."""
         is_distinct = self.has_step(1) and _FEW < len(self.numbers) == self.distinct
         return is_distinct and self.numbers.sort().diff().max() == 1
+
+    @property
+    def is_verdict(self) -> bool:
+        """Whether its cells can only be for or against: 1 and -1, or words such as positive."""
+        values = set(self.texts.head(500).str.to_lowercase())
+        return {"1", "-1"} == values - {"0"} or (
+            len(values) > 1 and values <= VERDICTS.keys() - cells.TRUTHS.keys()
+        )
 
     @cached_property
     def subject(self) -> set[Sense] | None:
@@ -103,7 +112,7 @@ class Column:
         if not values.has_nulls():
             return values
         filled = self.texts.head(2000)
-        filled = filled.filter(~cells.is_blank(filled)).str.to_lowercase().replace(cells.TRUTHS)
+        filled = filled.filter(~cells.is_blank(filled)).str.to_lowercase().replace(VERDICTS)
         values = cells.loose_numbers(filled, self.sample.decimal_comma).drop_nulls()
         return values if len(values) >= _MOSTLY * len(filled) else values.clear()
 
