@@ -157,7 +157,6 @@ def test_an_open_quote_swallows_no_rows(refusal, tail):
         ("item,action\n", "has no rows"),
         ("item,action\n,\n", "has no rows"),
         ('{"item":"a"}\n{"item":\n', "line 2"),
-        ('[{"item":"a"}]\n', "one whole object on each line"),
         (gzip.compress(CLEAN.encode())[:-12], "the file is whole"),
         (b"PAR1 and no more", "the file is whole"),
         (b"PK\x03\x04 and no more", "workbook"),

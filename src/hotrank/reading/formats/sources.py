@@ -21,9 +21,14 @@ from hotrank.reading.columns.roles import Naming
 from hotrank.reading.columns.spellings import key
 from hotrank.reading.formats.delimited import delimited_table
 from hotrank.reading.formats.frames import FRAME, Frames, as_frames, frames_table, parquet_table
-from hotrank.reading.formats.json_lines import json_lines_table
+from hotrank.reading.formats.json_lines import (
+    ARRAY_START,
+    LINES_START,
+    json_array_table,
+    json_lines_table,
+)
 from hotrank.reading.formats.postgres import Query, is_address, query_on, query_table
-from hotrank.reading.formats.text import SAMPLE_BYTES, detect_encoding, text_blocks
+from hotrank.reading.formats.text import SAMPLE_BYTES, detect_encoding, text_blocks, text_pieces
 from hotrank.reading.formats.tidy import tidied
 from hotrank.reading.formats.workbook import WORKBOOK_MAGIC, workbook_table
 from hotrank.reading.rows import Batch, RowSource
@@ -102,6 +107,10 @@ class File:
             zipped = stream.peek(2).startswith(b"\x1f\x8b")
             yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if zipped else stream
 
+    def text(self, encoding: str) -> Iterator[str]:
+        with self.open() as stream:
+            yield from text_pieces(stream, encoding, self.name)
+
 
 def _file_table(file: File, naming: Naming, options: ReadOptions) -> RowSource:
     """Formats are told by their first bytes, since a pipe has no extension and a name can lie."""
@@ -115,11 +124,12 @@ def _file_table(file: File, naming: Naming, options: ReadOptions) -> RowSource:
     encoding = options.get("encoding") or detect_encoding(head, file.name)
 
     def blocks() -> Iterator[tuple[range, bytes]]:
-        with file.open() as stream:
-            yield from text_blocks(stream, encoding, file.name)
+        return text_blocks(file.text(encoding), file.name)
 
-    _, start = next(blocks(), (None, b""))
-    if start[:1000].lstrip().startswith((b'{"', b"{ ", b"{\n", b"[{", b"[\n")):
+    start = next(file.text(encoding), "")
+    if ARRAY_START.match(start):
+        table = json_array_table(file.name, file.text(encoding), naming)
+    elif LINES_START.match(start):
         table = json_lines_table(file.name, blocks, naming)
     else:
         table = tidied(delimited_table(file.name, blocks, naming))

@@ -1,7 +1,7 @@
 """A text file as blocks of UTF-8 that end where a row ends."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 import numpy as np
@@ -37,25 +37,33 @@ def detect_encoding(sample: bytes, source: str) -> str:
     return "utf-8" if found == "ascii" else found.lower()
 
 
-def text_blocks(stream: IO[bytes], encoding: str, source: str) -> Iterator[tuple[range, bytes]]:
-    """Whole rows, with the numbers of their lines. Every line ends with a bare line feed."""
+def text_pieces(stream: IO[bytes], encoding: str, source: str) -> Iterator[str]:
+    """The text in pieces that may end anywhere. Every line ends with a bare line feed."""
     try:
         text = io.TextIOWrapper(stream, encoding)
-        line, held = 1, text.read(1).removeprefix("\ufeff").encode()
-        while piece := text.read(BLOCK_BYTES):
-            held += piece.encode()
-            end = _last_row_end(held)
-            if len(held) - end > MAX_ROW_BYTES:
-                raise InputError(f"{source}, line {line}: a row is over 16 MB. Is this a table?")
-            if end:
-                block, held = held[:end], held[end:]
-                yield (lines := range(line, line + count(block, "\n"))), block
-                line = lines.stop
+        piece = text.read(1).removeprefix("\ufeff") + text.read(BLOCK_BYTES)
+        while piece:
+            yield piece
+            piece = text.read(BLOCK_BYTES)
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"{source} cannot be read as {encoding} ({error}). "
             f"Name its encoding, as in {Option('encoding', 'gbk')}, or save it as UTF-8."
         ) from error
+
+
+def text_blocks(pieces: Iterable[str], source: str) -> Iterator[tuple[range, bytes]]:
+    """Whole rows, with the numbers of their lines."""
+    line, held = 1, b""
+    for piece in pieces:
+        held += piece.encode(errors="replace")
+        end = _last_row_end(held)
+        if len(held) - end > MAX_ROW_BYTES:
+            raise InputError(f"{source}, line {line}: a row is over 16 MB. Is this a table?")
+        if end:
+            block, held = held[:end], held[end:]
+            yield (lines := range(line, line + count(block, "\n"))), block
+            line = lines.stop
     if held:
         block = held.rstrip(b"\n") + b"\n"
         yield range(line, line + count(block, "\n")), block
