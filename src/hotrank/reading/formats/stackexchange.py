@@ -1,9 +1,9 @@
 """A Stack Exchange dump as two ordinary tables: posts with a parent, and votes on them."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from xml.parsers import expat
@@ -16,7 +16,7 @@ from hotrank.options import ReadOptions
 from hotrank.reading.cells import values as cells
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.formats.sources import File, open_table
-from hotrank.reading.formats.text import BLOCK_BYTES
+from hotrank.reading.formats.text import SAMPLE_BYTES, detect_encoding
 from hotrank.reading.rows import Batch, RowSource, trimmed
 from hotrank.wording import counted
 
@@ -30,13 +30,26 @@ _POST_ATTRIBUTES = (
     "Title", "Tags", "Score", "ViewCount", "AnswerCount", "CommentCount", "FavoriteCount",
     "OwnerUserId", "AcceptedAnswerId", "LastActivityDate", "ClosedDate",
 )  # fmt: skip
+# Since 2024, every site's dump has an invented question and answer with these ids.
+_FABRICATED = ["1000000001", "1000000010"]
+# Character references, less the line ends that fill every body.
+_REFERENCE = re.compile(r"&#(?!x[AD];)(?:x([0-9A-Fa-f]{1,32})|([0-9]{1,32}));")
+_UNFINISHED_REFERENCE = re.compile(r"&(#x?[0-9A-Fa-f]{0,32})?")
 
 
 def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]:
     """Open a dump as two tables: the up and down votes, and the questions and answers."""
     posts = _open(folder, "posts", _POST_COLUMNS, _POST_ATTRIBUTES, options)
     votes = _open(folder, "votes", _VOTE_COLUMNS, (), options)
-    everything = posts.whole()
+    dumped = posts.whole()
+    everything = [
+        batch.filter(~cells.ids(batch, "Id").is_in(_FABRICATED, nulls_equal=True))
+        for batch in dumped
+    ]
+    if fabricated := sum(map(len, dumped)) - sum(map(len, everything)):
+        posts.remarks["fabricated"] = (
+            f"{counted(fabricated, 'post')} that Stack Exchange fabricates for its dumps left out"
+        )
     threads = [_threads(batch) for batch in everything]
     posted, kept = (
         pl.concat([cells.ids(batch, "Id") for batch in batches]).implode()
@@ -52,6 +65,7 @@ def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]
             post = cells.required_ids(batch, "PostId")
             keep = pl.repeat(True, len(batch), eager=True)
             for reason, passes in (
+                ("on fabricated posts", ~post.is_in(_FABRICATED)),
                 ("on deleted posts", post.is_in(posted)),
                 ("on posts in no thread", post.is_in(kept)),
                 ("of other types than up and down", kind.is_in(list(_ACTIONS))),
@@ -87,7 +101,7 @@ def _open(
             f"{stem.title()}.csv. Name a file, or several as in '{folder}/*.csv'."
         )
     if ".xml" in path.name.lower():
-        return _xml_table(File(str(path)), [*needed, *wanted])
+        return _xml_table(File(str(path)), [*needed, *wanted], options.get("encoding"))
     table = open_table(path, Naming("columns", ("item",)), options)
     if missing := [name for name in needed if name not in table.headers]:
         raise InputError(f"{path} has no column {missing[0]!r}. Export it with the dump's columns.")
@@ -99,7 +113,10 @@ def _open(
     return replace(table, headers=kept, batches=batches)
 
 
-def _xml_table(file: File, headers: Sequence[str]) -> RowSource:
+def _xml_table(file: File, headers: Sequence[str], encoding: str | None) -> RowSource:
+    with file.open() as stream:
+        encoding = encoding or detect_encoding(stream.read(SAMPLE_BYTES), file.name)
+
     def batches() -> Iterator[Batch]:
         rows: list[list[str | None]] = []
         lines: list[int] = []
@@ -115,19 +132,35 @@ def _xml_table(file: File, headers: Sequence[str]) -> RowSource:
             raise expat.ExpatError(f"a dump has no DOCTYPE: line {parser.CurrentLineNumber}")
 
         parser.StartElementHandler, parser.StartDoctypeDeclHandler = on_element, on_doctype
-        with file.open() as stream:
-            # An empty block tells the parser that the file has ended.
-            for block in chain(iter(partial(stream.read, BLOCK_BYTES), b""), [b""]):
-                try:
-                    parser.Parse(block, not block)
-                except expat.ExpatError as error:
-                    raise InputError(
-                        f"{file.name} is not a dump's XML ({error}). Unpack the dump again."
-                    ) from error
-                if rows:
-                    frame = pl.DataFrame(rows, dict.fromkeys(headers, pl.String), orient="row")
-                    yield Batch(trimmed(frame), f"{file.name}, line", np.array(lines))
-                    rows.clear()
-                    lines.clear()
+        # An empty piece tells the parser that the file has ended.
+        for piece in chain(filter(None, _well_formed(file.text(encoding))), [""]):
+            try:
+                parser.Parse(piece, not piece)
+            except expat.ExpatError as error:
+                raise InputError(
+                    f"{file.name} is not a dump's XML ({error}). Unpack the dump again."
+                ) from error
+            if rows:
+                frame = pl.DataFrame(rows, dict.fromkeys(headers, pl.String), orient="row")
+                yield Batch(trimmed(frame), f"{file.name}, line", np.array(lines))
+                rows.clear()
+                lines.clear()
 
     return RowSource(file.name, headers, batches)
+
+
+def _well_formed(pieces: Iterable[str]) -> Iterator[str]:
+    """Replace references to characters that XML 1.0 forbids. Dumps have them, and expat stops."""
+    held = ""
+    for piece in pieces:
+        text = held + piece
+        unfinished = _UNFINISHED_REFERENCE.fullmatch(text, max(text.rfind("&"), 0))
+        held = unfinished[0] if unfinished else ""
+        yield _REFERENCE.sub(_allowed, text.removesuffix(held))
+    yield held
+
+
+def _allowed(reference: re.Match[str]) -> str:
+    code = int(reference[1], 16) if reference[1] else int(reference[2])
+    is_allowed = 0x20 <= code < 0xD800 or 0xE000 <= code < 0xFFFE or 0x10000 <= code < 0x110000
+    return reference[0] if is_allowed or code in (0x9, 0xA, 0xD) else "\ufffd"
