@@ -1,5 +1,6 @@
 """The result of `rank` and `recommend`."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, overload
@@ -89,7 +90,8 @@ class Ranking(Result):
 
     def save(self, path: FilePath) -> None:
         """Write the rows as CSV, TSV, JSON, JSON Lines, Parquet or xlsx, by the extension."""
-        save_table(self.frame, path)
+        for note in save_table(self.frame, path):
+            warnings.warn(note, stacklevel=2)
 
     def table(self, rows: int | None = None) -> str:
         return self[:rows].view(None).text()

@@ -8,7 +8,9 @@ import gc
 import io
 import os
 import re
+import signal
 import sys
+import threading
 
 import click
 
@@ -26,6 +28,7 @@ from hotrank.cli import (
     sql,
 )
 from hotrank.errors import InputError, Option, spell
+from hotrank.files import discard_all
 from hotrank.table import printable
 
 BAD_INPUT = 2
@@ -72,8 +75,12 @@ def main(arguments: list[str] | None = None) -> None:
     # The libraries' objects live until exit, so looking through them for garbage is wasted time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows gives a pipe or a file its legacy code page. A terminal shows only its own.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    _tidy_up_on_signals()
     typed = sys.argv[1:] if arguments is None else arguments
     try:
         sys.exit(cli(typed, prog_name="hotrank", standalone_mode=False) or 0)
@@ -86,6 +93,22 @@ def main(arguments: list[str] | None = None) -> None:
         lines = _without_urls(spell(error.message, Option.as_flag), typed).split("\n")
         click.echo("Error: " + "\n".join(map(printable, lines)), err=True)
     sys.exit(BAD_INPUT)
+
+
+def _tidy_up_on_signals() -> None:
+    """Have the signals that end a process without unwinding remove its scratch files first."""
+
+    def stop(number: int, _: object) -> None:
+        discard_all()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        os._exit(128 + number)  # a container's first process outlives its own signal
+
+    if threading.current_thread() is threading.main_thread():
+        for each in signal.Signals:
+            # One that is ignored, as under nohup, stays so.
+            if each.name in ("SIGTERM", "SIGHUP") and signal.getsignal(each) == signal.SIG_DFL:
+                signal.signal(each, stop)
 
 
 def _without_urls(message: str, arguments: list[str]) -> str:

@@ -36,7 +36,7 @@ def export(
     output.note(lines.notes)
     if path is None or path == "-":
         for piece in lines:
-            click.echo(piece, nl=False)
+            output.echo(piece)
     else:
         lines.save(path)
 

@@ -3,7 +3,9 @@
 import io
 import json
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +15,7 @@ import click
 
 from hotrank.cli.options import Command, bundle, one_of, option
 from hotrank.errors import InputError, Option, spell
-from hotrank.files import replacing
+from hotrank.files import replacing, writing
 from hotrank.table import printable, text_table
 
 if TYPE_CHECKING:
@@ -38,9 +40,21 @@ def note(notes: Iterable[str]) -> None:
         click.echo(click.style(printable(spell(line, Option.as_flag)), dim=True), err=True)
 
 
+def echo(content: str | bytes) -> None:
+    """Print to standard output, which may be a file on a full disk."""
+    try:
+        with writing("standard output"):
+            click.echo(content, nl=False)
+    except InputError:
+        # Python would try to flush it again on exit, and complain again.
+        with suppress(OSError):
+            sys.stdout.close()
+        raise
+
+
 def write_text(text: str, path: str | None) -> None:
     if path in (None, "-"):
-        click.echo(text, nl=False)
+        echo(text)
         return
     with replacing(str(path)) as scratch:
         scratch.write_text(text, encoding="utf-8")
@@ -108,11 +122,11 @@ class Output:
         elif self.suffix == ".json" and document is not None:
             write_text(f"{json.dumps(document, indent=2, allow_nan=False)}\n", self.path)
         elif self.path is not None:
-            export.save_table(frame, self.path, self.suffix)
+            note(export.save_table(frame, self.path, self.suffix))
         else:
             buffer = io.BytesIO()
             (export.write_json if self.suffix == ".json" else export.write_delimited)(frame, buffer)
-            click.echo(buffer.getvalue(), nl=False)
+            echo(buffer.getvalue())
         if self.path is not None:
             note([f"Wrote {self.path}."])
 

@@ -3,19 +3,20 @@
 import glob
 import gzip
 import os
-import shutil
 import sys
-import tempfile
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, cast
 
 import polars as pl
 
 from hotrank.errors import InputError, Option
+from hotrank.files import discard, scratch_folder, writing_scratch
 from hotrank.options import ReadOptions, Source
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.columns.spellings import key
@@ -89,16 +90,23 @@ class File:
         self.path = Path(name).absolute()
         with reporting(self.name):
             if name == "-":
-                self._copy(sys.stdin.buffer)
+                self._copy(cast(BufferedIOBase, sys.stdin.buffer))
             elif not self.path.is_file():
                 with self.path.open("rb") as pipe:
                     self._copy(pipe)
 
-    def _copy(self, stream: IO[bytes]) -> None:
-        self._scratch = tempfile.NamedTemporaryFile()  # noqa: SIM115 (removed with this object)
-        shutil.copyfileobj(stream, self._scratch)
-        self._scratch.flush()
-        self.path = Path(self._scratch.name)
+    def _copy(self, stream: BufferedIOBase) -> None:
+        # Not a NamedTemporaryFile, which Windows cannot open a second time.
+        with writing_scratch():
+            self.path = scratch_folder() / "input"
+            weakref.finalize(self, discard, self.path.parent)
+            with self.path.open("wb") as copy:
+                copy.writelines(self._arriving(stream))
+
+    def _arriving(self, stream: BufferedIOBase) -> Iterator[bytes]:
+        # `read` would wait for a full block, and keep a signal's handler waiting too.
+        with reporting(self.name):
+            yield from iter(stream.read1, b"")
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
