@@ -104,9 +104,10 @@ def explain(
     tallies, notes = inputs.tallies_at(log, now)
     chosen, method_notes = inputs.chosen(named, log)
     who = None if viewer is None else _code(log.viewers, str(viewer), "viewer", log.source)
-    explainer = Explainer(tallies, fit_if_needed(chosen, tallies, seed), who, label=str(chosen))
+    fitted = fit_if_needed(chosen, tallies, seed)
+    explainer = Explainer(tallies, fitted, who, label=str(chosen))
     explanation = explainer.explain(str(item), None if other is None else str(other))
-    return replace(explanation, notes=(*log.notes, *notes, *method_notes))
+    return replace(explanation, notes=(*log.notes, *notes, *method_notes, *fitted.notes))
 
 
 class Explainer:

@@ -126,9 +126,9 @@ def fit(
     gain = check[label].lift or Estimate(0.0, 0.0, 0)
     improved = _keeps(asked, gain)
     frozen = (found if improved else reference).freeze(existing)
-    ranker = replace(frozen, label="", meaning=Meaning.of(log.feedback))
+    ranker = replace(frozen, label="", notes=(), meaning=Meaning.of(log.feedback))
     verdict = _verdict(check, label, str(reference), gain, improved)
-    return Fit(ranker, improved, gain, check, verdict, (*log.notes, *notes))
+    return Fit(ranker, improved, gain, check, verdict, (*log.notes, *notes, *found.notes))
 
 
 def _new_viewers(log: Log, task: Task, start: float | None, now: float) -> _Holdout:

@@ -47,4 +47,5 @@ class MethodSet:
             for method in self._named
             if method.fitted
         )
-        return replace(comparison, notes=notes, caveats=caveats)
+        of_fitting = dict.fromkeys(note for row in comparison for note in row.outcome.fitted.notes)
+        return replace(comparison, notes=(*notes, *of_fitting), caveats=caveats)

@@ -51,7 +51,7 @@ class Ranking(Result):
         log = tallies.log
         types = {"item": log.items.id_type, "viewer": log.viewers.id_type}
         own = {name: kind for name, kind in types.items() if name in frame.columns}
-        every_note = tuple(map(Message, (*log.notes, *notes)))
+        every_note = tuple(map(Message, (*log.notes, *notes, *method.notes)))
         return cls(frame, method, tallies.now, every_note, titles_of(log, items), own, log.library)
 
     def __len__(self) -> int:

@@ -115,6 +115,8 @@ class Method(ABC):
     meaning: Meaning = field(default_factory=Meaning)
     # Whether comments count as approvals even beside real votes, as in ranker files of version 1.
     comments_vote: bool = False
+    # What the user should know about how it was fitted.
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
     # Whether a key that is no parameter is taken for an action, and sets its weight.
     weighs_actions: ClassVar[bool] = False

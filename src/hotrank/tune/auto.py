@@ -4,9 +4,11 @@ import time
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from hotrank.errors import InputError
 from hotrank.evaluate.splits import TRAINING_SHARE
 from hotrank.learn.adjusted.method import ADJUSTED
 from hotrank.learn.forecast import fit_forecast
+from hotrank.learn.lambdamart.boosting import require_lightgbm
 from hotrank.learn.lambdamart.method import LAMBDAMART
 from hotrank.log.log import Log
 from hotrank.methods.base import Goal, Method, Scores, Task
@@ -66,6 +68,7 @@ def _choose_best(tallies: Tallies, task: Task, deadline: float) -> Method:
     formulas = sorted(stock_formulas(tallies.schema, task), key=mean, reverse=True)
     leader: Method = formulas[0]
     to_beat, fitted = validation.ndcg(leader), dict[str, Method]()
+    notes: tuple[str, ...] = ()
 
     def challenge(method: Method, lead: float = _CLEAR_LEAD) -> None:
         nonlocal leader, to_beat
@@ -77,7 +80,7 @@ def _choose_best(tallies: Tallies, task: Task, deadline: float) -> Method:
     if task.ship is None and ADJUSTED.suits(tallies.schema):
         challenge(ADJUSTED, lead=0)
         fitted[ADJUSTED.name] = adjusted = ADJUSTED.fit(tallies, task)
-        if adjusted.learned and time.monotonic() < deadline:
+        if adjusted.learned and time.monotonic() < deadline and not (notes := _why_no_trees()):
             forest = LAMBDAMART.grow(adjusted.learned, tallies, task)
             fitted[LAMBDAMART.name] = replace(LAMBDAMART, learned=forest, fitted=True)
             # Trees are slow to cross-validate, so they must first lead on their own validation set.
@@ -85,7 +88,16 @@ def _choose_best(tallies: Tallies, task: Task, deadline: float) -> Method:
                 challenge(LAMBDAMART)
     for formula in formulas[:_FORMULAS_TO_TUNE]:
         challenge(search(formula, tallies, mean, seed=task.seed, deadline=deadline))
-    return fitted.get(leader.name, leader)
+    chosen = fitted.get(leader.name, leader)
+    return replace(chosen, notes=notes) if notes else chosen
+
+
+def _why_no_trees() -> tuple[str, ...]:
+    try:
+        require_lightgbm()
+    except InputError as error:
+        return (f"auto went on without {LAMBDAMART.name}. {error}",)
+    return ()
 
 
 def _choose_hot(tallies: Tallies, task: Task, deadline: float) -> Method:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hotrank.arrays import Floats, Ints
+from hotrank.errors import InputError, missing_extra
 from hotrank.evaluate.comparison import HEADLINE
 from hotrank.learn.lambdamart.trees import Tree
 from hotrank.metrics.lists import Lists
@@ -44,6 +45,21 @@ class TrainingRows:
     start: Floats
     grades: Floats
     owner: Ints
+
+
+def require_lightgbm() -> None:
+    """Raise an InputError that gives the cure, unless LightGBM loads."""
+    try:
+        import lightgbm  # noqa: F401
+    except ImportError:
+        raise InputError(f"LightGBM is not installed. {missing_extra('trees')}") from None
+    except OSError as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"LightGBM does not load ({cause}). It needs OpenMP: run `brew install libomp` on "
+            "macOS or `apt-get install libgomp1` on Debian, or on Windows install the Visual C++ "
+            "runtime."
+        ) from None
 
 
 def boost(

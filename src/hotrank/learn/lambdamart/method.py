@@ -9,17 +9,19 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from hotrank.arrays import Floats, Ints
+from hotrank.errors import InputError
 from hotrank.evaluate.showings import Showings
 from hotrank.learn.adjusted.backfit import fit_rates
 from hotrank.learn.adjusted.method import RateScorer
 from hotrank.learn.adjusted.rates import Rates
 from hotrank.learn.discovery import discover
 from hotrank.learn.features import Feature, Profiles
-from hotrank.learn.lambdamart.boosting import TrainingRows, boost
+from hotrank.learn.lambdamart.boosting import TrainingRows, boost, require_lightgbm
 from hotrank.learn.lambdamart.trees import FeatureColumns, Tree, tabled
 from hotrank.learn.learner import Learner, Scorer, pairs_at, profiles_of
 from hotrank.learn.out_of_fold import check_enough_lists, out_of_fold_lists
 from hotrank.log.events import Pairs
+from hotrank.log.schema import Schema
 from hotrank.methods.base import Reason, Task
 from hotrank.methods.params import Param
 from hotrank.tally.tallies import Tallies
@@ -97,7 +99,19 @@ class _ForestScorer(Scorer):
 class LambdaMart(Learner[Forest]):
     model_type: ClassVar[type[Forest]] = Forest
 
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        if self.learned is None:
+            self._check_it_can_train()
+
+    def _check_it_can_train(self) -> None:
+        try:
+            require_lightgbm()
+        except InputError as error:
+            raise error.at(f"{self} cannot be trained") from None
+
     def learn(self, tallies: Tallies, task: Task) -> Forest:
+        self._check_it_can_train()
         check_enough_lists(tallies)
         return self.grow(fit_rates(tallies, task), tallies, task)
 
