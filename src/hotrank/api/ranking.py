@@ -1,5 +1,6 @@
 """The result of `rank` and `recommend`."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, overload
@@ -50,7 +51,7 @@ class Ranking(Result):
         log = tallies.log
         types = {"item": log.items.id_type, "viewer": log.viewers.id_type}
         own = {name: kind for name, kind in types.items() if name in frame.columns}
-        every_note = tuple(map(Message, (*log.notes, *notes)))
+        every_note = tuple(map(Message, (*log.notes, *notes, *method.notes)))
         return cls(frame, method, tallies.now, every_note, titles_of(log, items), own, log.library)
 
     def __len__(self) -> int:
@@ -89,7 +90,8 @@ class Ranking(Result):
 
     def save(self, path: FilePath) -> None:
         """Write the rows as CSV, TSV, JSON, JSON Lines, Parquet or xlsx, by the extension."""
-        save_table(self.frame, path)
+        for note in save_table(self.frame, path):
+            warnings.warn(note, stacklevel=2)
 
     def table(self, rows: int | None = None) -> str:
         return self[:rows].view(None).text()

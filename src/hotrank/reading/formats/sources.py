@@ -3,27 +3,33 @@
 import glob
 import gzip
 import os
-import shutil
 import sys
-import tempfile
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, cast
 
 import polars as pl
 
 from hotrank.errors import InputError, Option
+from hotrank.files import discard, scratch_folder, writing_scratch
 from hotrank.options import ReadOptions, Source
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.columns.spellings import key
 from hotrank.reading.formats.delimited import delimited_table
 from hotrank.reading.formats.frames import FRAME, Frames, as_frames, frames_table, parquet_table
-from hotrank.reading.formats.json_lines import json_lines_table
+from hotrank.reading.formats.json_lines import (
+    ARRAY_START,
+    LINES_START,
+    json_array_table,
+    json_lines_table,
+)
 from hotrank.reading.formats.postgres import Query, is_address, query_on, query_table
-from hotrank.reading.formats.text import SAMPLE_BYTES, detect_encoding, text_blocks
+from hotrank.reading.formats.text import SAMPLE_BYTES, detect_encoding, text_blocks, text_pieces
 from hotrank.reading.formats.tidy import tidied
 from hotrank.reading.formats.workbook import WORKBOOK_MAGIC, workbook_table
 from hotrank.reading.rows import Batch, RowSource
@@ -84,16 +90,23 @@ class File:
         self.path = Path(name).absolute()
         with reporting(self.name):
             if name == "-":
-                self._copy(sys.stdin.buffer)
+                self._copy(cast(BufferedIOBase, sys.stdin.buffer))
             elif not self.path.is_file():
                 with self.path.open("rb") as pipe:
                     self._copy(pipe)
 
-    def _copy(self, stream: IO[bytes]) -> None:
-        self._scratch = tempfile.NamedTemporaryFile()  # noqa: SIM115 (removed with this object)
-        shutil.copyfileobj(stream, self._scratch)
-        self._scratch.flush()
-        self.path = Path(self._scratch.name)
+    def _copy(self, stream: BufferedIOBase) -> None:
+        # Not a NamedTemporaryFile, which Windows cannot open a second time.
+        with writing_scratch():
+            self.path = scratch_folder() / "input"
+            weakref.finalize(self, discard, self.path.parent)
+            with self.path.open("wb") as copy:
+                copy.writelines(self._arriving(stream))
+
+    def _arriving(self, stream: BufferedIOBase) -> Iterator[bytes]:
+        # `read` would wait for a full block, and keep a signal's handler waiting too.
+        with reporting(self.name):
+            yield from iter(stream.read1, b"")
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -101,6 +114,10 @@ class File:
         with reporting(self.name), self.path.open("rb") as stream:
             zipped = stream.peek(2).startswith(b"\x1f\x8b")
             yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if zipped else stream
+
+    def text(self, encoding: str) -> Iterator[str]:
+        with self.open() as stream:
+            yield from text_pieces(stream, encoding, self.name)
 
 
 def _file_table(file: File, naming: Naming, options: ReadOptions) -> RowSource:
@@ -115,11 +132,12 @@ def _file_table(file: File, naming: Naming, options: ReadOptions) -> RowSource:
     encoding = options.get("encoding") or detect_encoding(head, file.name)
 
     def blocks() -> Iterator[tuple[range, bytes]]:
-        with file.open() as stream:
-            yield from text_blocks(stream, encoding, file.name)
+        return text_blocks(file.text(encoding), file.name)
 
-    _, start = next(blocks(), (None, b""))
-    if start[:1000].lstrip().startswith((b'{"', b"{ ", b"{\n", b"[{", b"[\n")):
+    start = next(file.text(encoding), "")
+    if ARRAY_START.match(start):
+        table = json_array_table(file.name, file.text(encoding), naming)
+    elif LINES_START.match(start):
         table = json_lines_table(file.name, blocks, naming)
     else:
         table = tidied(delimited_table(file.name, blocks, naming))
