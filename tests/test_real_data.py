@@ -76,3 +76,8 @@ def test_auto_holds_up_on_a_small_site(real_data):
     dump = real_data / "stackexchange-bicycles-meta"
     comparison = hotrank.backtest(dump, [*STOCK, "stackoverflow", "auto"], **DAILY)
     assert not comparison["auto"].trails
+
+
+def test_a_shops_orders_rank_by_units_with_no_options(real_data):
+    ranking = hotrank.rank(real_data / "online-retail/orders.csv.gz", top=3)
+    assert ranking.items == ["22197", "84077", "85099B"]

@@ -189,3 +189,11 @@ def test_a_bad_submission_is_refused(run, write, ranks, message):
     done = run("contest", "evaluate", write("labels", "0 1\n1 0\n"), write("ranks", ranks))
     assert done.code == 2
     assert message in done.err
+
+
+def test_a_repeated_option_adds_to_the_first(run, write):
+    path = write("odd.csv", "a,b,c\nu,x,wink\nv,x,wink\nu,y,frown\n")
+    columns = ("--columns", "item=b", "--columns", "viewer=a,action=c", "--columns", "item=b")
+    actions = ("--actions", "wink=1", "--actions", "frown=-1")
+    done = run("rank", path, "-m", "net", *columns, *actions, "--format", "csv")
+    assert done.out.splitlines()[1:] == ["1,x,2.0", "2,y,-1.0"]

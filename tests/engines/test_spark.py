@@ -78,6 +78,15 @@ def test_rank_equals_the_local_engine(spread, outcome, votes, posts, method):
     assert outcome(lambda: hotrank.rank(spread(votes), method, **asked)) == outcome(lambda: local)
 
 
+@pytest.mark.parametrize("method", [None, "cooling"])
+def test_weights_equal_the_local_engines(spread, votes, method):
+    weighted = votes.with_columns(quantity=pl.int_range(pl.len()) % 5 - 0.5)
+    found, local = (
+        hotrank.rank(each, method).frame.rows() for each in (spread(weighted), weighted)
+    )
+    assert_same(found, local)
+
+
 @pytest.mark.parametrize(
     ("dropped", "asked"),
     [

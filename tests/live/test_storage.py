@@ -139,6 +139,18 @@ def test_a_database_of_schema_1_still_opens(tmp_path, clock):
         assert board.add_events([{"item": "b", "action": "share", "id": "e1"}]).duplicates == 1
 
 
+def test_a_board_of_schema_1_counts_comments_until_it_is_given_a_new_method(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db")) as connection:
+        connection.executescript(Path(__file__).with_name("schema_1_comments.sql").read_text())
+    for _ in range(2):
+        with Board(db=tmp_path / "db") as board:
+            assert [(e.item, e.score) for e in board.top().items] == [("flame", 2), ("good", 1)]
+            board.configure(once=["click"])
+    with Board(db=tmp_path / "db") as board:
+        board.configure("net")
+        assert [(e.item, e.score) for e in board.top().items] == [("good", 1), ("flame", -1)]
+
+
 def test_erasing_reaches_the_files_and_snapshots_keep_the_journal_short(tmp_path):
     def stored():
         return b"".join(path.read_bytes() for path in (tmp_path / "db", tmp_path / "db-wal"))

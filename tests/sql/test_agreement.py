@@ -114,6 +114,29 @@ def test_events(engine):
     check(engine, FROM_EVENTS, log, NOW, _has_no_near_ties, source="events", **tables)
 
 
+def test_weights_and_unrated(engine):
+    rng, size = np.random.default_rng(3), 400
+    reviews = pl.DataFrame(
+        {"item": rng.choice(ids(20), size), "viewer": rng.choice(list("uvwxyz"), size)}
+        | {"rating": rng.integers(0, 6, size), "time": NOW - rng.permutation(size) * HOUR}
+        | {"quantity": rng.choice([1, 2.5, 40, np.nan], size)},
+        nan_to_null=True,
+    )
+    engine.load("reviews", reviews)
+    meaning = {"unrated": 0, "scale": "1..5"}
+    check(
+        engine,
+        ["best", "net", "cooling"],
+        hotrank.read(reviews, **meaning),
+        NOW,
+        _has_no_near_ties,
+        source="events",
+        table="reviews",
+        columns=",".join(reviews.columns),
+        **meaning,
+    )
+
+
 def test_travel(engine, real_data):
     votes, posts = travel(real_data / "stackexchange-travel")
     engine.load("votes", votes)

@@ -21,9 +21,9 @@ from hotrank.log.events import ANONYMOUS, Events
 from hotrank.log.feedback import Feedback
 from hotrank.log.ids import translation
 from hotrank.log.log import Catalog, Log, RawLog
-from hotrank.log.settling import settle, settled_rows
+from hotrank.log.settling import settle, settled_rows, settling_note
 from hotrank.log.threads import Threads
-from hotrank.reading.assemble import MainTable, assemble, settling_note
+from hotrank.reading.assemble import MainTable, assemble
 
 # Settling a shard of this size takes about 150 MB.
 SHARD_ROWS = 1_000_000

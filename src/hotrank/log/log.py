@@ -107,6 +107,8 @@ class Log:
     untimed: str = "it has no time column"
     source: str = "the data"
     notes: tuple[str, ...] = ()
+    # How many rows were repeats, unvotes, or votes that were replaced.
+    settled: int = 0
     # The kind of frame that it was read from, if any.
     library: FrameLibrary = "polars"
     # What it was assembled from, which is what a live board stores.

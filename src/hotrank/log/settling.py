@@ -10,6 +10,7 @@ from hotrank.log.events import ANONYMOUS, Events, pair_keys
 from hotrank.log.feedback import UNVOTE, Feedback, Repeat
 from hotrank.log.log import Log
 from hotrank.log.meaning import Meaning
+from hotrank.wording import counted
 
 ANONYMOUS_UNVOTE = "names no viewer, so it is not known whose vote to withdraw. Add the viewer."
 
@@ -102,4 +103,20 @@ def per_viewer(log: Log) -> Log:
     if log.events.viewer is None or log.events.count is not None:
         return log
     feedback = replace(log.feedback, actions=Meaning.of(log.feedback).once_each().feedback.actions)
-    return replace(log, feedback=feedback, events=without_repeats(log.events, feedback))
+    events = without_repeats(log.events, feedback)
+    return noting_settled(
+        replace(log, feedback=feedback, events=events), len(log.events) - len(events)
+    )
+
+
+def noting_settled(log: Log, rows: int) -> Log:
+    """The log, with a note that takes in this many more rows that do not count."""
+    notes = [note for note in log.notes if note not in settling_note(log.settled)]
+    return replace(
+        log, settled=log.settled + rows, notes=(*notes, *settling_note(log.settled + rows))
+    )
+
+
+def settling_note(rows: int) -> list[str]:
+    note = f"Settled {counted(rows, 'row')}: repeats, unvotes, and votes that were replaced."
+    return [note] if rows else []

@@ -14,7 +14,7 @@ from hotrank.log.events import Events
 from hotrank.log.feedback import Feedback, Scale
 from hotrank.log.ids import positions, sorted_ids, translation
 from hotrank.log.log import TOTALS, Catalog, Log, RawLog, Shape
-from hotrank.log.settling import settle, settled_rows
+from hotrank.log.settling import noting_settled, settle, settled_rows
 from hotrank.log.threads import Threads, fold_answers
 from hotrank.reading.columns.layout import NO_PARENT
 from hotrank.reading.columns.roles import Roles
@@ -99,12 +99,7 @@ def assemble(raw: RawLog) -> Log:
     )
     if threads := Threads.of(raw):
         log = fold_answers(log, threads)
-    return replace(log, notes=(*log.notes, *settling_note(settled_rows(raw.events, events))))
-
-
-def settling_note(rows: int) -> list[str]:
-    note = f"Settled {counted(rows, 'row')}: repeats, unvotes, and votes that were replaced."
-    return [note] if rows else []
+    return noting_settled(log, settled_rows(raw.events, events))
 
 
 def _catalog(seen: pl.Series, id_type: pl.DataType, profiles: Sequence[ProfileTable]) -> Catalog:

@@ -14,6 +14,7 @@ from hotrank.errors import InputError, Option
 from hotrank.log.events import UNDATED, Events
 from hotrank.log.feedback import BARE_ROW, RATING, UNVOTE, likely_grade
 from hotrank.log.ids import Codebook, fingerprinted, grown
+from hotrank.log.meaning import IGNORE
 from hotrank.log.settling import ANONYMOUS_UNVOTE, has_rules
 from hotrank.options import ReadOptions
 from hotrank.reading.assemble import MainTable, describe
@@ -21,6 +22,7 @@ from hotrank.reading.cells import values as cells
 from hotrank.reading.cells.ratings import read_ratings
 from hotrank.reading.cells.times import TimeColumn
 from hotrank.reading.columns.shape import EventLayout
+from hotrank.reading.columns.spellings import VOTE_TYPES, key
 from hotrank.reading.profiles import ProfileTable, typed_attributes
 from hotrank.reading.rows import Batch, RowSource, ahead
 from hotrank.reading.stats import UNDATED_ROWS, LogStats
@@ -191,7 +193,9 @@ class EventLog:
         if len(unknown := names.filter(known == _UNKNOWN).unique().sort()):
             declared = self._layout.meaning.actions.items()
             grades = [f"{name}={grade}".removesuffix(".0") for name, grade in declared]
-            grades += [f"{name[:60]}={likely_grade(name)}" for name in unknown[:_MOST_ADVISED]]
+            grades += [
+                f"{name[:60]}={self._likely_grade(name)}" for name in unknown[:_MOST_ADVISED]
+            ]
             try:
                 batch.refuse(
                     action == _UNKNOWN,
@@ -202,6 +206,11 @@ class EventLog:
             except InputError as error:
                 raise error.advising(Option("actions", ",".join(grades))) from None
         return action
+
+    def _likely_grade(self, action: str) -> str:
+        if key(self._headers["action"]) != "votetypeid":
+            return likely_grade(action)
+        return likely_grade(VOTE_TYPES[action]) if action in VOTE_TYPES else IGNORE
 
     def _flagged_actions(self, batch: Batch) -> Ints:
         """Read actions from 0/1 columns: a row is one showing, at the highest grade set."""

@@ -14,7 +14,8 @@ _SPELLINGS = {
     "viewer": "viewer userida viewerid userid uid voterid visitorid customerid memberid 用户id "
     "accountid personid reviewerid raterid clientid buyerid listenerid readerid user voter visitor "
     "customer member username reviewer account email 用户 deviceid sessionid session",
-    "action": "action event eventtype actiontype votetype vote 行为",
+    "action": "action event eventtype actiontype votetype votetypeid eventtypeid actionid "
+    "vote 行为",
     "rating": "rating stars 评分",
     "time": f"time timestamp ts datetime eventtime votedat ratedat {_CREATED} date 时间 日期",
     "weight": "weight quantity qty units plays playcount 数量",
@@ -36,6 +37,8 @@ _SPELLINGS = {
 }
 # Each role's spellings, the likeliest first.
 SPELLINGS = {role: words.split() for role, words in _SPELLINGS.items()}
+# What Stack Exchange's `VoteTypeId` stands for. Its other codes are no votes.
+VOTE_TYPES = {"2": "up", "3": "down"}
 TITLES = ("title", "name")
 
 STAR = re.compile(

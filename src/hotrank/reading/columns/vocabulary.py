@@ -120,7 +120,23 @@ _ENGLISH = {word: english for english, words in _TRANSLATIONS.items() for word i
 _UNSPACED = re.compile(
     "|".join(sorted((w for w in _ENGLISH if w > "\u3000"), key=len, reverse=True))
 )
-_FILLERS = {"of", "the", "by", "is", "in", "de", "do", "da", "du", "s", "it", "en", "cn"}
+_FILLERS = {
+    "of",
+    "the",
+    "by",
+    "is",
+    "in",
+    "de",
+    "do",
+    "da",
+    "du",
+    "s",
+    "it",
+    "en",
+    "cn",
+    "ind",
+    "flag",
+}
 
 
 @lru_cache(maxsize=4096)
@@ -132,6 +148,7 @@ def words_of(header: str) -> tuple[str, ...]:
     """
     text = _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", header).replace("#", " no "))
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text).casefold()
+    text = re.sub(r"(?<![a-z])(number|num|no)[\W_]+of(?![a-z])", "count", text)
     unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
     tokens = re.findall(r"[^\W\d_]+", unicodedata.normalize("NFC", unaccented))
     parts = (part for token in tokens if token not in _FILLERS for part in _unglued(token))

@@ -15,6 +15,7 @@ from hotrank.errors import InputError
 from hotrank.options import ReadOptions
 from hotrank.reading.cells import values as cells
 from hotrank.reading.columns.roles import Naming
+from hotrank.reading.columns.spellings import VOTE_TYPES
 from hotrank.reading.formats.sources import File, open_table
 from hotrank.reading.formats.text import SAMPLE_BYTES, detect_encoding
 from hotrank.reading.rows import Batch, RowSource, trimmed
@@ -23,7 +24,7 @@ from hotrank.wording import counted
 # Not AnswerCount or LastActivityDate: the answers themselves tell those, as of any instant.
 POST_FACTS = ("created", "views", "parent")
 _QUESTION, _ANSWER = "1", "2"
-_ACTIONS = {"2": "up", "3": "down"}
+
 _VOTE_COLUMNS = ("PostId", "VoteTypeId", "CreationDate")
 _POST_COLUMNS = ("Id", "PostTypeId", "ParentId", "CreationDate")
 _POST_ATTRIBUTES = (
@@ -68,11 +69,11 @@ def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]
                 ("on fabricated posts", ~post.is_in(_FABRICATED)),
                 ("on deleted posts", post.is_in(posted)),
                 ("on posts in no thread", post.is_in(kept)),
-                ("of other types than up and down", kind.is_in(list(_ACTIONS))),
+                ("of other types than up and down", kind.is_in(list(VOTE_TYPES))),
             ):
                 left_out[reason] += int((keep & ~passes).sum())
                 keep &= passes
-            named = batch.frame.with_columns(kind.replace(_ACTIONS))
+            named = batch.frame.with_columns(kind.replace(VOTE_TYPES))
             yield replace(batch, frame=named).filter(keep)
         for reason, number in (+left_out).items():
             votes.remarks[reason] = f"{counted(number, 'vote')} {reason} left out"

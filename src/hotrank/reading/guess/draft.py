@@ -72,5 +72,9 @@ class Draft:
     def named_item(self) -> Column | None:
         """The item, if that is settled. A bare `id` may only number the rows of a log."""
         item = self.holder("item")
-        is_bare = item and not self.is_given(item) and suitors.standing(item) == suitors.BARE_ID
+        is_bare = (
+            item
+            and item.header not in self.roles.chosen
+            and suitors.standing(item) == suitors.BARE_ID
+        )
         return None if is_bare else item

@@ -9,6 +9,7 @@ from hotrank.reading.guess.survey import Column
 
 # With this many rows that repeat an item, a column that never differs within one describes it.
 _TELLING_REPEATS = 20
+_NARROW = 6
 _OTHER_ROLES = ("viewer", "time", "created", "position", "round")
 _OR_SKIP = "(if not, give it the role _)"
 
@@ -87,9 +88,9 @@ def _doubt_the_rest(draft: Draft, item: Column) -> None:
     # Where no item repeats, small whole numbers are as likely to be counts.
     marks = [c for c in numbers if c.is_within(-1, 10) and (is_log or not c.has_step(1))]
     counts = sorted((c for c in numbers if c.has_step(1)), key=lambda c: -c.numbers.sum())
-    # What a row of an order says yes or no to is not the item.
-    if suitors.occasions(draft.free):
-        marks, counts = ([c for c in each if not c.is_within(0, 1)] for each in (marks, counts))
+    # An order, or a wide table, has many other things to say yes or no to.
+    if suitors.occasions(draft.free) or len(draft.roles.headers) > _NARROW:
+        marks, counts = ([c for c in each if not c.is_flag] for each in (marks, counts))
     if marks:
         draft.give("rating", marks[0], f"{marks[0].header!r} may hold ratings {_OR_SKIP}")
     elif counts:

@@ -8,20 +8,20 @@ from hotrank.reading.columns.spellings import SPELLINGS, key
 from hotrank.reading.guess import suitors
 from hotrank.reading.guess.survey import Column
 
+_FIGURES = r"-?[\d.]+_*|\d{1,4}[-/]\d\d?[-/]\d.*"
 # Amazon's product codes, and titles of more than one word.
 _ITEM_LIKE = r"^(B[0-9A-Z]{9}|\d{9}[\dX])$|\w \w"
 
 
 def lacks_header(columns: Sequence[Column]) -> bool:
-    """Whether the first row is like the rest: numbers above numbers, or a value that recurs."""
-    if any(key(c.header) in SPELLINGS["item"] for c in columns if c.header not in c.texts):
+    """Whether the first row is like the rest: numbers, dates, or values that recur."""
+    recurring = [column for column in columns if column.header in column.texts]
+    others = [column for column in columns if column not in recurring]
+    if any(key(column.header) in SPELLINGS["item"] for column in others):
         return False
-    numbers = [c for c in columns if re.fullmatch(r"-?[\d.]+_*", c.header)]
-    recurring = [c for c in columns if c.header in c.texts]
-    is_named = any(
-        suitors.standing(c) is not None and c not in recurring and len(c.words) < 3 for c in columns
-    )
-    return len(recurring) == len(columns) or (bool(numbers) and (bool(recurring) or not is_named))
+    has_figures = any(re.fullmatch(_FIGURES, column.header) for column in columns)
+    is_named = any(suitors.standing(c) is not None and len(c.words) < 3 for c in others)
+    return not others or (has_figures and (bool(recurring) or not is_named))
 
 
 def names_by_values(columns: Sequence[Column], actions: Collection[str]) -> list[str]:
@@ -32,22 +32,17 @@ def names_by_values(columns: Sequence[Column], actions: Collection[str]) -> list
         if column := next((c for c in found if c not in roles), None):
             roles[column] = role
 
-    later = [c for c in columns[1:] if c.distinct > 1]
-    first(
-        "time",
-        (c for c in reversed(columns) if c.is_time and (c is not columns[0] or not c.is_numeric)),
-    )
+    later = [column for column in columns[1:] if column.distinct > 1]
+    first("time", (c for c in reversed(columns) if c.is_time and (c in later or not c.is_numeric)))
     first("action", (c for c in later if not c.is_numeric and suitors.holds_actions(c, actions)))
-    ids = [
-        c
-        for c in columns
-        if c not in roles and not c.is_prose and (c.has_step(1) or not c.is_numeric)
-    ]
-    ids = [c for c in ids if c is columns[0] or not c.is_within(-1, 10)][:2]
-    first("item", [c for c in ids if not c.is_numeric and c.mostly(_ITEM_LIKE, 0.5)] + ids[::-1])
+    ids = [c for c in columns if c not in roles and c.is_complete and not c.is_prose]
+    ids = [c for c in ids if not c.is_numeric or (c.has_step(1) and c in columns[:2])]
+    # Of a song and its singer, the song has more values.
+    likely = sorted((c for c in ids if c.mostly(_ITEM_LIKE, 0.5)), key=lambda c: -c.distinct)
+    first("item", [c for c in likely if not c.is_numeric] + ids[1:2] + ids)
     first("viewer", ids)
     if "action" not in roles.values():
-        first("rating", (c for c in later if c.is_within(-1, 10)))
+        first("rating", (column for column in later if column.is_within(-1, 10)))
         if "rating" not in roles.values():
-            first("weight", (c for c in later if c.is_count))
+            first("weight", (column for column in later if column.is_count))
     return [roles.get(column, SKIP) for column in columns]

@@ -4,10 +4,13 @@ A guess that a header and its cells agree on is used, and shown in the note on h
 read. One that rests on either alone is only offered, as a `columns` to paste.
 """
 
+from collections.abc import Iterable
+
 from hotrank.errors import InputError
 from hotrank.log.feedback import Feedback
 from hotrank.reading.columns.layout import star_columns
 from hotrank.reading.columns.roles import Roles
+from hotrank.reading.columns.spellings import key, stars
 from hotrank.reading.columns.vocabulary import Sense
 from hotrank.reading.guess import suitors
 from hotrank.reading.guess.draft import Draft
@@ -18,6 +21,7 @@ from hotrank.reading.guess.totals import guess_totals, has_totals
 from hotrank.reading.rows import Batch
 from hotrank.wording import listed
 
+_LIST_OF_IDS = r"^[A-Za-z]*\d[\w-]*( [A-Za-z]*\d[\w-]*){2,}$"
 _CLOCK = r"(?i)^\d\d?:[\d:]+ ?([ap]m)?$"
 
 
@@ -25,6 +29,7 @@ def guess_roles(roles: Roles, sample: Batch, feedback: Feedback) -> None:
     """Add to the user's choices whatever else the table needs, or raise with the best guess."""
     columns, naming = survey(sample), roles.naming
     if not (naming.every or naming.chosen) and lacks_header(list(columns.values())):
+        _refuse_lists(roles, columns.values())
         names = names_by_values(list(columns.values()), feedback.codes)
         raise InputError(
             f"{roles.source} seems to have no header: it starts with {listed(roles.headers, 6)}. "
@@ -32,6 +37,7 @@ def guess_roles(roles: Roles, sample: Batch, feedback: Feedback) -> None:
         ).advising(naming.option(",".join(names)))
     draft = Draft(roles, columns, feedback)
     _demote_misfits(draft)
+    _doubt_a_coarse_item(draft)
     if _is_log(draft):
         guess_events(draft, _item(draft, of_log=True))
     else:
@@ -52,15 +58,40 @@ def guess_id(roles: Roles, sample: Batch) -> None:
             roles.choose("item", unique[0].header)
 
 
+def _refuse_lists(roles: Roles, columns: Iterable[Column]) -> None:
+    for number, column in enumerate(columns, 1):
+        if column.mostly(_LIST_OF_IDS, 0.5):
+            raise InputError(
+                f"{roles.source} has no header, and each cell of column {number} seems to list "
+                "several ids. Give each a row of its own, or name the columns with "
+                f"{roles.naming.option()}."
+            )
+
+
 def _demote_misfits(draft: Draft) -> None:
-    """A film's `rating` may be PG, a parcel's `weight` heavy, and a sale's `time` just 13:08."""
+    """A film's `rating` may be PG and its `star1` an actor, and a sale's `time` just 13:08."""
     for column in draft.free:
-        if draft.is_spelt(column, "mean", "votes", "net", "weight"):
+        is_stars = stars(key(column.header)) is not None
+        if is_stars or draft.is_spelt(column, "mean", "votes", "net", "weight"):
             is_text = len(column.texts) > 2 and not column.is_numeric
             if is_text and (draft.is_spelt(column, "weight") or not column.mostly(r"^\W?\d", 0.3)):
                 draft.demote(column)
         elif draft.is_spelt(column, "time") and column.mostly(_CLOCK) and suitors.times(draft.free):
             draft.demote(column)
+
+
+def _doubt_a_coarse_item(draft: Draft) -> None:
+    """An `item` that recurs beside totals, and beside a name that does not, may be a heading."""
+    item = draft.named_item
+    if item is None or draft.is_given(item) or not item.repeats or draft.holder("action"):
+        return
+    if any(c.is_within(-1, 10) for c in suitors.ratings(draft.free)) or not has_totals(draft):
+        return
+    things = (c for c in suitors.items(draft.free) if suitors.standing(c) == suitors.THING_NAME)
+    if finer := next(
+        (c for c in things if c.distinct > max(5 * item.distinct, len(c.texts) / 2)), None
+    ):
+        draft.give("item", finer, f"the item may be {finer.header!r} or {item.header!r}")
 
 
 def _is_log(draft: Draft) -> bool:
@@ -79,16 +110,17 @@ def _is_log(draft: Draft) -> bool:
         return False
     # Items that recur with totals beside them are snapshots, unless something marks an event.
     is_weighed = suitors.weights(free) and not (suitors.votes(free) or draft.counted)
-    return _has_events(draft) or bool(is_weighed and suitors.standing(items[0]) != suitors.MAKER)
-
-
-def _has_events(draft: Draft) -> bool:
-    """Whether a column says who did something, what they did, or on what occasion."""
-    free = draft.free
-    found = suitors.viewers(free) or suitors.actions(free, draft.feedback.codes)
-    return bool(
-        found or suitors.occasions(free) or draft.holder("action") or draft.was_told("viewer")
+    return _has_events(draft, items[0]) or bool(
+        is_weighed and suitors.standing(items[0]) != suitors.MAKER
     )
+
+
+def _has_events(draft: Draft, item: Column) -> bool:
+    """Whether a column says who did something to an item, what they did, or on what occasion."""
+    free = draft.free
+    marks = [*suitors.viewers(free), *suitors.actions(free, draft.feedback.codes)]
+    marks += [*suitors.occasions(free), *filter(None, map(draft.holder, ("viewer", "action")))]
+    return any(column.varies_within(item) for column in marks)
 
 
 def _has_reviews(draft: Draft, items: list[Column]) -> bool:
@@ -102,7 +134,8 @@ def _has_reviews(draft: Draft, items: list[Column]) -> bool:
     if not ratings or any(column is not ratings[0] for column in suitors.votes(free)):
         return False
     top = 5 if ratings[0].says(Sense.NET) else 10
-    things = (c for c in items if (suitors.standing(c) or 0) <= suitors.THING_NAME)
+    coarsest = suitors.OTHER_NAME if suitors.viewers(free) else suitors.THING_NAME
+    things = (column for column in items if (suitors.standing(column) or 0) <= coarsest)
     has_repeats = draft.holder("viewer") is not None or any(column.repeats for column in things)
     return has_repeats and ratings[0].has_step(0.5) and ratings[0].is_within(-1, top)
 
@@ -117,16 +150,17 @@ def _item(draft: Draft, *, of_log: bool) -> Column:
     if of_log and spelt and not apt:  # a short log, in which few items have recurred yet
         apt = [c for c in found if 1 < c.distinct < len(c.texts)]
     # Many films share a studio, in a table that has a row for each film.
-    if not (_has_events(draft) or (of_log and suitors.weights(free))):
-        found = [c for c in found if not (c.repeats and suitors.standing(c) == suitors.MAKER)]
-        apt = [column for column in apt if column in found]
+    is_weighed = of_log and suitors.weights(free)
+    makers = [c for c in found if c.repeats and suitors.standing(c) == suitors.MAKER]
+    unfit = [column for column in makers if not (is_weighed or _has_events(draft, column))]
+    found, apt = ([c for c in each if c not in unfit] for each in (found, apt))
     if not (item := next(iter(apt or found), None)):
         return _item_by_values(draft, of_log=of_log)
     if item is spelt:
         return draft.keep(item)
     rank = suitors.standing(item)
     rivals = [c for c in apt if c is not item and suitors.standing(c) == rank == suitors.OTHER_ID]
-    rivals += [spelt] if spelt and rank not in (suitors.THING_ID, suitors.THING_NAME) else []
+    rivals += [spelt] if spelt and rank in (suitors.OTHER_ID, suitors.MAKER, suitors.LINK) else []
     doubt = (
         f"the item may be {item.header!r} or {rivals[0].header!r}" if of_log and rivals else None
     )

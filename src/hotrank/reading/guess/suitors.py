@@ -68,7 +68,9 @@ def _is_rating(column: Column) -> bool:
         return False
     if column.is_verdict and not column.says(Sense.ID):
         return True
-    if column.says(Sense.RATING):
+    # `voted_up` is a verdict, and `ratings_disabled` is not.
+    is_plain = all(senses_of(word) for word in column.words)
+    if column.says(Sense.RATING) and (is_plain or not column.is_flag):
         # `ratings` and `total_score` are counts, unless they have fractions.
         is_tally = column.says(Sense.ID, Sense.COUNT) and column.has_step(1)
         top = 10 if column.says_many(Sense.RATING) and column.has_step(1) else 100
@@ -77,9 +79,7 @@ def _is_rating(column: Column) -> bool:
         return False
     if column.says(Sense.MEAN):
         return (len(column.words) == 1 or column.says(Sense.VOTE)) and column.is_within(0, 100)
-    # `voted_up` is a verdict, and `is_early_review` is not.
-    senses = (Sense.VOTE, Sense.UP, Sense.NET)
-    if not (column.says(*senses) and all(senses_of(word) for word in column.words)):
+    if not (is_plain and column.says(Sense.VOTE, Sense.UP, Sense.NET)):
         return False
     return column.is_within(-1, 1 if column.says_many(Sense.VOTE, Sense.UP) else 10)
 

@@ -134,6 +134,10 @@ class Column:
         return self.has_step(1) and (self.numbers >= 0).all()
 
     @property
+    def is_flag(self) -> bool:
+        return self.has_step(1) and self.is_within(0, 1)
+
+    @property
     def is_year(self) -> bool:
         return self.has_step(1) and self.is_within(1800, 2100)
 
@@ -149,6 +153,8 @@ class Column:
         return len(self.texts) > 0
 
     def varies_within(self, other: "Column") -> bool:
+        if other is self:
+            return False
         pairs = self.sample.frame.select(self.header, other.header).drop_nulls()
         return pairs.n_unique() > pairs[other.header].n_unique()
 

@@ -74,7 +74,7 @@ def _mean(draft: Draft) -> Column | None:
         return draft.holder("mean")
     # Whole numbers may be a hotel's stars or a post's score, so fractions come first.
     found = sorted(suitors.ratings(draft.free), key=lambda column: column.has_step(1))
-    if graded := [c for c in found if not (c.is_within(0, 1) and c.has_step(1))]:
+    if graded := [c for c in found if not c.is_flag]:
         return graded[0]
     # A repository's `stars` run into thousands.
     spelt = draft.holder("mean")
