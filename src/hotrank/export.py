@@ -77,6 +77,15 @@ def _flat(column: pl.Series) -> pl.Series:
     return rows.str.strip_prefix('{"v":').str.strip_suffix("}").replace("null", None)
 
 
+def shown_rows(frame: pl.DataFrame) -> list[tuple[Any, ...]]:
+    """Rows as Python's values, with text for dates and durations if they are beyond its range."""
+    try:
+        return frame.rows()
+    except (OverflowError, ValueError):
+        columns = (c.cast(pl.String) if c.dtype.is_temporal() else c for c in map(_flat, frame))
+        return pl.DataFrame(list(columns)).rows()
+
+
 def write_delimited(
     frame: pl.DataFrame, file: BinaryIO, separator: str = ",", *, for_excel: bool = False
 ) -> None:

@@ -89,6 +89,13 @@ def test_text(ranked):
     assert str(2**63 - 1) in ranked(".txt")[0].read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("suffix", [".txt", ".csv", ".json", ".xlsx"])
+@pytest.mark.parametrize("kind", [pl.Date, pl.Duration("ms"), pl.List(pl.Date)], ids=str)
+def test_times_beyond_pythons_range(ranked, suffix, kind):
+    far = {pl.Date: 10**7, pl.Duration: 2**62, pl.List: [10**7]}[kind.base_type()]
+    ranked(suffix, pl.DataFrame({"item": "a", "ups": 1, "far": pl.Series([far]).cast(kind)}))
+
+
 def test_decimals_and_far_dates_keep_their_value_in_a_workbook(tmp_path):
     columns = {
         "short": [Decimal("100.250000000000000000")],

@@ -11,7 +11,7 @@ from hotrank.api import inputs
 from hotrank.api.inputs import NameList
 from hotrank.arrays import Floats, Ints
 from hotrank.errors import Message
-from hotrank.export import save_table
+from hotrank.export import save_table, shown_rows
 from hotrank.files import FilePath
 from hotrank.log.log import FrameLibrary, Log
 from hotrank.methods.base import Method
@@ -100,7 +100,7 @@ class Ranking(Result):
         frame = self.frame
         if self.titles is not None and self.titles.name not in frame.columns:
             frame = frame.with_columns(self.titles)
-        rows = frame[:most].rows()
+        rows = shown_rows(frame[:most])
         more = len(self) - len(rows)
         return View((), frame.columns, rows, [f"… and {more:,} more"] if more else [])
 
