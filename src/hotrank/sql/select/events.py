@@ -34,7 +34,9 @@ class EventsSelect(ItemSelect):
         of_site = isinstance(tally, OverKinds | TwoValued)
         column = self.names.column(name, self.dialect)
         (self._of_site if of_site else self._of_item).append(named(aggregate, column))
-        source = exp.column(column.this, "s" if of_site else "t")
+        source = exp.Column(
+            this=column.this.copy(), table=exp.to_identifier("s" if of_site else "t")
+        )
         self._columns.append(named(self._or_zero(exp.cast(source, "DOUBLE")), column))
         return SqlValue(column, span | spans.Span.of(0))
 
