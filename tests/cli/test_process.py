@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 SUFFIXES = [".csv", ".json", ".jsonl", ".parquet", ".xlsx", ".txt"]
@@ -114,3 +115,10 @@ def test_redirected_output_is_utf8(start, write, legacy):
     assert "茶" in start("rank", "shop.csv", **legacy).communicate()[0].decode()
     write("bad.csv", "item,ups\na,很多\n")
     assert "'很多'" in last_words(start("rank", "bad.csv", **legacy))
+
+
+def test_time_zones_need_no_database_from_the_system(start, tmp_path):
+    seen = pl.Series([0], dtype=pl.Datetime("us", "Asia/Shanghai"))
+    pl.DataFrame({"item": "a", "ups": 1, "seen": seen}).write_parquet(tmp_path / "shop.parquet")
+    out, _ = start("rank", "shop.parquet", "--keep", "all", PYTHONTZPATH="").communicate()
+    assert b"1970-01-01 08:00:00+08:00" in out
