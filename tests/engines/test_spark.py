@@ -117,7 +117,7 @@ def test_backtest_equals_the_local_engine(spread, votes, posts, monkeypatch):
     ("columns", "words"),
     [
         ({"action": ["up", "up", "up", "smile"]}, "row 4, column 'action': 'smile'"),
-        ({"colour": ["red"] * 4}, "were not understood"),
+        ({"tally": [30, 20, 50, 90]}, "may count approvals"),
         ({"time": ["01/02/2024", "02/02/2024", "03/02/2024", "13/02/2024"]}, "read day first"),
         ({"time": ["13/02/2024", "14/02/2024", "02/15/2024", "02/16/2024"]}, "row 3, column"),
         ({"ups": [5, 2, 3, 1], "downs": [0, 1, 1, 2]}, "as a counts table"),

@@ -65,6 +65,7 @@ def roles(log):
         ("sku:code,weight:mean,date:date,time:clock", "item=sku, time=date"),
         ("Kunde:user,Artikel:name,Menge:few", "viewer=Kunde, item=Artikel, weight=Menge"),
         ("用户ID:user,电影名:name,评分:few", "viewer=用户ID, item=电影名, rating=评分"),
+        ("beer:name,rating:few,flavor_profiles:user", "item=beer, rating"),
         ("order_id:order,product_id:id,reordered:flag", "item=product_id"),
     ],
 )
@@ -93,6 +94,11 @@ def test_a_logs_roles(load, spec, expected):
         ),
         ("name:name,rating:mean,members:total", "item=name, mean=rating, votes=members"),
         ("title:name,event:maker,rating:maker,views:total", "item=title, net=views"),
+        (
+            "sku:code,rating:mean,seller_rating_count:total,n_ratings:many",
+            "item=sku, mean=rating, votes=n_ratings",
+        ),
+        ("video:code,bounce_rate:mean,plays:total", "item=video, net=plays"),
         ("Streamer:name,category:maker,followers:total", "item=Streamer, net=followers"),
     ],
 )
@@ -148,7 +154,8 @@ def test_numbers_are_read_as_pages_show_them(load, rows, refusal):
 
 
 def test_namesakes_are_separate_items_and_regions_are_not(write):
-    songs = "song,artist,streams\nHome,Ash,50\nHome,Elm,20\nAway,Oak,30\nBack,Oak,10\nOut,Oak,5\nIn,Oak,1\n"
+    songs = "song,artist,streams\nHome,Ash,50\nHome,Elm,20\nAway,Oak,30\nBack,Oak,10\n"
+    songs += "Out,Oak,5\nIn,Oak,1\n"
     assert hotrank.rank(write("songs.csv", songs), top=4).items == [
         "Home",
         "Away",
@@ -170,3 +177,13 @@ def test_an_item_table_finds_its_own_id(write):
 def test_rows_of_another_kind_are_passed_over_but_a_slip_is_refused(load, refusal):
     assert "3 rows with no item" in load("item,user\na,u\n,u\n,v\n,w\n").notes[0]
     assert "line 3" in refusal("item,user\na,u\n,u\n")
+
+
+def test_a_households_history_ranks_by_what_it_came_back_to(write):
+    rows = [f"{'ab'[n % 2]},film {n}\n" for n in range(40)] + ["a,film 7\n", "b,film 7\n"] * 9
+    rows += ["a,film 1\n"]
+    assert hotrank.rank(write("seen.csv", "Profile Name,Title\n" + "".join(rows)))[0]["score"] == 19
+
+
+def test_rows_inside_a_json_object_are_pointed_out(refusal):
+    assert "inside 'hits'" in refusal('{"total": 1, "hits": [{"id": 1, "points": 5}]}')

@@ -70,11 +70,11 @@ _WORDS = {
     Sense.TIME: "timestamp time datetime date ts at utc epoch unix dt",
     Sense.PUBLISHED: "published publish created posted submitted",
     Sense.DETAIL: "rank ranking position year month day hour minute week weekday age price cost "
-    "discount tax fee revenue profit size length duration runtime version ver level tier "
-    "type group class country region state city zip postal latitude longitude lat lon os "
-    "platform browser environment source gender sex language helpful helpfulness useful funny "
-    "cool per percent percentage pct ratio comment reply answer color colour text verified "
-    "season dow ms sec second department division genre parent available inventory last",
+    "discount tax fee revenue profit size length duration runtime version ver level tier type "
+    "group class country region state city zip postal latitude longitude lat lon os platform "
+    "browser environment source gender sex language helpful helpfulness useful funny cool per "
+    "percent percentage pct ratio comment reply answer color colour text verified season dow ms "
+    "sec second department division genre parent available inventory last timezone zone offset",
 }
 _SENSES: dict[str, set[Sense]] = {}
 for _sense, _words in _WORDS.items():
@@ -82,8 +82,8 @@ for _sense, _words in _WORDS.items():
         _SENSES.setdefault(_word, set()).add(_sense)
 
 _TRANSLATIONS = {
-    "item": "商品 产品 物品 artikel produkt producto produto produit articulo prodotto товар",
-    "movie": "电影 影片 pelicula filme фильм",
+    "item": "商品 产品 物品 상품 artikel produkt producto produto produit articulo prodotto товар",
+    "movie": "电影 影片 영화 映画 pelicula filme фильм",
     "book": "图书 书籍 buch libro livre livro книга",
     "video": "视频",
     "song": "歌曲",
@@ -92,12 +92,12 @@ _TRANSLATIONS = {
     "order": "订单 bestellung pedido commande заказ",
     "id": "编号 编码 货号 nummer codigo код",
     "row": "序号",
-    "name": "名称 标题 片名 书名 歌名 名 タイトル titel titulo titre titolo nombre nome nom "
+    "name": "名称 标题 片名 书名 歌名 名 제목 명 タイトル titel titulo titre titolo nombre nome nom "
     "название",
     "url": "链接 网址",
     "ratings count": "评价人数 评分人数 评价数 评论人数 点评数 レビュー数 bewertungen avaliacoes "
     "valoraciones avis",
-    "rating": "评分 打分 星级 评级 評価 bewertung sterne puntuacion calificacion valoracion nota "
+    "rating": "评分 打分 평점 별점 星级 评级 評価 bewertung sterne puntuacion calificacion valoracion nota "
     "avaliacao оценка рейтинг",
     "votes": "votos stimmen голоса",
     "average": "平均 durchschnitt promedio moyenne",
@@ -105,12 +105,12 @@ _TRANSLATIONS = {
     "favorites": "收藏",
     "sales": "销量 付款人数 ventas vendas ventes",
     "plays": "播放",
-    "views": "浏览 阅读 观看 aufrufe просмотры",
+    "views": "浏览 阅读 观看 조회수 관객수 aufrufe просмотры",
     "downloads": "下载",
     "quantity": "数量 menge anzahl cantidad quantidade quantite quantita количество",
     "action": "行为 aktion accion",
-    "time": "时间 日期 日時 datum zeit fecha дата",
-    "rank": "排名 排行 rang platz",
+    "time": "时间 日期 日時 날짜 datum zeit fecha дата",
+    "rank": "排名 排行 순위 rang platz",
     "price": "价格 单价 金额 preis precio preco prix цена",
     "year": "年份 jahr",
     "category": "类型 类别 分类 类目",

@@ -9,6 +9,7 @@ from hotrank.reading.guess.survey import Column
 
 # With this many rows that repeat an item, a column that never differs within one describes it.
 _TELLING_REPEATS = 20
+_HOUSEHOLD = 8
 _NARROW = 6
 _OTHER_ROLES = ("viewer", "time", "created", "position", "round")
 _OR_SKIP = "(if not, give it the role _)"
@@ -38,9 +39,14 @@ def guess_events(draft: Draft, item: Column) -> None:
             draft.demote(column)  # the likes that a review has had
     if not (_weight(draft, item) or feedback):
         _doubt_the_rest(draft, item)
-        # In one person's own history, what they came back to is all that there is to count.
-        if (viewer := draft.holder("viewer")) and viewer.is_constant and not draft.is_given(viewer):
+        viewer = draft.holder("viewer")
+        if viewer and not draft.is_given(viewer) and _is_household(viewer, item):
             draft.demote(viewer)
+
+
+def _is_household(viewer: Column, item: Column) -> bool:
+    """In a few people's own history, what they came back to is all that there is to count."""
+    return viewer.is_constant or 0 < viewer.distinct <= min(_HOUSEHOLD, item.distinct / _HOUSEHOLD)
 
 
 def _of_events(columns: Iterable[Column], item: Column) -> list[Column]:
@@ -85,14 +91,16 @@ def _doubt_the_rest(draft: Draft, item: Column) -> None:
     """Every row will count as one approval, unless some column may say otherwise."""
     rest = _of_events((c for c in draft.free if not draft.is_spelt(c, *_OTHER_ROLES)), item)
     numbers, is_log = suitors.unexplained(rest), item.distinct < len(item.texts)
+    # An order, or a wide table, has many other things to count and to say yes or no to.
+    is_busy = suitors.occasions(draft.free) or len(draft.roles.headers) > _NARROW
+    numbers = [column for column in numbers if not (is_busy and column.is_flag)]
+    marks = [c for c in numbers if c.numbers.is_between(-1, 10).all()]
     # Where no item repeats, small whole numbers are as likely to be counts.
-    marks = [c for c in numbers if c.is_within(-1, 10) and (is_log or not c.has_step(1))]
-    counts = sorted((c for c in numbers if c.has_step(1)), key=lambda c: -c.numbers.sum())
-    # An order, or a wide table, has many other things to say yes or no to.
-    if suitors.occasions(draft.free) or len(draft.roles.headers) > _NARROW:
-        marks, counts = ([c for c in each if not c.is_flag] for each in (marks, counts))
+    marks = [column for column in marks if is_log or not column.has_step(1)]
+    counts = [] if is_busy and item.repeats else [c for c in numbers if c.has_step(1)]
     if marks:
         draft.give("rating", marks[0], f"{marks[0].header!r} may hold ratings {_OR_SKIP}")
     elif counts:
-        role = "weight" if is_log else "net"
-        draft.give(role, counts[0], f"{counts[0].header!r} may count approvals {_OR_SKIP}")
+        largest = max(counts, key=lambda column: float(column.numbers.sum()))
+        doubt = f"{largest.header!r} may count approvals {_OR_SKIP}"
+        draft.give("weight" if item.repeats else "net", largest, doubt)

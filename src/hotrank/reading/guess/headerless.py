@@ -37,6 +37,14 @@ def names_by_values(columns: Sequence[Column], actions: Collection[str]) -> list
     first("action", (c for c in later if not c.is_numeric and suitors.holds_actions(c, actions)))
     ids = [c for c in columns if c not in roles and c.is_complete and not c.is_prose]
     ids = [c for c in ids if not c.is_numeric or (c.has_step(1) and c in columns[:2])]
+    means = [c for c in later if c.is_within(0, 10) and not c.has_step(0.5)]
+    if means and not (columns[0].is_numeric or columns[0].repeats):  # a row for each item
+        first("item", columns)
+        first("mean", means)
+        first("votes", (c for c in later if c.is_count and not (c.is_year or c.is_serial)))
+        if "votes" in roles.values():
+            return [roles.get(column, SKIP) for column in columns]
+        roles = {column: role for column, role in roles.items() if role not in ("item", "mean")}
     # Of a song and its singer, the song has more values.
     likely = sorted((c for c in ids if c.mostly(_ITEM_LIKE, 0.5)), key=lambda c: -c.distinct)
     first("item", [c for c in likely if not c.is_numeric] + ids[1:2] + ids)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from hotrank.reading.columns.vocabulary import Sense, precedence, senses_of
+from hotrank.reading.columns.vocabulary import Sense, precedence
 from hotrank.reading.guess.survey import Column
 
 # How well a header names an item, from best to worst.
@@ -25,8 +25,12 @@ def standing(column: Column) -> int | None:
     # `episodes` and `num_pages` say how many, and not which.
     if column.is_numeric and (column.is_plural or not column.has_step(1)):
         return None
+    if column.words == ("content",) and column.mostly(r"\s", 0.3):  # what a reviewer wrote
+        return None
     if Sense.THING in subject:
         return THING_ID if is_id else LINK if column.says(Sense.LINK) else THING_NAME
+    if column.says(Sense.THING) and column.mostly(r"^(/|https?://)"):
+        return LINK
     if subject:
         return MAKER if Sense.MAKER in subject else None
     labels = {OTHER_ID: Sense.ID, OTHER_NAME: Sense.NAME, LINK: Sense.LINK}
@@ -45,9 +49,10 @@ def viewers(columns: Iterable[Column]) -> list[Column]:
     def fits(column: Column) -> bool:
         if not (column.subject or set()) & {Sense.PERSON, Sense.AUTHOR} or column.distinct < 2:
             return False
-        # A kind of device is no person, and nor is a number of users.
-        is_other = "device" in column.words or (column.is_plural and column.is_numeric)
-        return column.says(Sense.ID) if "device" in column.words else not is_other
+        # A kind of device is no person, and nor is a number of users or a `flavor_profile`.
+        if column.says(Sense.ID) or "device" in column.words:
+            return column.says(Sense.ID) and not column.is_plural
+        return (column.is_plain or column.says(Sense.NAME)) and not column.is_plural
 
     found = filter(fits, columns)
     return sorted(found, key=lambda c: (precedence(c.header, Sense.PERSON), not c.says(Sense.ID)))
@@ -57,7 +62,7 @@ def ratings(columns: Iterable[Column]) -> list[Column]:
     """Columns of single ratings, or of their means."""
 
     def doubts(c: Column) -> tuple[int, ...]:
-        is_aside = c.says(Sense.DETAIL) or not c.says(Sense.RATING)
+        is_aside = c.says(Sense.DETAIL, Sense.MAKER) or not c.says(Sense.RATING)
         return c.distinct == 1, c.is_within(0, 1), not is_overall(c), is_aside, len(c.words)
 
     return sorted(filter(_is_rating, columns), key=doubts)
@@ -68,9 +73,9 @@ def _is_rating(column: Column) -> bool:
         return False
     if column.is_verdict and not column.says(Sense.ID):
         return True
-    # `voted_up` is a verdict, and `ratings_disabled` is not.
-    is_plain = all(senses_of(word) for word in column.words)
-    if column.says(Sense.RATING) and (is_plain or not column.is_flag):
+    # `voted_up` is a verdict, and `ratings_disabled` and `bounce_rate` are not.
+    is_weak = column.is_flag or ("rate" in column.words and column.words[0] != "rate")
+    if column.says(Sense.RATING) and not (is_weak and not column.is_plain):
         # `ratings` and `total_score` are counts, unless they have fractions.
         is_tally = column.says(Sense.ID, Sense.COUNT) and column.has_step(1)
         top = 10 if column.says_many(Sense.RATING) and column.has_step(1) else 100
@@ -79,7 +84,7 @@ def _is_rating(column: Column) -> bool:
         return False
     if column.says(Sense.MEAN):
         return (len(column.words) == 1 or column.says(Sense.VOTE)) and column.is_within(0, 100)
-    if not (is_plain and column.says(Sense.VOTE, Sense.UP, Sense.NET)):
+    if not (column.is_plain and column.says(Sense.VOTE, Sense.UP, Sense.NET)):
         return False
     return column.is_within(-1, 1 if column.says_many(Sense.VOTE, Sense.UP) else 10)
 
@@ -96,7 +101,9 @@ def votes(columns: Iterable[Column]) -> list[Column]:
         is_named = column.says_many(Sense.VOTE, Sense.RATING) or not _RATED.isdisjoint(column.words)
         return is_named and not column.says(Sense.UP, Sense.DOWN) and column.is_count
 
-    return sorted(filter(fits, _amounts(columns)), key=_largest)
+    # A seller has more ratings than its product does.
+    found = filter(fits, _amounts(columns))
+    return sorted(found, key=lambda c: (c.says(Sense.MAKER, Sense.AUTHOR), _largest(c)))
 
 
 def sides(columns: Iterable[Column], side: Sense) -> list[Column]:

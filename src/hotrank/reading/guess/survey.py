@@ -47,6 +47,11 @@ class Column:
         return any(singular(word) != word for word in self.words)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether every word of the header is known, so that none can change its meaning."""
+        return all(map(senses_of, self.words))
+
+    @property
     def is_constant(self) -> bool:
         return self.distinct == 1 and len(self.texts) > _FEW
 
