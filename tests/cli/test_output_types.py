@@ -11,7 +11,7 @@ import pytest
 
 import hotrank
 from hotrank.errors import InputError
-from hotrank.export import save_table
+from hotrank.export.tables import save_table
 
 INSIDE = {"raw": b"\xff", "span": timedelta(days=1), "price": Decimal("1.5"), "tags": ["茶"]}
 COLUMNS = {

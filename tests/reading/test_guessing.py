@@ -183,7 +183,3 @@ def test_a_households_history_ranks_by_what_it_came_back_to(write):
     rows = [f"{'ab'[n % 2]},film {n}\n" for n in range(40)] + ["a,film 7\n", "b,film 7\n"] * 9
     rows += ["a,film 1\n"]
     assert hotrank.rank(write("seen.csv", "Profile Name,Title\n" + "".join(rows)))[0]["score"] == 19
-
-
-def test_rows_inside_a_json_object_are_pointed_out(refusal):
-    assert "inside 'hits'" in refusal('{"total": 1, "hits": [{"id": 1, "points": 5}]}')

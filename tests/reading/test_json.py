@@ -138,3 +138,16 @@ def test_no_text_causes_a_crash(load, pieces):
 
 def test_a_header_in_brackets_is_not_json(load):
     assert load("[item],[ups]\na,1\n").items.ids.to_list() == ["a"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_rows_are_found_inside_an_apis_reply(load, refusal, indent):
+    posts = [{"id": 1, "points": 5}, {"id": 2, "points": 7}]
+    assert len(load(json.dumps({"total": 2, "hits": posts}, indent=indent)).items.ids) == 2
+    reply = json.dumps({"users": [{"id": 9}], "data": {"posts": posts}}, indent=indent)
+    assert refusal(reply).startswith('Try sheet="data.posts"')
+    assert len(load(reply, sheet="data.posts").items.ids) == 2
+
+
+def test_a_single_row_with_a_list_is_still_a_row(load):
+    assert load('{"item": "a", "ups": 3, "tags": [{"id": 1}]}').items.ids.to_list() == ["a"]

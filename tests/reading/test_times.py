@@ -93,3 +93,7 @@ def test_a_blank_time_leaves_the_other_times_alone(load, rows):
     assert hotrank.rank(log, "net")[0]["score"] == 2
     assert hotrank.rank(log, "net", now=150)[0]["score"] == 0
     assert "line 3" in log.notes[0]
+
+
+def test_an_hour_needs_no_minutes(load):
+    assert load("item,time\na,1970-01-02 03\n").events.time.tolist() == [27 * 3600]

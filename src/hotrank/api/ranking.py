@@ -11,7 +11,8 @@ from hotrank.api import inputs
 from hotrank.api.inputs import NameList
 from hotrank.arrays import Floats, Ints
 from hotrank.errors import Message
-from hotrank.export import save_table, shown_rows
+from hotrank.export.cells import shown_rows
+from hotrank.export.tables import save_table
 from hotrank.files import FilePath
 from hotrank.log.log import FrameLibrary, Log
 from hotrank.methods.base import Method

@@ -104,7 +104,11 @@ reading = together(
     option("--people", is_flag=True, help="Viewers and items share ids."),
     option("--encoding", metavar="NAME", help="The files' encoding, if it is guessed wrong."),
     option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
-    option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
+    option(
+        "--sheet",
+        metavar="NAME",
+        help="The sheet of a workbook, or the array inside a JSON object.",
+    ),
     option("--query", metavar="SELECT", help="The rows to read, when DATA is a PostgreSQL URL."),
     option("--items-query", metavar="SELECT", help="As --items, from that database."),
     option("--viewers-query", metavar="SELECT", help="As --viewers, from that database."),

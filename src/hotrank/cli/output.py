@@ -115,17 +115,17 @@ class Output:
 
     def show(self, text: Callable[[], str], frame: "pl.DataFrame", document: object = None) -> None:
         """Write a result as `text`, as the JSON `document` if it has one, or as `frame`."""
-        from hotrank import export
+        from hotrank.export import tables
 
         if self.suffix == ".txt":
             write_text(f"{text()}\n", self.path)
         elif self.suffix == ".json" and document is not None:
             write_text(f"{json.dumps(document, indent=2, allow_nan=False)}\n", self.path)
         elif self.path is not None:
-            note(export.save_table(frame, self.path, self.suffix))
+            note(tables.save_table(frame, self.path, self.suffix))
         else:
             buffer = io.BytesIO()
-            (export.write_json if self.suffix == ".json" else export.write_delimited)(frame, buffer)
+            (tables.write_json if self.suffix == ".json" else tables.write_delimited)(frame, buffer)
             echo(buffer.getvalue())
         if self.path is not None:
             note([f"Wrote {self.path}."])

@@ -13,7 +13,7 @@ from hotrank.api.inputs import Data
 from hotrank.arrays import Ints
 from hotrank.clock import CLOCK_SKEW
 from hotrank.errors import InputError, Message, Option
-from hotrank.export import save_table
+from hotrank.export.tables import save_table
 from hotrank.files import FilePath, replacing
 from hotrank.live.database import Database
 from hotrank.live.state.engine import Engine

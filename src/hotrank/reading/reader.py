@@ -91,8 +91,9 @@ def read_raw(
     viewer_naming = Naming.parse(viewer_columns, "viewer_columns", "viewer", "item")
 
     table, naming, items = _open(data, options)
-    # `sheet` is for the data if that is a workbook, and otherwise for the other tables.
-    others: ReadOptions = {**options, "sheet": None} if ".xls" in table.name.lower() else options
+    # `sheet` is for the data if that can have one, and otherwise for the other tables.
+    has_sheets = any(kind in table.name.lower() for kind in (".xls", ".json"))
+    others: ReadOptions = {**options, "sheet": None} if has_sheets else options
     items += [
         _read_listing(open_table(source, item_naming, others), item_naming, options, ITEM_FACTS)
         for source in item_sources

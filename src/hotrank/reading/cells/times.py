@@ -167,6 +167,7 @@ def _on_the_hour(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
 
     Few distinct hours remain, and only those need the slow patterns.
     """
+    cells = cells.str.replace(r"^(\d{4}-\d\d-\d\d[ T]\d\d)$", "$1:00")  # an hour alone
     hour, rest = pl.col("field_0"), pl.col("field_1")
     # With no seconds, a clock is given some.
     with_seconds = rest.str.head(2) + ":00" + rest.str.slice(2)

@@ -92,13 +92,13 @@ _TRANSLATIONS = {
     "order": "订单 bestellung pedido commande заказ",
     "id": "编号 编码 货号 nummer codigo код",
     "row": "序号",
-    "name": "名称 标题 片名 书名 歌名 名 제목 명 タイトル titel titulo titre titolo nombre nome nom "
-    "название",
+    "name": "名称 标题 片名 书名 歌名 名 제목 명 タイトル titel titulo titre titolo "
+    "nombre nome nom название",
     "url": "链接 网址",
     "ratings count": "评价人数 评分人数 评价数 评论人数 点评数 レビュー数 bewertungen avaliacoes "
     "valoraciones avis",
-    "rating": "评分 打分 평점 별점 星级 评级 評価 bewertung sterne puntuacion calificacion valoracion nota "
-    "avaliacao оценка рейтинг",
+    "rating": "评分 打分 평점 별점 星级 评级 評価 bewertung sterne puntuacion "
+    "calificacion valoracion nota avaliacao оценка рейтинг",
     "votes": "votos stimmen голоса",
     "average": "平均 durchschnitt promedio moyenne",
     "likes": "点赞 赞同",

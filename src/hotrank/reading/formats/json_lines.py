@@ -7,7 +7,7 @@ NaN and says where a fault is.
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -16,13 +16,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from hotrank.errors import InputError
+from hotrank.errors import InputError, Option
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.formats.delimited import Blocks
 from hotrank.reading.formats.header import named
 from hotrank.reading.formats.text import BLOCK_BYTES
 from hotrank.reading.rows import Batch, RowSource, trimmed
-from hotrank.wording import quoted
+from hotrank.wording import listed, quoted
 
 T = TypeVar("T")
 
@@ -30,6 +30,8 @@ T = TypeVar("T")
 LINES_START = re.compile(r"""\s*\{[\s"'}]""")
 ARRAY_START = re.compile(r'\s*\[(\n|\s*[\[\]{"])')
 
+_SECOND_OBJECT = re.compile(r"\}\s*\n\s*\{")
+_DEEPEST_WRAPPING = 3
 _SPACE = re.compile(r"[ \t\n\r]*")
 _REFUSALS = (msgspec.DecodeError, pl.exceptions.PolarsError, RecursionError, UnicodeError)
 _CURE = "Give one whole object on each line, or one array of objects."
@@ -87,6 +89,38 @@ def json_array_table(source: str, text: Iterable[str], naming: Naming) -> RowSou
         block = b"\0".join([*run, b""]).replace(b"\n", b" ").replace(b"\0", b"\n")
         blocks.append((range(start + 1, start + 1 + len(run)), block))
     return json_lines_table(source, partial(iter, blocks), naming, "element")
+
+
+def wrapped_arrays(text: Iterable[str], naming: Naming) -> dict[str, str]:
+    """If a file is one object around its rows, as an API's reply is: its arrays, by path."""
+    pieces = iter(text)
+    start = next(pieces, "")
+    if _SECOND_OBJECT.search(start):
+        return {}
+    try:
+        whole = _LENIENT.decode(start + "".join(pieces))
+    except (ValueError, RecursionError):
+        return {}
+
+    def arrays(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            yield ".".join(path), _standard(value).decode()
+        elif isinstance(value, dict) and len(path) < _DEEPEST_WRAPPING:
+            for name, inner in value.items():
+                yield from arrays(inner, (*path, name))
+
+    values = [name for name, value in whole.items() if not isinstance(value, list | dict)]
+    return {} if naming.is_header(values) else dict(arrays(whole, ()))
+
+
+def chosen_array(source: str, arrays: Mapping[str, str], path: str | None) -> str:
+    """The only array, or the one that was asked for as a workbook's sheet would be."""
+    if path in arrays or (path is None and len(arrays) == 1):
+        return arrays[path or next(iter(arrays))]
+    largest = max(arrays, key=lambda each: len(arrays[each]))
+    raise InputError(f"{source} holds the arrays {listed(list(arrays))}. Choose one.").advising(
+        Option("sheet", largest)
+    )
 
 
 def _keys(block: bytes) -> dict[str, None]:

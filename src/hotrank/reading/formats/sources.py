@@ -25,8 +25,10 @@ from hotrank.reading.formats.frames import FRAME, Frames, as_frames, frames_tabl
 from hotrank.reading.formats.json_lines import (
     ARRAY_START,
     LINES_START,
+    chosen_array,
     json_array_table,
     json_lines_table,
+    wrapped_arrays,
 )
 from hotrank.reading.formats.postgres import Query, is_address, query_on, query_table
 from hotrank.reading.formats.text import SAMPLE_BYTES, detect_encoding, text_blocks, text_pieces
@@ -137,6 +139,10 @@ def _file_table(file: File, naming: Naming, options: ReadOptions) -> RowSource:
     start = next(file.text(encoding), "")
     if ARRAY_START.match(start):
         table = json_array_table(file.name, file.text(encoding), naming)
+    elif LINES_START.match(start) and (arrays := wrapped_arrays(file.text(encoding), naming)):
+        table = json_array_table(
+            file.name, [chosen_array(file.name, arrays, options.get("sheet"))], naming
+        )
     elif LINES_START.match(start):
         table = json_lines_table(file.name, blocks, naming)
     else:

@@ -35,7 +35,7 @@ def guess_roles(roles: Roles, sample: Batch, feedback: Feedback) -> None:
             f"{roles.source} seems to have no header: it starts with {listed(roles.headers, 6)}. "
             "Those roles are guesses, so check each; _ skips a column."
         ).advising(naming.option(",".join(names)))
-    _refuse_wrapped(roles, columns.values())
+
     draft = Draft(roles, columns, feedback)
     _demote_misfits(draft)
     _doubt_a_coarse_item(draft)
@@ -67,17 +67,6 @@ def _refuse_lists(roles: Roles, columns: Iterable[Column]) -> None:
                 "several ids. Give each a row of its own, or name the columns with "
                 f"{roles.naming.option()}."
             )
-
-
-def _refuse_wrapped(roles: Roles, columns: Iterable[Column]) -> None:
-    """An API's reply is one object, with the rows somewhere inside it."""
-    lists = [c for c in columns if len(c.sample) == 1 and c.mostly(r'\[\s*\{\s*"')]
-    if lists and not roles.find("item"):
-        header = max(lists, key=lambda column: len(column.texts[0])).header
-        raise InputError(
-            f"{roles.source} is one JSON object, and its rows seem to be inside {header!r}. "
-            "Save that array as a file of its own."
-        )
 
 
 def _demote_misfits(draft: Draft) -> None:
