@@ -99,6 +99,7 @@ def test_a_logs_roles(load, spec, expected):
             "item=sku, mean=rating, votes=n_ratings",
         ),
         ("video:code,bounce_rate:mean,plays:total", "item=video, net=plays"),
+        ("id:id,title:name,game_id:class,user:user,views:total", "item=id, net=views"),
         ("Streamer:name,category:maker,followers:total", "item=Streamer, net=followers"),
     ],
 )

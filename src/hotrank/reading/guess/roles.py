@@ -88,11 +88,16 @@ def _doubt_a_coarse_item(draft: Draft) -> None:
         return
     if any(c.is_within(-1, 10) for c in suitors.ratings(draft.free)) or not has_totals(draft):
         return
-    things = (c for c in suitors.items(draft.free) if suitors.standing(c) == suitors.THING_NAME)
-    if finer := next(
-        (c for c in things if c.distinct > max(5 * item.distinct, len(c.texts) / 2)), None
-    ):
+    if names := _own_names(draft, item):
+        finer = next((c for c in draft.free if suitors.standing(c) == suitors.BARE_ID), names[0])
         draft.give("item", finer, f"the item may be {finer.header!r} or {item.header!r}")
+
+
+def _own_names(draft: Draft, coarse: Column) -> list[Column]:
+    """Titles that most rows have to themselves, where another column has far fewer values."""
+    ranks = (suitors.THING_NAME, suitors.BARE_NAME)
+    names = (column for column in draft.free if suitors.standing(column) in ranks)
+    return [c for c in names if c.distinct > max(5 * coarse.distinct, len(c.texts) / 2)]
 
 
 def _is_log(draft: Draft) -> bool:
@@ -107,7 +112,8 @@ def _is_log(draft: Draft) -> bool:
     items = [item] if (item := draft.named_item) else suitors.items(free)
     if _has_reviews(draft, items):
         return True
-    if not (items and items[0].repeats):
+    # Posts have a forum's id and an author, but events have no titles of their own.
+    if not (items and items[0].repeats) or (not item and _own_names(draft, items[0])):
         return False
     # Items that recur with totals beside them are snapshots, unless something marks an event.
     is_weighed = suitors.weights(free) and not (suitors.votes(free) or draft.counted)

@@ -25,6 +25,9 @@ def standing(column: Column) -> int | None:
     # `episodes` and `num_pages` say how many, and not which.
     if column.is_numeric and (column.is_plural or not column.has_step(1)):
         return None
+    # `item_number` says which, and `highest_post_number` how many.
+    if column.is_numeric and column.says(Sense.COUNT) and len(column.words) > 2:
+        return None
     if column.words == ("content",) and column.mostly(r"\s", 0.3):  # what a reviewer wrote
         return None
     if Sense.THING in subject:
