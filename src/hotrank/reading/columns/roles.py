@@ -132,10 +132,11 @@ class Roles:
             if name in words and (spellings or header not in self.chosen or name == words[0])
         )
         if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
+            one, other = sorted((ranked[0][1], ranked[1][1]), key=len)
             raise InputError(
-                f"{self.source}: the columns {ranked[0][1]!r} and {ranked[1][1]!r} could both be "
-                f"{role}. Choose one with {self.naming.option(f'{role}=HEADER')}."
-            )
+                f"{self.source}: the columns {one!r} and {other!r} could both be {role}. Choose "
+                "one."
+            ).advising(self.naming.adding({one: role}))
         return ranked[0][1] if ranked else None
 
     def assume(self, header: str) -> None:

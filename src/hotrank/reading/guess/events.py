@@ -11,6 +11,7 @@ from hotrank.reading.guess.survey import Column
 _TELLING_REPEATS = 20
 _HOUSEHOLD = 8
 _NARROW = 6
+_FLAGS = {("click",), ("like",), ("dislike",)}
 _OTHER_ROLES = ("viewer", "time", "created", "position", "round")
 _OR_SKIP = "(if not, give it the role _)"
 
@@ -60,9 +61,14 @@ def _feedback(draft: Draft, item: Column) -> Column | None:
     actions = _of_events(suitors.actions(draft.free, known), item)
     if actions and suitors.holds_actions(actions[0], known):
         return draft.give("action", actions[0])
+    # `is_click` and `is_like` are the flags that `click` and `like` would be.
+    flags = {c.words[0]: c for c in draft.free if c.words in _FLAGS and c.is_flag}
+    if len(flags) > 1 or "click" in flags:
+        return [draft.give(action, column) for action, column in flags.items()][-1]
     if not (ratings := _of_events(suitors.ratings(draft.free), item)):
         return draft.fill("action", actions)
-    first, *others = ratings
+    # A mean that differs from row to row is of something else, such as a review's helpfulness.
+    first, *others = sorted(ratings, key=lambda c: c.says(Sense.MEAN) and item.repeats)
     rivals = [c for c in others if len(c.words) == len(first.words) and c.says(Sense.RATING)]
     rivals = [] if suitors.is_overall(first) else [c for c in rivals if not c.is_within(0, 1)]
     doubt = f"the rating may be {first.header!r} or {rivals[0].header!r}" if rivals else None

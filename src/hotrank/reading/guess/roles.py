@@ -77,8 +77,13 @@ def _demote_misfits(draft: Draft) -> None:
             is_text = len(column.texts) > 2 and not column.is_numeric
             if is_text and (draft.is_spelt(column, "weight") or not column.mostly(r"^\W?\d", 0.3)):
                 draft.demote(column)
-        elif draft.is_spelt(column, "time") and column.mostly(_CLOCK) and suitors.times(draft.free):
+        elif draft.is_spelt(column, "time") and _is_no_date(draft, column):
             draft.demote(column)
+
+
+def _is_no_date(draft: Draft, column: Column) -> bool:
+    is_wording = column.is_constant and not column.mostly(r"\d")  # a report's "Lifetime"
+    return is_wording or (column.mostly(_CLOCK) and bool(suitors.times(draft.free)))
 
 
 def _doubt_a_coarse_item(draft: Draft) -> None:
