@@ -187,3 +187,8 @@ def test_a_households_history_ranks_by_what_it_came_back_to(write):
     rows = [f"{'ab'[n % 2]},film {n}\n" for n in range(40)] + ["a,film 7\n", "b,film 7\n"] * 9
     rows += ["a,film 1\n"]
     assert hotrank.rank(write("seen.csv", "Profile Name,Title\n" + "".join(rows)))[0]["score"] == 19
+
+
+def test_points_may_mark_thousands_in_a_guessed_count(load, rows):
+    log = load("name;rating;members\na;6,5;95.081\nb;７;1.200\n")
+    assert rows(log, "rating", "count") == [(6.5, 95081), (7, 1200)]

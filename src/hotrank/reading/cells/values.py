@@ -100,6 +100,7 @@ def loose_numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
 
 def _undressed(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Numbers as pages show them, such as `1.2K ratings`: the figures, and their multiples."""
+    cells = cells.str.normalize("NFKC")
     parts = cells.str.extract_groups(_DRESSED).struct
     # Marks out of 5 and marks out of 10 are not to be compared.
     out_of = parts["top"].drop_nulls().head(1)

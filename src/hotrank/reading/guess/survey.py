@@ -114,7 +114,7 @@ class Column:
     def numbers(self) -> pl.Series:
         """The cells as numbers, with yes as 1 and no as 0; none if most are something else."""
         values = self.texts.cast(pl.Float64, strict=False).drop_nans()
-        if not values.has_nulls():
+        if not (values.has_nulls() or self.sample.decimal_comma):
             return values
         filled = self.texts.head(2000)
         filled = filled.filter(~cells.is_blank(filled)).str.to_lowercase().replace(VERDICTS)
