@@ -4,6 +4,7 @@ A URL may hold a password, so no message here repeats one.
 """
 
 import re
+import select
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -137,13 +138,24 @@ def _describe(connection: "Connection", query: Query) -> dict[str, str]:
 
 
 def _blocks(connection: "Connection", query: Query) -> Iterator[bytearray]:
-    """The rows as CSV, in blocks of whole rows."""
-    block = bytearray()
-    with connection.cursor().copy(f"COPY (\n{query.text}\n) TO STDOUT (FORMAT csv)") as copy:
-        for row in copy:
-            block += row
-            if len(block) > _BLOCK_BYTES:
+    """The rows as CSV, in blocks of whole rows.
+
+    They are taken straight from libpq, which is several times faster than psycopg's iterator.
+    """
+    import psycopg
+
+    link, block = connection.pgconn, bytearray()
+    with connection.cursor().copy(f"COPY (\n{query.text}\n) TO STDOUT (FORMAT csv)"):
+        while (row := link.get_copy_data(1))[0] >= 0:
+            block += row[1]
+            if not row[0]:
+                select.select([link.socket], [], [])
+                link.consume_input()
+            elif len(block) > _BLOCK_BYTES:
                 yield block
                 block = bytearray()
+        for result in iter(link.get_result, None):
+            if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
+                raise psycopg.errors.error_from_result(result)
     if block:
         yield block
