@@ -299,11 +299,16 @@ class Binder:
 
     def _measure(self, node: ast.expr) -> Measure:
         """Work out what `total`'s argument comes to for each action, and for a rating."""
-        amounts = []
+        amounts, alike = [], dict[tuple[float, Repeat], Expression]()
         for action in self._feedback.actions:
             is_aside = action.name == COMMENT.name and self._sets_comments_aside
-            plain = action not in (RATING, UNVOTE) and not is_aside
-            amount = self._bind(node, _Scope(action=action)) if plain else _ZERO
+            kind = action.grade, action.repeat
+            if is_aside or action.name in (RATING.name, UNVOTE.name):
+                amount: Expression = _ZERO
+            elif any(name.endswith(action.name) for name in self._settings):
+                amount = self._bind(node, _Scope(action=action))
+            else:  # only a setting can tell two actions of one kind apart
+                amount = alike[kind] = alike.get(kind) or self._bind(node, _Scope(action=action))
             amounts.append(amount.value if isinstance(amount, Number) else 0.0)
         if self._feedback.scale is None:
             return Measure(tuple(amounts))
