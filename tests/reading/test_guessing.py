@@ -192,3 +192,8 @@ def test_a_households_history_ranks_by_what_it_came_back_to(write):
 def test_points_may_mark_thousands_in_a_guessed_count(load, rows):
     log = load("name;rating;members\na;6,5;95.081\nb;７;1.200\n")
     assert rows(log, "rating", "count") == [(6.5, 95081), (7, 1200)]
+
+
+def test_prose_and_profiles_are_not_ranked_without_a_word(refusal):
+    assert "no header names the item" in refusal("Terms\nAll rights\nare reserved\nhere\n")
+    assert "That is a guess" in refusal(table("id:id,self_rated_wit:many", is_log=False))

@@ -195,5 +195,6 @@ def _item_by_values(draft: Draft, *, of_log: bool) -> Column:
 
     item = min(found, key=doubts)
     is_alone = [c for c in unknown if not c.is_numeric and c.repeats == item.repeats] == [item]
-    is_sure = is_alone and not item.says(Sense.OCCASION, Sense.VOTE)
+    # Any text at all reads as one column, so a table must have more.
+    is_sure = is_alone and len(free) > 1 and not item.says(Sense.OCCASION, Sense.VOTE)
     return draft.give("item", item, None if is_sure else "no header names the item")

@@ -101,7 +101,9 @@ def votes(columns: Iterable[Column]) -> list[Column]:
     """Columns that say how many ratings a mean is made of."""
 
     def fits(column: Column) -> bool:
-        is_named = column.says_many(Sense.VOTE, Sense.RATING) or not _RATED.isdisjoint(column.words)
+        # `users_rated` is a count, and `self_rated_looks` is not.
+        is_rated = column.is_plain and not _RATED.isdisjoint(column.words)
+        is_named = is_rated or column.says_many(Sense.VOTE, Sense.RATING)
         return is_named and not column.says(Sense.UP, Sense.DOWN) and column.is_count
 
     # A seller has more ratings than its product does.
