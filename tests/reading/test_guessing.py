@@ -196,4 +196,6 @@ def test_points_may_mark_thousands_in_a_guessed_count(load, rows):
 
 def test_prose_and_profiles_are_not_ranked_without_a_word(refusal):
     assert "no header names the item" in refusal("Terms\nAll rights\nare reserved\nhere\n")
-    assert "That is a guess" in refusal(table("id:id,self_rated_wit:many", is_log=False))
+    message = refusal(table("id:id,music:class,self_rated_wit:many", is_log=False))
+    assert "That is a guess" in message
+    assert "item=music" not in message

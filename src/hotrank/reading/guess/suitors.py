@@ -28,6 +28,9 @@ def standing(column: Column) -> int | None:
     # `item_number` says which, and `highest_post_number` how many.
     if column.is_numeric and column.says(Sense.COUNT) and len(column.words) > 2:
         return None
+    # In a long table, `music` from 1 to 10 is how much someone likes it.
+    if not is_id and len(column.texts) > 100 and column.is_within(0, 10):
+        return None
     if column.words == ("content",) and column.mostly(r"\s", 0.3):  # what a reviewer wrote
         return None
     if Sense.THING in subject:
