@@ -24,7 +24,7 @@ FORMS = {
     "pretty": lambda rows: json.dumps(rows, indent=2),
     "windows": lambda rows: json.dumps(rows, indent="\t").replace("\n", "\r\n").encode("utf-16"),
     "padded": lambda rows: f"\ufeff\n  [ {json.dumps(rows, ensure_ascii=False)[1:]} \n\n",
-    "gzip": lambda rows: gzip.compress(json.dumps(rows).encode()),
+    "gzip": lambda rows: gzip.compress(json.dumps(rows).encode(), mtime=0),
 }
 every_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 
