@@ -21,7 +21,7 @@ from hotrank.log.events import ANONYMOUS, Events
 from hotrank.log.feedback import Feedback
 from hotrank.log.ids import translation
 from hotrank.log.log import Catalog, Log, RawLog
-from hotrank.log.settling import settle, settled_rows, settling_note
+from hotrank.log.settling import noting_settled, settle, settled_rows
 from hotrank.log.threads import Threads
 from hotrank.reading.assemble import MainTable, assemble
 
@@ -251,9 +251,8 @@ class ShardedLog(Log):
         count = math.ceil(main.stats.rows / SHARD_ROWS)
         sharding = Sharding(count, log.feedback, timed, codes, log.created, Threads.of(raw))
         shards = sharding.by_item(chunks)
-        notes = (*log.notes, *settling_note(sum(shards.results(attrgetter("settled")))))
+        log = noting_settled(log, sum(shards.results(attrgetter("settled"))))
         held = {field.name: getattr(log, field.name) for field in fields(log)}
-        held["notes"] = notes
         return cls(**held, chunks=chunks, sharding=sharding, shards=shards)
 
     def latest(self, upto: float) -> float:

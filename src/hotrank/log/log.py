@@ -103,7 +103,7 @@ class Log:
     shape: Shape = "log"
     # The columns that vary within an item and could group events, indexed by `Events.row`.
     event_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
-    # Why `events.time` is None, as a clause for messages: "votes.csv, line 7 has no time".
+    # Why `events.time` is None, as a clause for messages: "its times are all blank".
     untimed: str = "it has no time column"
     source: str = "the data"
     notes: tuple[str, ...] = ()

@@ -111,12 +111,12 @@ def per_viewer(log: Log) -> Log:
 
 def noting_settled(log: Log, rows: int) -> Log:
     """The log, with a note that takes in this many more rows that do not count."""
-    notes = [note for note in log.notes if note not in settling_note(log.settled)]
+    notes = [note for note in log.notes if note not in _settling_note(log.settled)]
     return replace(
-        log, settled=log.settled + rows, notes=(*notes, *settling_note(log.settled + rows))
+        log, settled=log.settled + rows, notes=(*notes, *_settling_note(log.settled + rows))
     )
 
 
-def settling_note(rows: int) -> list[str]:
+def _settling_note(rows: int) -> list[str]:
     note = f"Settled {counted(rows, 'row')}: repeats, unvotes, and votes that were replaced."
     return [note] if rows else []

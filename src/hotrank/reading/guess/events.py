@@ -64,7 +64,9 @@ def _feedback(draft: Draft, item: Column) -> Column | None:
     # `is_click` and `is_like` are the flags that `click` and `like` would be.
     flags = {c.words[0]: c for c in draft.free if c.words in _FLAGS and c.is_flag}
     if len(flags) > 1 or "click" in flags:
-        return [draft.give(action, column) for action, column in flags.items()][-1]
+        for action, column in flags.items():
+            draft.give(action, column)
+        return next(iter(flags.values()))
     if not (ratings := _of_events(suitors.ratings(draft.free), item)):
         return draft.fill("action", actions)
     # A mean that differs from row to row is of something else, such as a review's helpfulness.

@@ -21,8 +21,8 @@ def guess_totals(draft: Draft) -> None:
     """Give roles to the best evidence that the table has: means, votes, points or an audience."""
     if not (star_columns(draft.roles) or draft.was_told("net")):
         is_told = any(map(draft.is_given, draft.counted.values()))
-        has_means = not is_told and _means(draft)
-        if not (has_means or _sides(draft) or is_told):
+        is_averaged = not is_told and _means(draft)
+        if not (is_averaged or _sides(draft) or is_told):
             free = draft.free
             draft.fill("net", suitors.nets(free) or suitors.audiences(free) or suitors.votes(free))
     for column in draft.free:
