@@ -1,6 +1,5 @@
 """Options that several commands share. A `bundle` hands a command several of them as one value."""
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, wraps
@@ -118,15 +117,11 @@ reading = together(
 
 
 def _prepare_to_read(_: click.Context, __: click.Parameter, given: str) -> str:
-    import chardet
-
     from hotrank.allocator import keep_freed_memory
     from hotrank.threads import switch_threads_sooner
 
     keep_freed_memory()
     switch_threads_sooner()
-    # chardet unpacks its models on first use. Another core can do that while imports take this.
-    threading.Thread(target=chardet.detect, args=[b"a"], daemon=True).start()
     return given
 
 

@@ -130,7 +130,7 @@ class StreamedCounts:
         for code in occurring(sure.action):
             counts = self._by_action[code] = grown(self._by_action[code], size, 0)
             rows = sure.action == code
-            np.add.at(counts, sure.item[rows], 1.0 if weights is None else weights[rows])
+            np.add.at(counts, sure.item.compress(rows), 1.0 if weights is None else weights[rows])
         if sure.time is not None:
             self._latest = float(np.fmax.reduce(sure.time, initial=self._latest))
         return rest

@@ -87,7 +87,7 @@ class Codes:
             viewers = translation(chunk.viewer_ids, self.viewer_ids)
         if len(self.viewer_ids):
             return chunk.events.recoded(items, viewers)
-        return replace(chunk.events, item=items[chunk.events.item])
+        return replace(chunk.events, item=items.take(chunk.events.item))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +109,10 @@ class Sharding:
             return thread - thread // self.count * self.count  # several times as fast as %
 
         def sizes(chunk: Chunk) -> Ints:
-            bare = replace(chunk, events=Events(chunk.events.item, chunk.events.action))
-            return np.bincount(homes(self.codes.events_of(bare)), minlength=self.count)
+            items = np.flatnonzero(rows := np.bincount(chunk.events.item))
+            one_each = replace(chunk, events=Events(items, np.zeros_like(items)))
+            by_home = np.bincount(homes(self.codes.events_of(one_each)), rows[items], self.count)
+            return by_home.astype(int)
 
         rows = sum(chunks.results(sizes), np.zeros(self.count, int))
         shares = rows // MAX_SHARD_ROWS + 1

@@ -6,7 +6,7 @@ Each class has a `source` for the driver to name, which reads its rows only if t
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -22,7 +22,7 @@ from hotrank.options import ReadOptions
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.formats.frames import FRAME, Frames, frames_table
 from hotrank.reading.formats.sources import files_of, open_file
-from hotrank.reading.rows import BATCH_ROWS, Batch, RowSource
+from hotrank.reading.rows import BATCH_ROWS, Batch, RowSource, held
 
 PART_ROWS = 250_000
 # The number of a part's first row, and its rows as an Arrow file.
@@ -51,16 +51,16 @@ class FileParts:
             remarks: dict[str, str] = {}
 
             # Opened on use, so that a file which a worker lacks is one more error in its report.
-            def batches() -> Iterator[Batch]:
+            def batches(integers: Collection[str] = ()) -> Iterator[Batch]:
                 part = open_file(files[index], files[0], naming, options)
-                yield from part.batches()
+                yield from part.batches(integers)
                 remarks.update(part.remarks)
 
             return RowSource(name, headers, batches, remarks)
 
         def head(_: int) -> RowSource:
             tables = map(table, range(len(files)))
-            return RowSource(name, headers, lambda: (b for each in tables for b in each.batches()))
+            return RowSource(name, headers, lambda _=(): (b for t in tables for b in t.batches()))
 
         parts = context.parallelize(range(len(files)), len(files))
         return context.parallelize([0], 1).map(head), parts.map(table)
@@ -111,4 +111,4 @@ def _table(parts: list[_Packed], headers: list[str]) -> RowSource:
     (batch,) = frames_table(FRAME, headers, lambda: [frame], Naming("", ())).batches()
     start = parts[0][0] if parts else 1
     batch = replace(batch, lines=range(start, start + len(batch)))
-    return RowSource(FRAME, headers, lambda: iter([batch] if len(batch) else []))
+    return RowSource(FRAME, headers, held(batch) if len(batch) else held())

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from hotrank.arrays import Ints
 from hotrank.engines.shards import Shard, ShardedLog
-from hotrank.formula.tree import Tally
+from hotrank.formula.tree import Sum, Tally
 from hotrank.log.events import Events
 from hotrank.tally.running import Running
 from hotrank.tally.tallies import Tallies, count_actions, needs_only_counts
@@ -24,8 +24,12 @@ class ShardedTallies(Tallies):
     ) -> None:
         super().__init__(log, now, items)
         self._shards, self._view = log.shards, partial(view, now=now)
+        # The tallies that came with others, and so need no pass over the shards.
+        self._incidental: dict[Tally, Running] = {}
 
     def running(self, tally: Tally) -> Running:
+        if tally in self._incidental:
+            return self._incidental.pop(tally)
         running, view = super().running(tally), self._view
         # An answer is an item, so those are all at hand. Counts are fetched once for all tallies.
         is_counted = tally.stream == "events" and needs_only_counts(tally, self.log)
@@ -33,6 +37,9 @@ class ShardedTallies(Tallies):
             parts = self._shards.results(lambda s: (s.items, view(s.log).running(tally)))
             for items, part in parts:
                 running.merge(part, items)
+        if isinstance(tally, Sum) and tally.rate is not None and tally.window is None:
+            latest = running.latest()
+            self._incidental[latest.tally] = latest
         return running
 
     @cached_property

@@ -90,7 +90,7 @@ def _read_with_arms(
     # With no column left for items, each row is taken to be on one of its own.
     numbered = [] if roles.keys else ["item"]
 
-    def batches() -> Iterator[Batch]:
+    def batches(_: object = ()) -> Iterator[Batch]:
         rows = 0
         for batch in table.batches():
             items = (pl.int_range(rows, rows + len(batch)).alias(each) for each in numbered)

@@ -15,7 +15,7 @@ def distinct(keys: Ints) -> Ints:
     keys = np.sort(keys)
     is_first = np.ones(len(keys), bool)
     is_first[1:] = keys[1:] != keys[:-1]
-    return keys[is_first]
+    return keys.compress(is_first)  # several times as fast as indexing by the mask
 
 
 def find(sought: Ints, among: Ints) -> Ints:
@@ -33,7 +33,7 @@ def approvals(keys: Ints, events: Events, feedback: Feedback) -> tuple[Ints, Flo
     if events.count is not None:
         approving &= _not_taken_back(keys, events.action, events.count)
     if not approving.all():
-        keys, grades = keys[approving], grades[approving]
+        keys, grades = keys.compress(approving), grades.compress(approving)
     approved, lowest = distinct(keys), grades.min(initial=np.inf)
     best, higher = np.full(len(approved), lowest), np.flatnonzero(grades > lowest)
     np.maximum.at(best, np.searchsorted(approved, keys[higher]), grades[higher])

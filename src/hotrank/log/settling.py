@@ -69,7 +69,8 @@ def _successions(events: Events, among: Mask) -> tuple[Ints, Ints]:
     if events.viewer is None or not len(rows):
         return rows, rows
     rows, hashes = _repeated(events.viewer, events.item, rows)
-    keys: list[Ints | Floats] = [hashes, events.viewer[rows], events.item[rows]]
+    viewer, item = events.viewer.take(rows), events.item.take(rows)
+    keys: list[Ints | Floats] = [hashes, viewer, item]
     is_same_hash, is_same_viewer, is_same_item = (key[1:] == key[:-1] for key in keys)
     is_astray = is_same_hash & ~(is_same_viewer & is_same_item)
     if events.time is not None:
@@ -80,7 +81,7 @@ def _successions(events: Events, among: Mask) -> tuple[Ints, Ints]:
         run = np.append(0, np.cumsum(~is_same_hash))
         redone = np.flatnonzero(np.bincount(run[1:], is_astray)[run])
         rows[redone] = rows[redone[np.lexsort([key[redone] for key in keys[::-1]])]]
-    viewer, item = events.viewer[rows], events.item[rows]
+        viewer, item = events.viewer.take(rows), events.item.take(rows)
     follows = np.flatnonzero((viewer[1:] == viewer[:-1]) & (item[1:] == item[:-1]))
     return rows[follows], rows[follows + 1]
 
@@ -96,7 +97,7 @@ def _repeated(viewer: Ints, item: Ints, rows: Ints) -> tuple[Ints, Ints]:
     packed.sort()
     hashes, repeats = packed >> bits, np.zeros(len(rows) + 1, bool)
     np.equal(hashes[1:], hashes[:-1], out=repeats[1:-1])
-    packed = packed[repeats[1:] | repeats[:-1]]
+    packed = packed.compress(repeats[1:] | repeats[:-1])
     return packed & ((1 << bits) - 1), packed >> bits
 
 

@@ -79,6 +79,8 @@ class Scores:
         return len(self.score)
 
     def __getitem__(self, rows: Ints | Mask | slice) -> Self:
+        if isinstance(rows, np.ndarray) and rows.dtype != bool:
+            rows = rows.astype(np.intp, copy=False)  # any other type indexes half as fast
         score, tie = self.score[rows], None if self.tie is None else self.tie[rows]
         return type(self)(score, score if self.key is self.score else self.key[rows], tie)
 

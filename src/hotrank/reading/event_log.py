@@ -1,6 +1,5 @@
 """Event logs: a row per event, read in chunks of bounded size."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from hotrank.arrays import Floats, Ints
+from hotrank.arrays import Floats, GrowingArray, Ints
 from hotrank.clock import format_instant
 from hotrank.errors import InputError, Option
 from hotrank.log.events import UNDATED, Events
@@ -95,10 +94,12 @@ class EventLog:
             stats.add(events)
             if events.time is not None:
                 self._first = grown(self._first, int(item.max(initial=0)) + 1, np.inf)
-                np.minimum.at(self._first, events.item, np.nan_to_num(events.time, nan=np.inf))
+                dated = events.time
                 if (blank := np.isnan(events.time)).any():
                     stats.note(blank, batch, UNDATED_ROWS)
+                    dated = np.where(blank, np.inf, dated)
                     events = replace(events, time=np.where(blank, UNDATED, events.time))
+                np.minimum.at(self._first, events.item, dated)
             yield events
 
     def stats(self) -> LogStats:
@@ -110,18 +111,22 @@ class EventLog:
         return replace(self._stats, items=items, viewer_ids=self.viewers.texts)
 
     def _with_items(self) -> Iterator[tuple[Batch, Ints]]:
-        """Parse batches and encode their items: half of the work, done on a second thread."""
-        for batch in self._table.batches():
+        """Encode each batch's items. Parsing, this and the rest each have a thread of their own."""
+        integers = self._layout.integers - {*self._kept}
+        if self._lean:  # a fingerprint is of text
+            integers -= {self._headers.get("viewer")}
+        for batch in ahead(self._table.batches(integers)):
             if self._layout.has_other_rows:
                 blank = cells.ids(batch, self._headers["item"]).is_null()
                 self._stats.note(blank.to_numpy(), batch, "with no item passed over")
                 batch = batch.filter(~blank)
-            yield batch, self.items.encode(cells.required_ids(batch, self._headers["item"]))
+            ids = cells.ids_to_encode(batch, self._headers["item"], required=True)
+            yield batch, self.items.encode(ids)
 
     def _encode(self, batch: Batch, item: Ints) -> Events:
         header = self._headers
         rating = position = round_ = weight = None
-        names = cells.ids(batch, header["viewer"]) if "viewer" in header else None
+        names = cells.ids_to_encode(batch, header["viewer"]) if "viewer" in header else None
         if "rating" in header:
             rating = read_ratings(batch, header["rating"], self._layout.meaning, self._stats.bands)
         if "weight" in header:
@@ -155,7 +160,7 @@ class EventLog:
     def _viewers(self, batch: Batch, names: pl.Series, action: Ints) -> Ints | None:
         if not self._lean:
             return self.viewers.encode(names)
-        if not batch.is_ascii:
+        if not (batch.is_ascii or names.dtype.is_integer()):
             foreign = names.filter(names.str.len_bytes() > names.str.len_chars())
             if (foreign != foreign.str.normalize("NFKC")).any():
                 raise LookAlikeViewersError
@@ -163,7 +168,7 @@ class EventLog:
 
     @staticmethod
     def _rounds(batch: Batch, header: str) -> Ints:
-        if batch[header].dtype == pl.String:
+        if batch[header].dtype == pl.String or batch[header].dtype.is_integer():
             plain = batch[header].cast(pl.Int32, strict=False)
             if not plain.has_nulls():
                 return plain.to_numpy()
@@ -262,7 +267,7 @@ class EventLog:
 def read_events(
     table: RowSource, layout: EventLayout, options: ReadOptions, also: Sequence[str] = ()
 ) -> MainTable:
-    """Read every event into memory. Growing buffers need half the room of a concatenation.
+    """Read every event into memory. Growing arrays need half the room of a concatenation.
 
     The columns in `also` are kept among the events' attributes, whatever they hold.
     """
@@ -272,13 +277,11 @@ def read_events(
         for h in layout.others
         if not first_rows[h].dtype.is_nested() and first_rows[h].n_unique() <= _MOST_GROUPS
     ]
-    log, types = EventLog(table, layout, options, kept=kept), {}
-    buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
+    log, columns = EventLog(table, layout, options, kept=kept), dict[str, GrowingArray]()
     for chunk in log:
         for name, column in chunk.columns().items():
-            buffers[name] += np.ascontiguousarray(column).data
-            types[name] = column.dtype
-    events = Events(**{name: np.frombuffer(buffers[name], kind) for name, kind in types.items()})
+            columns.setdefault(name, GrowingArray(column.dtype)).extend(column)
+    events = Events(**{name: column.values for name, column in columns.items()})
     main = event_table(table, layout, log.stats(), events)
     if not (varying := [header for header in kept if header in {*main.varying, *also}]):
         return replace(main, events=replace(main.events, row=None))

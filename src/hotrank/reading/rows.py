@@ -1,9 +1,9 @@
 """Batches of input rows, which keep their file and line numbers for error messages."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -56,13 +56,21 @@ class Batch:
             raise InputError(f"{self.where(row)}, column {header!r}: {value} {complaint}")
 
 
+class Batches(Protocol):
+    def __call__(self, integers: Collection[str] = (), /) -> Iterator[Batch]:
+        """Read from the start. The columns in `integers` may come as such in place of text.
+
+        That is quicker, and is done only where every number would be written back as it was.
+        """
+
+
 @dataclass(frozen=True, eq=False)
 class RowSource:
     """A file, frame or query as headers and batches of rows. It can be read more than once."""
 
     name: str
     headers: Sequence[str]
-    batches: Callable[[], Iterator[Batch]]
+    batches: Batches
     # Notes on what was inferred or skipped. They are keyed by topic, so rereading repeats none.
     remarks: dict[str, str] = field(default_factory=dict)
 
@@ -89,9 +97,26 @@ class RowSource:
         ] or [self.sample]
 
 
+def held(*batches: Batch) -> Batches:
+    """Batches that have been read already."""
+    return lambda _=(): iter(batches)
+
+
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     """Strip the padding from text, and turn blanks into nulls."""
-    texts = (cells.str.strip_chars() for cells in frame if cells.dtype == pl.String)
+    texts = (
+        cells.str.strip_chars()
+        for cells in frame
+        if cells.dtype == pl.String and not _has_plain_ends(cells)
+    )
     return frame.with_columns(
         each.replace("", None) if (each == "").any() else each for each in texts
     )
+
+
+def _has_plain_ends(cells: pl.Series) -> bool:
+    """Whether every text starts and ends with visible ASCII. To look is quicker than to strip."""
+    if not cells.str.len_bytes().min():
+        return False
+    ends = (cells.cast(pl.Binary).bin.get(place) for place in (0, -1))
+    return all(each.is_between(ord("!"), ord("~")).all() for each in ends)

@@ -43,6 +43,12 @@ class Running:
         latest = self._latest[items]
         return np.where(latest > -np.inf, latest, 0.0)
 
+    def latest(self) -> "Running":
+        """The tally of when a decayed sum last changed, which such a sum has to know anyway."""
+        latest = Running(Latest(self.tally.measure, self.tally.stream), len(self._sums))
+        latest._latest[:] = self._latest
+        return latest
+
     def add(self, events: Events) -> Self:
         added = amounts(self.tally.measure, events)
         self._weighted |= events.count is not None or events.trust is not None

@@ -16,11 +16,14 @@ from hotrank.log.events import NO_EVENTS, Events
 from hotrank.log.ids import positions
 from hotrank.log.log import Log
 from hotrank.log.schema import Schema
+from hotrank.log.settling import occurring
 from hotrank.tally.aggregates import Aggregate, Sums
 from hotrank.tally.running import Running
 
 # Events are added this many at a time, since a decayed sum needs several arrays of that length.
 _BATCH = 2**20
+# Arrays of this length stay in the processor's cache.
+_CACHED = 2**16
 
 
 def stream_of(log: Log, stream: Stream) -> Events:
@@ -37,12 +40,16 @@ def in_window(events: Events, tally: Tally, now: float) -> Events:
 
 def count_actions(events: Events, size: int) -> Events:
     """Condense events without ratings to one entry per item and action, with a count."""
-    kinds = int(events.action.max(initial=0)) + 1
-    cells = events.item.astype(np.intp) * kinds
-    cells += events.action
-    counts = np.bincount(cells, events.weights, minlength=size * kinds)
-    filled = np.flatnonzero(counts)
-    return Events(filled // kinds, filled % kinds, count=counts[filled].astype(float))
+    codes = np.array(occurring(events.action) or [0])
+    column_of = np.searchsorted(codes, np.arange(codes[-1] + 1))
+    counts = np.zeros(size * len(codes))
+    for start in range(0, len(events), _CACHED):
+        part = events[start : start + _CACHED]
+        cells = column_of.take(part.action)
+        cells += part.item * np.intp(len(codes))
+        np.add.at(counts, cells, 1.0 if (weights := part.weights) is None else weights)
+    items, columns = np.divmod(filled := np.flatnonzero(counts), len(codes))
+    return Events(items, codes[columns], count=counts[filled])
 
 
 class Tallies:
@@ -200,7 +207,7 @@ class HeldOutTallies(Tallies):
         if (events := self._whole.events).weights is not None:
             # Subtracting fractions would leave a trace of the held-out rows in the rounding.
             return count_actions(self.events, len(self.log.items))
-        removed = Events(events.item[self._rows], events.action[self._rows])
+        removed = Events(events.item.take(self._rows), events.action.take(self._rows))
         removed = count_actions(removed, len(self.log.items))
         negated = replace(removed, count=None if removed.count is None else -removed.count)
         return count_actions(Events.concat([self._whole.counts, negated]), len(self.log.items))

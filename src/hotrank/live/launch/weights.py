@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hotrank.arrays import Floats, Ints
-from hotrank.live.state.containers import NO_CODES, GrowingArray, distinct
+from hotrank.arrays import Floats, GrowingArray, Ints
+from hotrank.live.state.containers import NO_CODES, distinct
 from hotrank.live.state.items import Fact
 from hotrank.live.store.change import Edits
 from hotrank.log.events import Events

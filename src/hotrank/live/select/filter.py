@@ -7,12 +7,12 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Ints, Mask
+from hotrank.arrays import GrowingArray, Ints, Mask
 from hotrank.lists.language import Cell, Clause, cells_of, parse_rule, rule_error
 from hotrank.lists.where import holds, prepared
 from hotrank.live.select.privacy import check_readable
 from hotrank.live.state.board_state import BoardState
-from hotrank.live.state.containers import GrowingArray, distinct, lru_put
+from hotrank.live.state.containers import distinct, lru_put
 from hotrank.live.state.items import OWN_FACTS
 from hotrank.live.state.terms import afford
 from hotrank.live.store.change import ARRIVED, CODED_FACTS

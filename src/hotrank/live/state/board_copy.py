@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Floats, Ints, Mask
+from hotrank.arrays import Floats, GrowingArray, Ints, Mask
 from hotrank.formula.evaluate import Value
 from hotrank.formula.tree import Input, Sum
 from hotrank.live.launch.weights import weigh
 from hotrank.live.state.board_state import BoardState
-from hotrank.live.state.containers import NO_CODES, GrowingArray, SortedIndex, distinct
+from hotrank.live.state.containers import NO_CODES, SortedIndex, distinct
 from hotrank.live.state.items import OWN_FACTS
 from hotrank.live.state.settings import has_no_model
 from hotrank.live.state.snapshot import with_rounds

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from hotrank.arrays import Ints
 from hotrank.log import approvals
@@ -28,33 +28,6 @@ def lru_put(recent: dict[Key, Held], key: Key, value: Held) -> Held:
 def distinct(*parts: Ints) -> Ints:
     """Every number in any of some arrays, once and in order."""
     return approvals.distinct(np.concatenate([NO_CODES, *parts]))
-
-
-class GrowingArray:
-    """An array that is cheap to append to. `values` is a view of the part in use."""
-
-    def __init__(self, dtype: DTypeLike, blank: object = 0, size: int = 0) -> None:
-        self._blank = blank
-        self._room: NDArray[Any] = np.full(size, blank, dtype)
-        self.values = self._room
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def grow(self, size: int) -> None:
-        """Add blanks up to this length."""
-        if size <= (known := len(self.values)):
-            return
-        if size > len(self._room):
-            self._room = np.empty(2 * size, self._room.dtype)
-            self._room[:known] = self.values
-        self._room[known:size] = self._blank
-        self.values = self._room[:size]
-
-    def extend(self, values: NDArray[Any]) -> None:
-        start = len(self.values)
-        self.grow(start + len(values))
-        self.values[start:] = values
 
 
 class NameCodes:

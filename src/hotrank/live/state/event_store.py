@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hotrank.arrays import Floats, Ints, Mask
+from hotrank.arrays import Floats, GrowingArray, Ints, Mask
 from hotrank.clock import just_before
 from hotrank.live.launch.weights import ViewerWeights, weigh
-from hotrank.live.state.containers import NO_CODES, GrowingArray, SortedIndex, distinct
+from hotrank.live.state.containers import NO_CODES, SortedIndex, distinct
 from hotrank.live.state.event_ids import EventIds
 from hotrank.live.store.change import EVENT_COLUMNS, Change
 from hotrank.log.events import Events

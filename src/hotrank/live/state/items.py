@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Floats, Ints, Mask
+from hotrank.arrays import Floats, GrowingArray, Ints, Mask
 from hotrank.live.select.pins import PinIndex
-from hotrank.live.state.containers import NO_CODES, GrowingArray, SortedIndex, distinct
+from hotrank.live.state.containers import NO_CODES, SortedIndex, distinct
 from hotrank.live.state.terms import afford
 from hotrank.live.store.change import ARRIVED, Cell, Edits
 from hotrank.log.events import UNDATED

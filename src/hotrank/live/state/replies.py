@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hotrank.arrays import Ints
+from hotrank.arrays import GrowingArray, Ints
 from hotrank.live.state.board_state import BoardState
-from hotrank.live.state.containers import NO_CODES, GrowingArray
+from hotrank.live.state.containers import NO_CODES
 from hotrank.live.state.items import Fact, ItemStore
 from hotrank.live.state.schema_snapshot import SchemaSnapshot
 from hotrank.live.state.settings import Settings

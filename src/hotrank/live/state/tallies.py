@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hotrank.arrays import Floats, Ints
+from hotrank.arrays import Floats, GrowingArray, Ints
 from hotrank.formula.bounds import Range, ceiling
 from hotrank.formula.evaluate import Evaluator, Value
 from hotrank.formula.tree import (
@@ -27,7 +27,7 @@ from hotrank.formula.tree import (
     walk,
 )
 from hotrank.live.state.board_state import Effect
-from hotrank.live.state.containers import NO_CODES, GrowingArray, distinct
+from hotrank.live.state.containers import NO_CODES, distinct
 from hotrank.live.state.order import Scored
 from hotrank.live.state.terms import afford
 from hotrank.live.views.board_method import BoardMethod

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from hotrank.arrays import Floats, Ints
+from hotrank.arrays import Floats, GrowingArray, Ints
 from hotrank.formula.fading import fading_rate
 from hotrank.formula.tree import Expression
-from hotrank.live.state.containers import GrowingArray
 
 # Parts are scaled up by as much as they have faded since the anchor. This bounds the exponent.
 _LONGEST_FADE = 30.0

@@ -21,8 +21,7 @@ VERDICTS = {
 
 def read_ratings(batch: Batch, header: str, meaning: Meaning, bands: RatingBands) -> Floats:
     """Ratings, with NaN where there is none. `bands` is told of them, to judge the scale by."""
-    first = cells.as_text(batch, header).drop_nulls().head(1).str.to_lowercase()
-    is_worded = first.is_in(list(VERDICTS)).any()
+    is_worded = str(batch[header].first(ignore_nulls=True)).lower() in VERDICTS
     ratings = _verdicts(batch, header) if is_worded else cells.numbers(batch, header)
     if meaning.unrated is not None:
         ratings = np.where(ratings == meaning.unrated, np.nan, ratings)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from hotrank.arrays import Floats
+from hotrank.arrays import Floats, Mask
 from hotrank.clock import (
     HOUR,
     SPREADSHEET_DAYS,
@@ -18,7 +18,7 @@ from hotrank.clock import (
 from hotrank.errors import InputError, Option
 from hotrank.options import Instant
 from hotrank.reading.cells.values import as_text, decimal_mark, is_blank, to_numbers
-from hotrank.reading.rows import Batch, RowSource
+from hotrank.reading.rows import Batch, RowSource, held
 from hotrank.wording import quoted
 
 _CURE = "Write it as 2024-01-31, 2024-01-31T09:30:00Z or Unix seconds."
@@ -70,15 +70,14 @@ class TimeColumn:
         if cells.dtype in (pl.Date, pl.Datetime):
             seconds = _seconds(cells)
         elif cells.dtype.is_numeric():
-            seconds = self._from_numbers(cells.cast(pl.Float64))
-            self._refuse(batch, seconds.is_null() & cells.is_not_null())
+            seconds = self._from_numbers(cells.cast(pl.Float64)).to_numpy()
+            self._refuse(batch, np.isnan(seconds) & cells.is_not_null().to_numpy())
         else:
-            seconds = self._from_text(batch, as_text(batch, self._header))
-        array = seconds.to_numpy()
-        self._refuse(batch, pl.Series((array < _YEAR_1000) | (array > _YEAR_9999)))
-        return array
+            seconds = self._from_text(batch, as_text(batch, self._header)).to_numpy()
+        self._refuse(batch, (seconds < _YEAR_1000) | (seconds > _YEAR_9999))
+        return seconds
 
-    def _refuse(self, batch: Batch, bad: pl.Series) -> None:
+    def _refuse(self, batch: Batch, bad: Mask | pl.Series) -> None:
         batch.refuse(bad, self._header, f"is not a time. {_CURE}")
 
     def _from_text(self, batch: Batch, cells: pl.Series) -> pl.Series:
@@ -121,7 +120,7 @@ class TimeColumn:
 
 def read_times(batch: Batch, header: str, *, from_zero: bool = False) -> Floats:
     """Read a column of times from one batch. `from_zero` says that no small number is a date."""
-    column = TimeColumn(RowSource(batch.place, [header], lambda: iter([batch])), header, None)
+    column = TimeColumn(RowSource(batch.place, [header], held(batch)), header, None)
     if from_zero:
         column.adopt("unit", "from zero")
     return column.read(batch)
@@ -147,9 +146,10 @@ def _unit(numbers: Floats) -> str:
     return "digits" if is_within(numbers, YYYYMMDD, YYYYMMDDHHMMSS).any() else "Unix time"
 
 
-def _seconds(moments: pl.Series) -> pl.Series:
+def _seconds(moments: pl.Series) -> Floats:
     # NumPy divides exactly; Polars multiplies by the reciprocal, which can miss a whole second.
-    return pl.Series(moments.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
+    seconds: Floats = moments.dt.epoch("us").to_numpy() / 1e6
+    return seconds
 
 
 def _from_iso(cells: pl.Series) -> pl.Series:
@@ -158,7 +158,8 @@ def _from_iso(cells: pl.Series) -> pl.Series:
     for form in _ISO_FORMATS if first.str.contains(r"^\d{4}-").any() else ():
         if first.str.to_datetime(form, strict=False).count():
             repeats = cells.head(1000).n_unique() < 500
-            return _seconds(cells.str.to_datetime(form, strict=False, cache=repeats))
+            moments = cells.str.to_datetime(form, strict=False, cache=repeats)
+            return pl.Series(_seconds(moments), nan_to_null=moments.has_nulls())
     return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
 
 

@@ -45,6 +45,14 @@ def ids(batch: Batch, header: str) -> pl.Series:
     return as_text(batch, header)
 
 
+def ids_to_encode(batch: Batch, header: str, *, required: bool = False) -> pl.Series:
+    """As `ids`, but integers stay so, as a `Codebook` is quicker with those."""
+    cells = batch[header]
+    if cells.dtype.is_integer() and not cells.has_nulls():
+        return cells
+    return required_ids(batch, header) if required else ids(batch, header)
+
+
 def _refuse_errors(batch: Batch, header: str) -> None:
     if batch[header].dtype == pl.String:
         failed = batch[header].is_in(_ERRORS).fill_null(False)
@@ -168,7 +176,9 @@ def whole_numbers(batch: Batch, header: str, *, signed: bool = False) -> Floats:
 
 def truth(batch: Batch, header: str) -> pl.Series:
     """A column of flags as floats, from numbers or words; null where it is neither."""
-    cells = as_text(batch, header)
+    cells = batch[header]
+    if not (cells.dtype.is_integer() or cells.dtype == pl.Boolean):
+        cells = as_text(batch, header)
     values = cells.cast(pl.Float64, strict=False)
     if values.count() < cells.count():
         words = cells.str.to_lowercase().replace(TRUTHS).str.replace(",", ".", literal=True)

@@ -1,11 +1,13 @@
 """Whether a file is an event log or a table of counts, as judged from its first rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
 from hotrank.log.feedback import Feedback
+from hotrank.log.ids import plain_numbers, small_numbers
 from hotrank.log.meaning import Meaning
 from hotrank.options import ReadOptions
 from hotrank.reading.cells import values as cells
@@ -68,6 +70,8 @@ class EventLayout:
     title: str | None
     # One row with no item is a slip. Several are of another kind: searches, say, among clicks.
     has_other_rows: bool
+    # The columns with a role that start as plain integers, which are quickest parsed as such.
+    integers: frozenset[str]
 
     def type_of(self, role: str) -> pl.DataType:
         return self.types.get(self.roles.taken.get(role, ""), pl.String())
@@ -99,6 +103,7 @@ class EventLayout:
             sample.frame.schema,
             title,
             sample[roles.taken["item"]].null_count() > 2,
+            _integers(roles, flags.values(), sample),
         )
 
 
@@ -123,6 +128,16 @@ def _is_counts(roles: Roles, feedback: Feedback, contents: SampledContents) -> b
     if viewer or rating:
         return large and distinct
     return large or distinct or not (roles.find("time") or roles.find("position"))
+
+
+def _integers(roles: Roles, flags: Iterable[str], sample: Batch) -> frozenset[str]:
+    rows, taken = sample.frame.head(SURVEYED_ROWS), roles.taken
+    ids = [taken[role] for role in ("item", "viewer") if role in taken]
+    amounts = [taken[r] for r in ("rating", "weight", "position", "round", "time") if r in taken]
+    return frozenset(
+        [header for header in ids if small_numbers(rows[header]) is not None]
+        + [header for header in (*amounts, *flags) if plain_numbers(rows[header]) is not None]
+    )
 
 
 def _title(roles: Roles, headers: list[str], sample: Batch) -> str | None:

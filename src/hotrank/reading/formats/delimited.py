@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
 
@@ -13,15 +13,14 @@ import polars as pl
 from hotrank.errors import InputError
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.formats.header import HEAD_ROWS, Rows, find_header, locate, usual_width
-from hotrank.reading.formats.text import MAX_ROW_BYTES, count
+from hotrank.reading.formats.regular import parse_regular
+from hotrank.reading.formats.text import MAX_ROW_BYTES
 from hotrank.reading.rows import Batch, RowSource, trimmed
 from hotrank.threads import in_parallel
 from hotrank.wording import counted, quoted
 
 Blocks = Callable[[], Iterator[tuple[range, bytes]]]
 _SEPARATORS = ("\t", "::", ";", ",", "|", " ")
-# Parsers split on one character, so this one stands in for "::".
-_UNIT = "\x1f"
 # The first blocks are read for a sample too, so they are parsed only once.
 _KEPT_BLOCKS = 2
 
@@ -48,10 +47,11 @@ def delimited_table(source: str, blocks: Blocks, naming: Naming) -> RowSource:
     parse = partial(_parse, f"{source}, line", header.names, separator)
     first = cache(lambda: list(in_parallel(parse, islice(below_header(), _KEPT_BLOCKS))))
 
-    def batches() -> Iterator[Batch]:
+    def batches(integers: Collection[str] = ()) -> Iterator[Batch]:
         yield from first()
         if len(first()) == _KEPT_BLOCKS:
-            yield from in_parallel(parse, islice(below_header(), _KEPT_BLOCKS, None))
+            rest = islice(below_header(), _KEPT_BLOCKS, None)
+            yield from in_parallel(partial(parse, integers=integers), rest)
 
     return RowSource(source, header.names, batches, header.remarks)
 
@@ -86,7 +86,7 @@ def _records(lines: Sequence[str], separator: str) -> Iterator[tuple[range, list
         return
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
-    else:
+    elif any('"' in line for line in lines):
         lines = _with_literal_quotes(lines, separator)
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     for cells in reader:
@@ -106,10 +106,16 @@ def _with_literal_quotes(lines: Sequence[str], separator: str) -> list[str]:
     return io.StringIO(re.sub(cell, mend, "".join(lines))).readlines()
 
 
-def _parse(place: str, names: list[str], separator: str, numbered: tuple[range, bytes]) -> Batch:
+def _parse(
+    place: str,
+    names: list[str],
+    separator: str,
+    numbered: tuple[range, bytes],
+    integers: Collection[str] = (),
+) -> Batch:
     """Parse a block of lines: quickly if it is regular, else row by row to name any bad line."""
     lines, block = numbered
-    frame = _parse_regular(block, len(lines), names, separator)
+    frame = parse_regular(block, len(lines), names, separator, integers)
     if frame is not None:
         return Batch(frame, place, lines, separator == ";", block.isascii())
     text = block.decode().split("\n")[:-1]
@@ -147,45 +153,3 @@ def _is_closed(text: Sequence[str], span: range, separator: str) -> bool:
     except csv.Error:
         return False
     return not last
-
-
-def _quotes_enclose_cells(block: bytes, separator: str) -> bool:
-    """Whether every pair of quotes is round a whole cell. Polars misreads some that are not."""
-    codes = np.frombuffer(block, np.uint8)
-    quotes = np.flatnonzero(codes == ord('"'))
-    # The block ends with a line feed, so that is also what precedes its first byte.
-    outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
-    return bool(np.isin(outside, list(f'{separator}\n"'.encode()), kind="table").all())
-
-
-def _parse_regular(
-    block: bytes, height: int, names: list[str], separator: str
-) -> pl.DataFrame | None:
-    """Parse with Polars, or return None unless each line is one full row: it pads short ones."""
-    has_quotes = separator != "::" and b'"' in block
-    if separator == "::":
-        block, separator = block.replace(b"::", _UNIT.encode()), _UNIT
-    elif separator == " " and b"\t" in block:
-        block = block.replace(b"\t", b" ")
-    try:
-        frame = pl.read_csv(
-            block,
-            has_header=False,
-            separator=separator,
-            quote_char='"' if has_quotes else None,
-            schema=dict.fromkeys(names, pl.String),
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    separators = height * (len(names) - 1)
-    if has_quotes:
-        if not _quotes_enclose_cells(block, separator):
-            return None
-        inside = frame.select(pl.all().str.count_matches(separator, literal=True).sum())
-        separators += sum(inside.row(0))
-    if frame.height != height or count(block, separator) != separators:
-        return None
-    if separator == " " and any(frame.null_count().row(0)):
-        return None
-    padded = any(pad in block for pad in {b" ", b"\t"} - {separator.encode()})
-    return trimmed(frame) if padded or has_quotes or not block.isascii() else frame

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, get_args
 
 import polars as pl
@@ -32,7 +32,7 @@ def frames_table(
     """Present a series of frames as a `RowSource`."""
     names = named(source, naming.every or [name.strip() for name in headers], len(headers), naming)
 
-    def batches() -> Iterator[Batch]:
+    def batches(_: object = ()) -> Iterator[Batch]:
         row = 1
         for frame in frames():
             renamed = frame.rename(dict(zip(headers, names, strict=True)))
@@ -55,8 +55,14 @@ def _plain(cells: pl.Series) -> pl.Series:
 def parquet_table(source: str, scan: Callable[[], pl.LazyFrame], naming: Naming) -> RowSource:
     starts = range(0, scan().select(pl.len()).collect().item(), BATCH_ROWS)
 
+    def part(start: int) -> pl.DataFrame:
+        return scan().slice(start, BATCH_ROWS).collect()
+
+    # The first part is read for a sample too.
+    first = cache(partial(part, 0))
+
     def frames() -> Iterator[pl.DataFrame]:
-        return (scan().slice(start, BATCH_ROWS).collect() for start in starts)
+        return (part(start) if start else first() for start in starts)
 
     return frames_table(source, scan().collect_schema().names(), frames, naming)
 

@@ -33,7 +33,7 @@ def usual_width(rows: Rows) -> tuple[int, float]:
 
 def locate(rows: Rows, naming: Naming) -> int | None:
     """Find the header: the first row that names the id column and, unlike a title, is wide."""
-    spanning = [index for index in range(len(rows)) if _spans(rows, index)]
+    spanning = _spanning(rows)
     for index in spanning:
         # Further down, a word such as "movie" in a row of numbers is data.
         if naming.is_header(rows[index]) and not (index > spanning[0] and has_numbers(rows[index])):
@@ -41,10 +41,11 @@ def locate(rows: Rows, naming: Naming) -> int | None:
     return None
 
 
-def _spans(rows: Rows, index: int) -> bool:
-    """Whether a row fills more than half as many cells as is usual below it."""
-    below = [sum(map(bool, row)) for row in rows[index + 1 :] if any(row)]
-    return 2 * sum(map(bool, rows[index])) > median_low(below or [0])
+def _spanning(rows: Rows) -> list[int]:
+    """The rows that fill more than half as many cells as is usual below them."""
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = (median_low([*filter(None, filled[at + 1 :])] or [0]) for at in range(len(rows)))
+    return [index for index, below in enumerate(usual) if 2 * filled[index] > below]
 
 
 def find_header(source: str, rows: Rows, naming: Naming) -> Header:
@@ -53,7 +54,7 @@ def find_header(source: str, rows: Rows, naming: Naming) -> Header:
     if not filled:
         raise InputError(f"{source} is empty. Give a file with a header and at least one row.")
     first, found = filled[0], locate(rows, naming)
-    top = next(index for index in filled if _spans(rows, index))
+    top = _spanning(rows)[0]
     if found is None or (found > top and naming.every):
         if names := naming.every or jiayuan.headers_for(source, rows[first]):
             return Header(named(source, names, len(rows[top]), naming), first, {})

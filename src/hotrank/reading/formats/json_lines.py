@@ -57,7 +57,7 @@ def json_lines_table(source: str, blocks: Blocks, naming: Naming, unit: str = "l
     # Every value is read as text, because one key may hold numbers, strings and lists by turns.
     as_frame = partial(pl.read_ndjson, schema=dict.fromkeys(found, pl.String))
 
-    def batches() -> Iterator[Batch]:
+    def batches(_: object = ()) -> Iterator[Batch]:
         for lines, block in blocks():
             if block.isspace():
                 continue

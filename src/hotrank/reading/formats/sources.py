@@ -6,7 +6,7 @@ import os
 import sys
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from io import BufferedIOBase
@@ -55,11 +55,15 @@ def _together(name: str, parts: list[RowSource], first: RowSource) -> RowSource:
     renames = [_matched(part, first) for part in parts]
     remarks: dict[str, str] = {}
 
-    def batches() -> Iterator[Batch]:
+    def batches(integers: Collection[str] = ()) -> Iterator[Batch]:
         for part, rename in zip(parts, renames, strict=True):
+            own = [header for header in part.headers if rename.get(header, header) in integers]
             with reporting(part.name):
-                for batch in part.batches():
-                    yield replace(batch, frame=batch.frame.rename(rename)[list(first.headers)])
+                for batch in part.batches(own):
+                    if part.headers == first.headers:
+                        yield batch
+                    else:
+                        yield replace(batch, frame=batch.frame.rename(rename)[list(first.headers)])
             remarks.update(part.remarks)
 
     return RowSource(name, first.headers, batches, remarks)

@@ -18,7 +18,7 @@ from hotrank.reading.columns.roles import Naming
 from hotrank.reading.columns.spellings import VOTE_TYPES
 from hotrank.reading.formats.sources import File, open_table
 from hotrank.reading.formats.text import SAMPLE_BYTES, detect_encoding
-from hotrank.reading.rows import Batch, RowSource, trimmed
+from hotrank.reading.rows import Batch, RowSource, held, trimmed
 from hotrank.wording import counted
 
 # Not AnswerCount or LastActivityDate: the answers themselves tell those, as of any instant.
@@ -60,7 +60,7 @@ def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]
     if others := sum(map(len, everything)) - sum(map(len, threads)):
         posts.remarks["others"] = f"{counted(others, 'post')} in no thread (wikis, mostly) left out"
 
-    def batches() -> Iterator[Batch]:
+    def batches(_: object = ()) -> Iterator[Batch]:
         left_out: Counter[str] = Counter()
         for batch in votes.batches():
             kind = cells.required_ids(batch, "VoteTypeId")
@@ -80,7 +80,7 @@ def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]
             votes.remarks[reason] = f"{counted(number, 'vote')} {reason} left out"
 
     voted = replace(votes, name=str(folder), batches=batches)
-    return voted, replace(posts, batches=lambda: iter(threads))
+    return voted, replace(posts, batches=held(*threads))
 
 
 def _threads(posts: Batch) -> Batch:
@@ -109,7 +109,7 @@ def _open(
         raise InputError(f"{path} has no column {missing[0]!r}. Export it with the dump's columns.")
     kept = [name for name in (*needed, *wanted) if name in table.headers]
 
-    def batches() -> Iterator[Batch]:
+    def batches(_: object = ()) -> Iterator[Batch]:
         return (replace(batch, frame=batch.frame[kept]) for batch in table.batches())
 
     return replace(table, headers=kept, batches=batches)
@@ -119,7 +119,7 @@ def _xml_table(file: File, headers: Sequence[str], encoding: str | None) -> RowS
     with file.open() as stream:
         encoding = encoding or detect_encoding(stream.read(SAMPLE_BYTES), file.name)
 
-    def batches() -> Iterator[Batch]:
+    def batches(_: object = ()) -> Iterator[Batch]:
         rows: list[list[str | None]] = []
         lines: list[int] = []
         parser = expat.ParserCreate()

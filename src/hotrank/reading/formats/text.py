@@ -43,6 +43,8 @@ def text_pieces(stream: IO[bytes], encoding: str, source: str) -> Iterator[str]:
         text = io.TextIOWrapper(stream, encoding)
         piece = text.read(1).removeprefix("\ufeff") + text.read(BLOCK_BYTES)
         while piece:
+            # Finishing the line spares `text_blocks` two copies of the piece.
+            piece += text.readline(BLOCK_BYTES)
             yield piece
             piece = text.read(BLOCK_BYTES)
     except (LookupError, UnicodeError) as error:

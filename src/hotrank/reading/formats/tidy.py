@@ -6,7 +6,7 @@ This is for text and workbooks. In a data frame or a database, every row is data
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -28,10 +28,10 @@ def tidied(table: RowSource) -> RowSource:
     return replace(table, batches=partial(_tidy_batches, table))
 
 
-def _tidy_batches(table: RowSource) -> Iterator[Batch]:
+def _tidy_batches(table: RowSource, integers: Collection[str] = ()) -> Iterator[Batch]:
     skipped: Counter[str] = Counter()
     last, is_only = None, True
-    for batch in table.batches():
+    for batch in table.batches(integers):
         for kind, find in (("blank row", _blank_rows), ("repeated header", _repeated_headers)):
             if (rows := find(batch.frame)) is not None and rows.any():
                 skipped[kind] += int(rows.sum())

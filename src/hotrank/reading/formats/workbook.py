@@ -13,7 +13,7 @@ import polars as pl
 from hotrank.errors import InputError, Option
 from hotrank.reading.columns.roles import Naming
 from hotrank.reading.formats.header import HEAD_ROWS, Rows, find_header, locate
-from hotrank.reading.rows import Batch, RowSource, trimmed
+from hotrank.reading.rows import Batch, RowSource, held, trimmed
 from hotrank.wording import suggest
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def workbook_table(source: str, stream: IO[bytes], naming: Naming, sheet: str | 
     rows = range(header.start + 1, grid.height + 1)
     frame = pl.DataFrame(list(map(_dated, grid[header.start :])))
     batch = Batch(frame, f"{source}, row", rows, from_workbook=True)
-    return RowSource(source, header.names, lambda: iter([batch]), header.remarks)
+    return RowSource(source, header.names, held(batch), header.remarks)
 
 
 def _grid(book: "ExcelReader", sheet: str) -> pl.DataFrame:
