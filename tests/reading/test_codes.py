@@ -32,7 +32,7 @@ def test_an_integer_has_the_code_of_its_digits(batches):
         assert book.encode(numbers.cast(pl.String)).tolist() == codes.tolist()
 
 
-ODD_CELLS = st.sampled_from(["007", "+7", "-7", "-0", " 7", "7 ", "", "7.0", "é", "9" * 19])
+ODD_CELLS = st.sampled_from(["007", "+7", "-7", "-0", " 7", "7 ", "", "7.0", "é", "9" * 19, '"x"'])
 ROWS = st.lists(st.integers(0, 10**12).map(str) | ODD_CELLS, min_size=2, max_size=4)
 
 
@@ -42,9 +42,11 @@ def test_parsing_to_integers_changes_no_cell_and_passes_no_ragged_row(rows, inte
     block = "".join(",".join(row) + "\n" for row in rows).encode()
     frame = parse_regular(block, len(rows), list("abc"), ",", integers)
     if all(len(row) == 3 for row in rows):
-        assert frame.cast(pl.String).rows() == [tuple(c.strip() or None for c in r) for r in rows]
-    else:
-        assert frame is None
+        assert frame.cast(pl.String).rows() == [
+            tuple(c.strip('" ') or None for c in r) for r in rows
+        ]
+    elif frame is not None:  # a separator at the end of a row is harmless
+        assert all(row[3:] in ([], [""]) and len(row) >= 3 for row in rows)
 
 
 def test_an_id_with_leading_zeros_stays_apart_however_late_it_comes(tmp_path, tiny_blocks):

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 
 from hotrank.arrays import Floats, GrowingArray, Ints
 from hotrank.clock import format_instant
@@ -18,6 +17,7 @@ from hotrank.log.settling import ANONYMOUS_UNVOTE, has_rules
 from hotrank.log.trust import Trust
 from hotrank.options import ReadOptions
 from hotrank.reading.assemble import MainTable, describe
+from hotrank.reading.attributes import LoggedAttribute
 from hotrank.reading.cells import values as cells
 from hotrank.reading.cells.ratings import read_ratings
 from hotrank.reading.cells.times import TimeColumn
@@ -64,8 +64,8 @@ class EventLog:
         self._trust = None if (trust := options.get("trust")) is None else read_trust(trust)
         self._words = Codebook()
         self._stats = LogStats()
-        self._first = np.empty(0)
-        self._attributes: list[pl.DataFrame] = []
+        self._first, self._created = np.empty(0), np.empty(0)
+        self._attributes = {header: LoggedAttribute() for header in layout.others}
         self.times: dict[str, TimeColumn] = {
             role: TimeColumn(table, self._headers[role], options.get("date_order"))
             for role in ("time", "created")
@@ -106,9 +106,15 @@ class EventLog:
         """Statistics of the rows read so far, with items in order of code."""
         ids = self.items.texts
         items = pl.DataFrame({"id": ids, "first": grown(self._first, len(ids), np.inf)[: len(ids)]})
-        for rows in self._attributes:
-            items = items.hstack(rows.drop("item"))
-        return replace(self._stats, items=items, viewer_ids=self.viewers.texts)
+        varying = set()
+        for index, (header, attribute) in enumerate(self._attributes.items()):
+            values = attribute.values(len(ids), self._layout.types[header])
+            items = items.with_columns(values.alias(str(index)))
+            varying |= {str(index)} if attribute.varies else set()
+        if "created" in self.times:
+            created = grown(self._created, len(ids), np.nan)[: len(ids)]
+            items = items.with_columns(pl.Series("created", created, nan_to_null=True))
+        return replace(self._stats, items=items, varying=varying, viewer_ids=self.viewers.texts)
 
     def _with_items(self) -> Iterator[tuple[Batch, Ints]]:
         """Encode each batch's items. Parsing, this and the rest each have a thread of their own."""
@@ -243,25 +249,13 @@ class EventLog:
         return action
 
     def _keep_attributes(self, batch: Batch, item: Ints) -> None:
-        """Keep each item's last value in the other columns, by index, and see which vary."""
-        if not (others := self._layout.others):
-            return
-        columns = {str(index): batch[header] for index, header in enumerate(others)}
+        for header, attribute in self._attributes.items():
+            # Of the columns that vary, only the title is kept.
+            if not attribute.varies or self._layout.is_title(header):
+                attribute.add(item, batch[header])
         if "created" in self.times:
-            columns["created"] = pl.Series(self.times["created"].read(batch), nan_to_null=True)
-        rows = pl.concat(
-            [*self._attributes, pl.DataFrame({"item": item, **columns})], how="vertical_relaxed"
-        )
-        earliest = cs.by_name("created", require_all=False).min()
-        last = (
-            rows.group_by("item")
-            .agg(pl.exclude("created").last(ignore_nulls=True), earliest)
-            .sort("item")
-        )
-        for name in columns.keys() - self._stats.varying - {"created"}:
-            if (rows[name] != last[name].gather(rows["item"])).any():
-                self._stats.varying.add(name)
-        self._attributes = [last]
+            self._created = grown(self._created, int(item.max(initial=0)) + 1, np.nan)
+            np.fmin.at(self._created, item, self.times["created"].read(batch))
 
 
 def read_events(

@@ -146,11 +146,11 @@ def numbers(batch: Batch, header: str) -> Floats:
 def quantities(batch: Batch, header: str) -> Floats:
     """Amounts, NaN where blank. 1,234 is over a thousand if that is the file's way to write it."""
     cells = batch[header]
-    _refuse_errors(batch, header)
     if cells.dtype != pl.String:
         return numbers(batch, header)
     if (plain := cells.cast(pl.Int32, strict=False)).count() == cells.count():
         return plain.cast(pl.Float64).to_numpy()
+    _refuse_errors(batch, header)
     cells, multiples = _undressed(cells)
     if not (unsure := cells.str.contains(_AMBIGUOUS) & (multiples == 1)).any():
         return numbers(batch, header)

@@ -76,6 +76,9 @@ class EventLayout:
     def type_of(self, role: str) -> pl.DataType:
         return self.types.get(self.roles.taken.get(role, ""), pl.String())
 
+    def is_title(self, header: str) -> bool:
+        return self.roles.renamed.get(header, header) == self.title
+
     def per_viewer(self) -> Self:
         """This layout, with a viewer's repeats counting once. Weights say that amounts matter."""
         if "viewer" not in self.roles.taken or "weight" in self.roles.taken:

@@ -8,7 +8,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import TypeVar
 
@@ -50,23 +50,24 @@ def json_lines_table(source: str, blocks: Blocks, naming: Naming, unit: str = "l
     """Open JSON Lines. The keys take a pass of their own, as one may first appear at the end."""
     place, found = f"{source}, {unit}", dict[str, None]()
     for lines, block in blocks():
-        found |= _parsed(_keys, block, lines, place)
+        if not _has_only(tuple(found), block):
+            found |= _parsed(_keys, block, lines, place)
     if not found:
         raise InputError(f"{source} has no rows of data. Give a file with at least one.")
     names = named(source, naming.every or list(found), len(found), naming)
     # Every value is read as text, because one key may hold numbers, strings and lists by turns.
     as_frame = partial(pl.read_ndjson, schema=dict.fromkeys(found, pl.String))
 
+    def parse(numbered: tuple[range, bytes]) -> Batch:
+        lines, block = numbered
+        frame, numbers = _parsed(as_frame, block, lines, place), np.arange(lines.start, lines.stop)
+        frame.columns = names
+        if frame.height < len(lines):
+            numbers = numbers[[bool(line.strip()) for line in block.split(b"\n")[:-1]]]
+        return Batch(trimmed(frame), place, numbers)
+
     def batches(_: object = ()) -> Iterator[Batch]:
-        for lines, block in blocks():
-            if block.isspace():
-                continue
-            frame = _parsed(as_frame, block, lines, place)
-            frame.columns = names
-            numbers = np.asarray(lines)
-            if frame.height < len(lines):
-                numbers = numbers[[bool(line.strip()) for line in block.split(b"\n")[:-1]]]
-            yield Batch(trimmed(frame), place, numbers)
+        return map(parse, (each for each in blocks() if not each[1].isspace()))
 
     return RowSource(source, names, batches)
 
@@ -121,6 +122,23 @@ def chosen_array(source: str, arrays: Mapping[str, str], path: str | None) -> st
     raise InputError(f"{source} holds the arrays {listed(list(arrays))}. Choose one.").advising(
         Option("sheet", largest)
     )
+
+
+def _has_only(keys: tuple[str, ...], block: bytes) -> bool:
+    """Whether every line is an object with no other keys. That is quicker than to list them."""
+    try:
+        _decoder_of(keys).decode_lines(block)
+    except (*_REFUSALS, ValueError):  # msgspec cannot name a field with a quote in it
+        return False
+    return True
+
+
+@lru_cache(maxsize=1)
+def _decoder_of(keys: tuple[str, ...]) -> msgspec.json.Decoder[msgspec.Struct]:
+    names = {f"field{index}": key for index, key in enumerate(keys)}
+    fields = [(name, msgspec.Raw, msgspec.Raw()) for name in names]
+    row = msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(row)
 
 
 def _keys(block: bytes) -> dict[str, None]:

@@ -39,20 +39,21 @@ def parse_regular(
     if frame is not None:
         # NumPy reads a column that is in one piece without a copy.
         frame = frame.with_columns(frame[name].rechunk() for name in integers)
-    if frame is None or not _fills(frame, block, separator):
+    if frame is None or not _fills(frame, block):
         frame = parsed(())
-        if frame is None or not _has_full_rows(frame, block, separator, has_quotes):
-            return None
+    if frame is None or (has_quotes and not _quotes_enclose_cells(block, separator)):
+        return None
+    # Polars refuses a long row, but pads a short one.
+    if frame.to_series(-1).has_nulls() and not _has_full_rows(frame, block, separator, has_quotes):
+        return None
     if separator == " " and any(frame.null_count().row(0)):
         return None
     padded = any(pad in block for pad in {b" ", b"\t"} - {separator.encode()})
     return trimmed(frame) if padded or has_quotes or not block.isascii() else frame
 
 
-def _fills(frame: pl.DataFrame, block: bytes, separator: str) -> bool:
+def _fills(frame: pl.DataFrame, block: bytes) -> bool:
     """Whether the cells, written plainly, fill the block. If not, 007 or +7 was read as 7."""
-    if frame.to_series(-1).has_nulls() and not _has_full_rows(frame, block, separator, False):
-        return False
     # A separator or a line feed follows each cell.
     return sum(map(_bytes_in, frame)) + frame.height * frame.width == len(block)
 
@@ -68,11 +69,9 @@ def _bytes_in(cells: pl.Series) -> int:
 
 
 def _has_full_rows(frame: pl.DataFrame, block: bytes, separator: str, has_quotes: bool) -> bool:
-    """Whether there are as many separators as the cells need. Polars pads a short row."""
+    """Whether there are as many separators as the cells need."""
     separators = frame.height * (frame.width - 1)
     if has_quotes:
-        if not _quotes_enclose_cells(block, separator):
-            return False
         inside = frame.select(pl.all().str.count_matches(separator, literal=True).sum())
         separators += sum(inside.row(0))
     return count(block, separator) == separators
