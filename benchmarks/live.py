@@ -271,6 +271,9 @@ def ingest(db: Path, site: Site) -> Iterator[Result]:
             rate = EVENTS / 2 / sum(post_batches(port, f"{BOARD}/events", part) for part in parts)
             name = f"serve, {method}: durable ingest in batches of {BATCH:,}"
             yield Result(name, f"{rate:,.0f} events/s", "50,000/s", rate >= 50_000)
+    size = sum(path.stat().st_size for path in db.parent.glob(f"{db.name}*"))
+    name = f"serve: SQLite's files, with {ITEMS:,} items and {VIEWERS:,} viewers"
+    yield Result(name, f"{size / EVENTS:.0f} bytes an event")
 
 
 def serving(db: Path, site: Site, method: str, peer: Load, sql: float) -> Iterator[Result]:

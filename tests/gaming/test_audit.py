@@ -91,6 +91,7 @@ def test_eight_new_accounts_on_an_old_post(site, posts, random):
     assert (ring.viewers, ring.weight) == (tuple(RING), 1 / 8)
     assert ring.evidence[0].startswith("8 new accounts voted for 'Post 80' within")
     assert "199 days old" in ring.evidence[0]
+    assert "days after the item's first vote" in hotrank.audit(log).rings[0].evidence[0]
     ranks = [
         hotrank.rank(log, "cooling", items=posts, trust=trust).items.index("p80") + 1
         for trust in (None, result)

@@ -208,3 +208,21 @@ def test_movement_is_shown():
 def test_what_cannot_be_listed_is_refused(columns, options, message):
     with pytest.raises(InputError, match=message):
         hotrank.rank(pl.DataFrame({"item": ["a", "b"], "points": [1, 2], **columns}), **options)
+
+
+@pytest.mark.parametrize(
+    ("dates", "order"),
+    [
+        (["2024-02-03", "2024-03-02", "TBD", "2024-03-15"], None),
+        (["2024-02-03", "Mar 2, 2024", "TBD", "15 March 2024 09:30"], None),
+        (["03/02/2024", "02/03/2024", "", "15/03/2024"], None),
+        (["02/03/2024", "03/02/2024", "", "03/05/2024"], "mdy"),
+    ],
+)
+def test_a_rule_reads_dates_however_they_are_spelt(dates, order):
+    books = pl.DataFrame({"item": list("abcd"), "ups": [4, 3, 2, 1], "reprinted": dates})
+    rule = "reprinted >= '2024-03-01'"
+    assert list(hotrank.rank(books, "net", where=rule, date_order=order).items) == ["b", "d"]
+    if order:
+        with pytest.raises(InputError, match=r"item a, column 'reprinted'.*day or the month"):
+            hotrank.rank(books, "net", where=rule)

@@ -66,11 +66,14 @@ def evidence(
             newness = f"none more than {_span(oldest, votes)} after it was first seen"
             if oldest > DAY and votes.earlier[cast].max() < max(NEW_UNTIL):
                 newness = f"none with more than {counted(votes.earlier[cast].max(), 'vote')} before"
-            age = time[0] - votes.created[items[0]]
+            days = (time[0] - votes.created[items[0]]) // DAY
+            age = f"when the item was {days:,.0f} days old"
+            if votes.is_undated(sides[:1])[0]:
+                age = f"{days:,.0f} days after the item's first vote"
             seen = (
                 f"{size:,} new accounts voted {way} {names} within {span} from "
                 f"{format_instant(time[0])}, {newness}"
-            ) + (f", when the item was {age // DAY:,.0f} days old" if age >= 2 * DAY else "")
+            ) + (f", {age}" if days >= 2 else "")
         case "author":
             approvals = np.count_nonzero(votes.side[votes.by_viewer.of(finding.viewers)] % 2 == 0)
             seen = (

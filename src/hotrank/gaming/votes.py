@@ -157,10 +157,15 @@ class Votes:
         index, (start, stop) = self.by_side, self.during(since, until)
         earlier, later = self.during(since - _RISE, until + _RISE)
         around = index.count(side, earlier, start) + index.count(side, stop, later)
-        is_undated = self.created[side // 2] >= self.time[index.votes[index.bounds[side]]]
         strays = index.count(side, 0 * earlier, earlier)
-        taking_off: Mask = is_undated & (strays > 0) & (around + others > strays)
+        taking_off: Mask = self.is_undated(side) & (strays > 0) & (around + others > strays)
         return taking_off
+
+    def is_undated(self, side: Ints) -> Mask:
+        """Whether nothing but its first vote says how old each item is."""
+        index = self.by_side
+        undated: Mask = self.created[side // 2] >= self.time[index.votes[index.bounds[side]]]
+        return undated
 
     def usual_share(self, side: Ints, since: Floats, until: Floats) -> Floats:
         """The share of the site's votes that come at the ages which these items then had."""

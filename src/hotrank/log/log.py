@@ -84,6 +84,7 @@ class Origin:
     # The header of each role, in the events and in each table of items.
     columns: Mapping[str, str] = field(default_factory=dict)
     item_columns: tuple[Mapping[str, str], ...] = ()
+    date_order: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

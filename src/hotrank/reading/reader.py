@@ -130,7 +130,7 @@ def read_raw(
         items = viewers = items + viewers
     raw = join(main, [each.profiles for each in items], [each.profiles for each in viewers])
     notes += raw.notes
-    origin = Origin(arguments, main.columns, tuple(e.columns for e in items))
+    origin = Origin(arguments, main.columns, tuple(e.columns for e in items), order)
     raw = replace(raw, origin=origin, replies=bool(options.get("replies")))
     return replace(
         raw, people=people, source=table.name, notes=notes, library=library_of(data)

@@ -8,6 +8,8 @@ from hotrank.errors import Option
 from hotrank.lists.language import Cell, Clause, Operation, cells_of, parse_rule, rule_error
 from hotrank.lists.where import holds, prepared
 from hotrank.log.log import Log
+from hotrank.reading.cells.times import as_moments
+from hotrank.reading.rows import Batch
 from hotrank.wording import suggest
 
 
@@ -48,7 +50,8 @@ def columns_for(rule: Clause, log: Log) -> dict[Cell, pl.Series]:
 def _column(cell: Cell, log: Log) -> pl.Series:
     catalog = log.viewers if cell.side == "viewer" else log.items
     if header := catalog.header(cell.name):
-        return catalog.attributes[header]
+        column = catalog.attributes[header]
+        return _dates(cell, column, catalog.ids, log) if cell.read_as == "time" else column
     if cell.name.lower() == "id":
         return catalog.ids
     if cell.side == "item":
@@ -57,3 +60,12 @@ def _column(cell: Cell, log: Log) -> pl.Series:
     if not catalog.attributes.width:
         cure = f"Give their table with {Option(f'{cell.side}s')}."
     raise rule_error(f"{cell.side}s have no attribute {cell.name!r}. {cure}")
+
+
+def _dates(cell: Cell, column: pl.Series, ids: pl.Series, log: Log) -> pl.Series:
+    """Read dates however a file spells them. A column with none is left for the rule to refuse."""
+    if column.dtype != pl.String:
+        return column
+    batch = Batch(column.to_frame(), f"The {cell.side}", ids.to_numpy())
+    moments = as_moments(batch, column.name, log.raw.origin.date_order if log.raw else None)
+    return moments if moments.count() else column

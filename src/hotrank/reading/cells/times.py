@@ -118,6 +118,18 @@ class TimeColumn:
         return pl.Series(seconds_of(values, from_zero=from_zero), nan_to_null=True)
 
 
+class _LenientTimeColumn(TimeColumn):
+    def _refuse(self, batch: Batch, bad: Mask | pl.Series) -> None:
+        """Leave the cells blank."""
+
+
+def as_moments(batch: Batch, header: str, order: str | None) -> pl.Series:
+    """An attribute's text as dates and times. Text that is none, such as TBD, is missing."""
+    column = _LenientTimeColumn(RowSource(batch.place, [header], held(batch)), header, order)
+    microseconds = pl.Series(header, np.round(column.read(batch) * 1e6), nan_to_null=True)
+    return microseconds.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+
+
 def read_times(batch: Batch, header: str, *, from_zero: bool = False) -> Floats:
     """Read a column of times from one batch. `from_zero` says that no small number is a date."""
     column = TimeColumn(RowSource(batch.place, [header], held(batch)), header, None)
