@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import hotrank
 from hotrank.log.feedback import Feedback, Repeat, Scale
 from hotrank.log.ids import Codebook
 from hotrank.log.meaning import Meaning
@@ -88,7 +89,7 @@ def test_other_columns_become_attributes(load, tiny_blocks):
         "item,action,title,price\n" + "a,up,,\n" * 30 + "a,up,First,2\na,up,Second,3\nb,up,,"
     )
     assert log.items.attributes.rows() == [("Second",), (None,)]
-    assert "varying within an item, so not its attributes: 'price'" in log.notes[0]
+    assert "differ between an item's rows: 'price'" in log.notes[0]
 
 
 def test_a_log_can_carry_its_items_dates(load):
@@ -143,3 +144,41 @@ def test_a_codebook_gives_its_texts_back(runs):
     book = Codebook()
     codes = book.encode(pl.Series(texts, dtype=pl.String))
     assert [[*book.texts, None][code] for code in codes] == texts
+
+
+@pytest.mark.parametrize("header", ["purchase", "is_purchase", "Purchased", "buy"])
+def test_a_flag_may_be_named_for_a_familiar_action(header):
+    rows = {"user": list("abab"), "item": list("xxyy"), "click": [1, 0, 1, 1]}
+    bought, messaged = (pl.DataFrame(rows | {name: [1, 0, 0, 0]}) for name in (header, "msg"))
+    assert hotrank.rank(bought, "votes").to_polars()["item", "score"].rows() == [
+        ("x", 101),
+        ("y", 20),
+    ]
+    assert list(hotrank.rank(bought.drop("click"), "net").items) == list(
+        hotrank.rank(messaged.drop("click"), "net").items
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "expected"),
+    [
+        ("is_deleted", ["t", "f"], ["b"]),
+        ("Removed", [1, None], ["b"]),
+        ("deleted", ["2024-01-05", None], ["a", "b"]),
+        ("removed", [3, 0], ["a", "b"]),
+    ],
+)
+def test_deleted_items_are_hidden_if_their_column_holds_flags(header, cells, expected):
+    log = pl.DataFrame({"user": list("uvu"), "item": list("aab")})
+    posts = pl.DataFrame({"item": ["a", "b"], header: cells})
+    assert list(hotrank.rank(log, "net", items=posts).items) == expected
+    kept = hotrank.rank(log, "net", items=posts, item_columns=f"attribute={header}")
+    assert list(kept.items) == ["a", "b"]
+
+
+def test_popular_says_what_guests_orders_count_for():
+    orders = pl.DataFrame({"customer_id": [None, None, None, "c"], "sku": list("pppk")})
+    assert "leaves out 3 approvals" in " ".join(hotrank.rank(orders, "popular").notes)
+    told = " ".join(hotrank.explain(orders, "p", method="popular").summary)
+    assert "3 approvals, and no named viewer approving" in told
+    assert "a stronger response" in told

@@ -192,19 +192,20 @@ def _unchecked(
 ) -> Iterator[str]:
     if not votes.timed:
         yield (
-            f"Not checked, since {raw.untimed}: bursts of new accounts. Lockstep was judged by the "
-            "items alone, which finds only rings that hardly skip one."
+            f"Bursts of new accounts were not looked for, since {raw.untimed}. Lockstep was judged "
+            "by the items alone, which finds only rings that hardly skip one."
         )
     elif votes.by_day:
-        yield "Not checked, since votes are dated by the day: timing within a day."
+        yield "Timing within a day was not checked, since votes are dated by the day."
     if authors is None or not authors.count():
         yield (
-            "Not checked, since no item has an author: voters who back only one. Give a table of "
-            f"items with {Option('items')}, and name the column with {Option('author')}."
+            "Voters who back only one author were not looked for, since no item has an author. "
+            f"Give a table of items with {Option('items')}, and name the column with "
+            f"{Option('author')}."
         )
     if anonymous := int(np.count_nonzero(events.viewer == ANONYMOUS)):
         yield (
-            f"Not checked, since they name no viewer: {counted(anonymous, 'event')} "
+            f"Events that name no viewer were not checked: {anonymous:,} "
             f"({percent(anonymous, len(events))})."
         )
 

@@ -14,6 +14,7 @@ from hotrank.engines.shards import ShardedLog
 from hotrank.engines.tallies import ShardedTallies
 from hotrank.errors import InputError, Message, Option
 from hotrank.formula.bind import weighs_comments
+from hotrank.log.events import ANONYMOUS
 from hotrank.log.log import Log
 from hotrank.log.settling import per_viewer
 from hotrank.methods.base import Method, Task
@@ -22,7 +23,7 @@ from hotrank.reading.cells.times import parse_instant
 from hotrank.reading.reader import read
 from hotrank.reading.viewer_columns import taking_viewer_columns, with_constant_column
 from hotrank.tally.tallies import Tallies
-from hotrank.wording import suggest
+from hotrank.wording import counted, suggest
 
 Data: TypeAlias = Source | Log
 Duration: TypeAlias = str | timedelta
@@ -176,12 +177,24 @@ def chosen(method: catalog.MethodLike | None, log: Log) -> tuple[Method, list[st
         and not weighs_comments(used.formula.numbers)
     ):
         notes.append(
-            f"Beside real votes, comments count as none. {Option('actions', 'comment=1')} counts "
-            "them."
+            f"Comments are not counted as votes. {Option('actions', 'comment=1')} counts them."
+        )
+    if used.headcount and (unnamed := _unnamed_approvals(log)):
+        notes.append(
+            f"{used} counts different viewers, so it leaves out {counted(unnamed, 'approval')} "
+            f"that name none. {Option('method', 'net')} counts them all."
         )
     if used.hot and log.schema.has_created and (undated := np.isnan(log.created).sum()):
         notes.append(f"Items with no creation time, and taken as oldest: {undated:,}.")
     return used, list(map(Message, notes))
+
+
+def _unnamed_approvals(log: Log) -> int:
+    """How many rows approve anonymously, unless all that approve do."""
+    if (events := log.events).viewer is None or not (unnamed := events.viewer == ANONYMOUS).any():
+        return 0
+    approves = log.feedback.grades(events.action, events.rating) > 0
+    return int((approves & unnamed).sum()) if (approves & ~unnamed).any() else 0
 
 
 def fit_if_needed(method: Method, tallies: Tallies, seed: int = 0) -> Method:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from hotrank import catalog
 from hotrank.catalog import MethodLike
 from hotrank.clock import format_instant
-from hotrank.errors import Message, Option
+from hotrank.errors import InputError, Message, Option
 from hotrank.evaluate.comparison import Comparison
 from hotrank.log.log import Log
 from hotrank.log.schema import Schema
@@ -28,7 +28,11 @@ class MethodSet:
         is_many = isinstance(methods, Sequence) and not isinstance(methods, str)
         listed = [] if methods is labelled else methods if is_many else [methods]
         self._named = list(map(find, listed))
-        self._named += [replace(find(each), label=str(label)) for label, each in labelled.items()]
+        for name, each in labelled.items():
+            try:
+                self._named.append(replace(find(each), label=str(name)))
+            except InputError as error:
+                raise error.at(f"The method {name!r}") from None
         # A baseline that is among the methods is not read again, and may go by its label.
         specs = zip([*listed, *labelled.values()], self._named, strict=True)
         label = baseline if isinstance(baseline, str) else None

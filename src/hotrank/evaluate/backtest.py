@@ -112,7 +112,7 @@ def backtest_methods(
         f"{len(plan.cuts):,} cuts, every {format_duration(plan.every)} from "
         f"{format_instant(plan.cuts[0])}, each scored on the next {format_duration(plan.horizon)} "
         f"of votes. {unseen:.1%} of the votes fell on items that the cut had not yet seen. "
-        f"Cuts left out for having no gain: {len(plan.cuts) - len(times):,}.",
+        f"Cuts left out because no approval followed: {len(plan.cuts) - len(times):,}.",
         (_SHAPED, _SPLITS_DAYS) if plan.splits_days else (_SHAPED,),
         {"cuts": len(times), "left_out": len(plan.cuts) - len(times), "unseen_share": unseen},
         task,

@@ -264,9 +264,9 @@ class Comparison(Result):
     def legend(self) -> str:
         """What the table's marks and least plain columns mean, if it has any."""
         marks = _MARKS if len(self.leader.metrics) > 1 else ""
-        return (
-            f"{marks} {_GAMING * (TARGETS.keys() <= self.leader.outcome.measures.keys())}".strip()
-        )
+        gaming = _GAMING * (TARGETS.keys() <= self.leader.outcome.measures.keys())
+        is_mixed = len(self.results) > 2 and any(each.lift for each in self.results)
+        return " ".join(filter(None, (marks, _CORRECTED * is_mixed, gaming)))
 
     def view(self) -> View:
         headers, rows = self.table()
@@ -285,6 +285,7 @@ class Comparison(Result):
 
 
 _MARKS = "± is half the 95% interval, and * marks a clear difference from the leader."
+_CORRECTED = "p is corrected for the number of methods, and the gain over the baseline is not."
 _GAMING = (
     "“game new” and “game old” are the fresh accounts, with one approval each, that it takes to "
     "put a new item, or an old and forgotten one, into the top ten."

@@ -52,8 +52,8 @@ STOCK_ACTIONS = (
 
 STOCK_NAMES = frozenset(action.name for action in STOCK_ACTIONS)
 
-# Words that sites often log, which need no declaring. Unlike stock actions, they are not looked
-# for among a table's columns.
+# Words that sites often log, which need no declaring. Unlike a stock action, one names a column
+# only if that holds a log's 0s and 1s.
 FAMILIAR_ACTIONS = tuple(
     Action(name, grade)
     for grade, names in {

@@ -5,6 +5,7 @@ import polars as pl
 
 from hotrank.arrays import Ints
 from hotrank.log.ids import grown
+from hotrank.reading.cells.values import MAX_EXACT
 
 _UNKNOWN = 0
 
@@ -31,7 +32,7 @@ class LoggedAttribute:
             item, cells = rows["item"].to_numpy(), rows["value"]
             self._hashes, self._changes, self._rows = self._hashes[:0], [], 0
         self._hashes = grown(self._hashes, int(item.max(initial=0)) + 1, _UNKNOWN)
-        hashes, before = cells.hash().to_numpy() | np.uint64(1), self._hashes.take(item)
+        hashes, before = _hashes(cells), self._hashes.take(item)
         if (hashes == before).all():
             return
         self._hashes[item] = hashes
@@ -55,6 +56,16 @@ class LoggedAttribute:
 
     def _latest(self) -> pl.DataFrame:
         return pl.concat(self._changes).unique("item", keep="last")
+
+
+def _hashes(cells: pl.Series) -> Ints:
+    """A hash of each cell that is never _UNKNOWN, and is the same for 8 and 8.00."""
+    hashes = cells.hash()
+    if cells.dtype == pl.String and (numbers := cells.cast(pl.Float64, strict=False)).count():
+        is_exact = (numbers.abs() < MAX_EXACT).fill_null(False)
+        hashes = numbers.hash().zip_with(is_exact, hashes)
+    odd: Ints = hashes.to_numpy() | np.uint64(1)
+    return odd
 
 
 def _rows(item: Ints, cells: pl.Series) -> pl.DataFrame:

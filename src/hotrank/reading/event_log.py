@@ -136,7 +136,7 @@ class EventLog:
         if "rating" in header:
             rating = read_ratings(batch, header["rating"], self._layout.meaning, self._stats.bands)
         if "weight" in header:
-            weight = cells.quantities(batch, header["weight"])
+            weight = cells.quantities(batch, header["weight"], are_sales=True)
             self._stats.note(np.isnan(weight), batch, "with no weight counted once")
             weight = np.nan_to_num(weight, nan=1.0)
         if "position" in header:
@@ -255,7 +255,9 @@ class EventLog:
                 attribute.add(item, batch[header])
         if "created" in self.times:
             self._created = grown(self._created, int(item.max(initial=0)) + 1, np.nan)
-            np.fmin.at(self._created, item, self.times["created"].read(batch))
+            created = self.times["created"].read(batch)
+            # Exports write 0 for a date that they lack.
+            np.fmin.at(self._created, item, np.where(created == 0, np.nan, created))
 
 
 def read_events(
@@ -305,9 +307,11 @@ def event_table(
     if layout.title in varying:
         varying.remove(layout.title)
         table.remarks["title"] = f"the last {layout.title} of each item kept"
-    if varying:
+    if (created := layout.roles.taken.get("created")) in varying:
+        table.remarks["created"] = f"the earliest {created} of each item kept"
+    if told := [name for name in varying if name != created]:
         table.remarks["varying"] = (
-            f"varying within an item, so not its attributes: {listed(varying, 6)}"
+            f"not taken to describe items, as they differ between an item's rows: {listed(told, 6)}"
         )
     others = pl.DataFrame(
         [items[str(i)].rename(name) for i, name in enumerate(names) if name not in varying]

@@ -196,6 +196,7 @@ def _read_listing(
     if role == "item":
         batches = with_tags_joined(table, batches, roles, header, any_text=True)
         cure += f" If they differ only in a tag, name it with {naming.option('tags=HEADER')}."
+        cure = f"A table of items has one row for each. {cure}"
     profiles = read_profiles(table, batches, roles, options.get("date_order"), facts)
     refuse_repeats(profiles.ids, batches, cure)
     note = describe(table, f"a table of {role}s", roles, [counted(len(profiles.ids), "row")])

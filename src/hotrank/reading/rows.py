@@ -26,6 +26,10 @@ class Batch:
     decimal_comma: bool = False
     is_ascii: bool = False  # True only if that is known, which spares the Unicode checks
     from_workbook: bool = False
+    # Whether its numbers were numbers before they were text, as in JSON, so a point marks decimals.
+    decimal_point: bool = False
+    # The whole file, for what these rows leave in doubt.
+    file: "RowSource | None" = None
 
     @classmethod
     def of(cls, values: Mapping[int, object], place: str, header: str) -> Self:
@@ -73,6 +77,8 @@ class RowSource:
     batches: Batches
     # Notes on what was inferred or skipped. They are keyed by topic, so rereading repeats none.
     remarks: dict[str, str] = field(default_factory=dict)
+    # Each column's decimal mark, once that has been looked for. None if no cell shows it.
+    decimal_marks: dict[str, str | None] = field(default_factory=dict, init=False)
 
     @cached_property
     def sample(self) -> Batch:

@@ -41,7 +41,8 @@ class Explainer:
         self._private = {f"its {name}".lower() for name in private}
         self._tallies, self._method, self._viewer = tallies, method, viewer
         self._label, self._what_if = label or str(method), WhatIf(method, tallies, viewer)
-        self._facts = cache(facts or partial(ItemFacts.of, tallies))
+        facts_of = facts or partial(ItemFacts.of, tallies)
+        self._facts = cache((lambda row: facts_of(row).by_head()) if method.headcount else facts_of)
         self._standings = (
             Standings.of(tallies, self._what_if.actual) if standings is None else standings
         )
@@ -91,6 +92,8 @@ class Explainer:
             into_top = None if tenth is None else climb.to_reach(tenth)
             told = sentences.rising(needs, into_top, most)
             needs = list(dict.fromkeys([*needs, *(into_top or ())]))
+        if self._method.headcount and self._facts(lower).approvers is not None:
+            told = f"{told} {sentences.ONCE_EACH}"
         advice = f"It leads. {advice}" if found.rank == 1 else advice
         return replace(found, summary=(*found.summary, told), advice=advice, needs=tuple(needs))
 

@@ -1,6 +1,7 @@
 """What can be said of an item whatever the method: its name, its age and what it has had."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,12 +9,13 @@ import polars as pl
 
 from hotrank.api.ranking import titles_of
 from hotrank.clock import HOUR
-from hotrank.log.events import Events
+from hotrank.log.approvals import approvals
+from hotrank.log.events import ANONYMOUS, Events
 from hotrank.log.feedback import FAMILIAR_ACTIONS, RATING, STOCK_NAMES, Repeat
 from hotrank.log.log import Log
 from hotrank.table import printable
 from hotrank.tally.tallies import Tallies
-from hotrank.wording import joined, plain, plural, shortened
+from hotrank.wording import counted, joined, plain, plural, shortened
 
 _NOUNS = {"up": "upvote", "down": "downvote", "msg": "message", "rec": "showing", "buy": "purchase"}
 _NOUNS |= dict.fromkeys(("pv", "pageview", "page_view"), "page view")
@@ -54,10 +56,21 @@ class ItemFacts:
     # Its approvals, and the time that they are counted back from.
     approvals: Events
     now: float
+    # How many named viewers approve of it, in a log that has viewers.
+    approvers: int | None
 
     @property
     def name(self) -> str:
         return name_of(self.item, self.title)
+
+    def by_head(self) -> Self:
+        """As a method sees it that counts each viewer once."""
+        if self.approvers is None or self.approvers == self.approvals_within(math.inf):
+            return self
+        heads = counted(self.approvers, "named viewer") if self.approvers else "no named viewer"
+        response = f"{self.response}, and {heads} approving"
+        once_each = Events(*np.zeros((2, self.approvers), np.uint8))
+        return replace(self, response=response, approvals=once_each)
 
     def approvals_within(self, hours: float) -> float:
         recent = self.approvals
@@ -73,7 +86,7 @@ class ItemFacts:
         own = own if hours is None else own[own.times > tallies.now - hours * HOUR]
         sizes = np.ones(len(own)) if own.weights is None else own.weights
         actions = {log.feedback.actions[each]: own.action == each for each in np.unique(own.action)}
-        counts, counted, phrases = dict[str, float](), dict[str, float](), []
+        counts, worded, phrases = dict[str, float](), dict[str, float](), []
         # Votes and ratings are told first, and mere showings last.
         for action in sorted(actions, key=lambda each: (each.repeat != Repeat.LATEST, -each.grade)):
             rows = actions[action]
@@ -81,29 +94,31 @@ class ItemFacts:
             net = "net " * (log.shape == "net")
             phrase = f"{plain(total)} {net}{noun_of(action.name, total)}"
             if action != RATING or own.rating is None:
-                counts[action.name] = counted[net + noun_of(action.name)] = total
+                counts[action.name] = worded[net + noun_of(action.name)] = total
             else:
                 levels, level = np.unique(own.rating[rows], return_inverse=True)
                 wording = "ratings averaging" if tallies.schema.means_only else "rated"
                 for rating, count in zip(levels, np.bincount(level, sizes[rows]), strict=True):
                     counts[f"{wording} {rating:g}"] = float(count)
                 mean = float(own.rating[rows] @ sizes[rows]) / (total or 1)
-                counted |= {"ratings": total, "mean rating": mean}
+                worded |= {"ratings": total, "mean rating": mean}
                 phrase += f" {'of' if total == 1 else 'averaging'} {plain(mean)}"
             phrases += [phrase] if total else []
         is_weighed = own.trust is not None and (own.trust != 1).any()
         response = (joined(phrases) or NO_VOTES) + ", as weighed by trust" * bool(is_weighed)
         created = log.created[code]
         age = (tallies.now - created) / HOUR if created > 0 else None
-        approvals = own[log.feedback.grades(own.action, own.rating) > 0]
+        heads = None if own.viewer is None else approvals(own.viewer, own, log.feedback)[0]
+        approving = own[log.feedback.grades(own.action, own.rating) > 0]
         is_hidden = not log.is_visible(np.array([code]))[0]
         return cls(
             *id_and_title(log, code),
             is_hidden,
             counts,
-            counted,
+            worded,
             response,
             age,
-            approvals,
+            approving,
             tallies.now,
+            None if heads is None else int(np.count_nonzero(heads != ANONYMOUS)),
         )

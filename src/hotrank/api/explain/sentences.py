@@ -15,6 +15,7 @@ _HOURS_IN["second"] = 1 / 3600
 _WORTH_TELLING = 0.1
 _RIVALS_NAMED = 3
 _USUAL_SPANS = (24.0, 7 * 24.0, 30 * 24.0)
+ONCE_EACH = "Each viewer counts once."
 
 
 def span(hours: float) -> str:

@@ -70,7 +70,12 @@ class ForecastFit:
         raised = zip(self._factors, powers, strict=True)
         factors = [DEFICIT, *(replace(f, text=f"{f.text} ^ {p:.3g}") for f, p in raised if p)]
         span = format_duration(self._stacked.plan.horizon)
-        total = Line("sources", " + ".join(line.name for line in added), "their sum", tuple(added))
+        total = Line(
+            "sources",
+            " + ".join(line.name for line in added),
+            "the sum of the from_ terms",
+            tuple(added),
+        )
         product = " * ".join(line.name for line in (total, *factors))
         expected = Line(
             "expected", product, f"% of all votes in the next {span}", (total, *factors)

@@ -110,6 +110,10 @@ class _Kinds(Contents):
     def is_yes_or_no(self, header: str) -> bool:
         return self.kinds[header] == "flag"
 
+    def is_flag(self, header: str) -> bool:
+        """Never: `deleted: false` in one request must not undo `hidden: true` in another."""
+        return False
+
 
 @lru_cache(maxsize=1024)
 def _fields(shape: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:

@@ -110,10 +110,20 @@ class TimeColumn:
         if not self._order and (order := next(orders, None)):
             self.adopt("order", order)
 
+    def _counts_from_zero(self, batch: Batch) -> bool:
+        numbers = as_text(batch, self._header).cast(pl.Float64, strict=False)
+        return counts_from_zero(numbers.to_numpy())
+
     def _from_numbers(self, numbers: pl.Series) -> pl.Series:
         values = numbers.to_numpy()
         if "unit" not in self.conventions and numbers.count():
-            self.adopt("unit", _unit(values))
+            unit = _unit(values)
+            # One small number that is no date, wherever it is, shows that these are none either.
+            if unit in ("days", "digits") and any(
+                map(self._counts_from_zero, self._table.batches())
+            ):
+                unit = "from zero"
+            self.adopt("unit", unit)
         from_zero = self.conventions.get("unit") == "from zero"
         return pl.Series(seconds_of(values, from_zero=from_zero), nan_to_null=True)
 

@@ -92,6 +92,20 @@ def decimal_mark(cells: pl.Series) -> str | None:
     return "." if (point & ~comma).any() else "," if (comma & ~point).any() else None
 
 
+def _column_mark(batch: Batch, figures: pl.Series) -> str | None:
+    """The decimal mark, as these figures show it, or else as the rest of their column does."""
+    header, file = figures.name, batch.file
+    if (mark := decimal_mark(figures)) or not figures.str.contains(_AMBIGUOUS).any():
+        return mark
+    if file is not None and header in file.headers:
+        if header not in file.decimal_marks:
+            columns = (as_text(each, header).unique() for each in file.batches())
+            marks = (decimal_mark(_undressed(each)[0]) for each in columns)
+            file.decimal_marks[header] = next(filter(None, marks), None)
+        mark = file.decimal_marks[header]
+    return mark or ("." if batch.decimal_point else None)
+
+
 def to_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """Text as floats; null where it is not a number with this decimal mark."""
     group = "," if decimal == "." else "."
@@ -123,7 +137,7 @@ def _checked_numbers(
     values = to_numbers(cells, decimal)
     unread = values.is_null() & ~is_blank(cells) & ~cells.str.contains(_NOT_YET)
     batch.refuse(unread, cells.name, "is not a number. Correct it.")
-    return values.zip_with(multiples == 1, (values * multiples).round())
+    return (values * multiples).zip_with(multiples.abs() == 1, (values * multiples).round())
 
 
 def numbers(batch: Batch, header: str) -> Floats:
@@ -136,25 +150,32 @@ def numbers(batch: Batch, header: str) -> Floats:
         cells, multiples = _undressed(cells)
         has_comma = cells.str.contains(",", literal=True).any()
         values = _checked_numbers(
-            batch, cells, decimal_mark(cells) or ("," if has_comma else "."), multiples
+            batch, cells, _column_mark(batch, cells) or ("," if has_comma else "."), multiples
         )
     array = values.to_numpy()
     batch.refuse(np.abs(array) > MAX_EXACT, header, "is too large. Correct it.")
     return array
 
 
-def quantities(batch: Batch, header: str) -> Floats:
-    """Amounts, NaN where blank. 1,234 is over a thousand if that is the file's way to write it."""
+def quantities(batch: Batch, header: str, *, are_sales: bool = False) -> Floats:
+    """Amounts, NaN where blank. 1,234 is over a thousand if that is the file's way to write it.
+
+    Accounts write -4 as (4). A web page puts every count in brackets, but never a log's sales.
+    """
     cells = batch[header]
     if cells.dtype != pl.String:
         return numbers(batch, header)
     if (plain := cells.cast(pl.Int32, strict=False)).count() == cells.count():
         return plain.cast(pl.Float64).to_numpy()
     _refuse_errors(batch, header)
+    bracketed = cells.str.contains(r"^\([\d.,]+\)$").fill_null(False)
+    are_accounts = are_sales or cells.str.contains(r"^-?[1-9][\d.,]*$").any()
     cells, multiples = _undressed(cells)
-    if not (unsure := cells.str.contains(_AMBIGUOUS) & (multiples == 1)).any():
+    is_signed = are_accounts and bracketed.any()
+    if not ((unsure := cells.str.contains(_AMBIGUOUS) & (multiples == 1)).any() or is_signed):
         return numbers(batch, header)
-    decimal = decimal_mark(cells)
+    multiples = multiples.zip_with(~bracketed, -multiples) if is_signed else multiples
+    decimal = _column_mark(batch, cells)
     if decimal is None:
         decimal = "," if batch.decimal_comma else "."
         batch.refuse(

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from hotrank.log.feedback import RATING, STOCK_NAMES, Feedback, Repeat
+from hotrank.log.feedback import FAMILIAR_ACTIONS, RATING, STOCK_NAMES, Feedback, Repeat
 from hotrank.log.log import TOTALS
 from hotrank.options import Columns
 from hotrank.reading.cells.values import BLANKS
@@ -20,6 +20,8 @@ ITEM_FACTS = ("created", "parent", "hidden", *TOTALS)
 # What tables hold for "no parent", in lower case. An item that really has such an id is a parent.
 NO_PARENT = ("", "0", "-1", "0.0", "-1.0", *BLANKS)
 _TAGS = {"tag", "tags", "genre", "genres", "categories", "labels", "topics", "keywords", "groups"}
+# Such a column hides items if it holds flags. It may also hold dates, or counts of comments.
+_DELETED = ("isdeleted", "deleted", "isremoved", "removed")
 _MAY_BE_PROSE = ("comment", "msg")
 
 
@@ -36,6 +38,10 @@ class Contents:
     def is_yes_or_no(self, header: str) -> bool:
         """Whether its cells are words such as true and false."""
         return False
+
+    def is_flag(self, header: str) -> bool:
+        """Whether every cell is blank, or a way to write true or false."""
+        return key(header).startswith("is")
 
     def exceeds_one(self, header: str) -> bool:
         """Whether it holds counts, and so cannot be flags."""
@@ -106,6 +112,9 @@ def fact_columns(
     for role in facts:
         if role in ("created", "updated"):
             _time_column(roles, role, contents)
+        elif role == "hidden":
+            if not roles.take(role) and (h := roles.find(role, _DELETED)) and contents.is_flag(h):
+                roles.assign(role, h)
         elif role != "position":
             roles.take(role)
         # Only numbers will do, since a position or a rank may be a person's job.
@@ -167,7 +176,9 @@ def action_columns(
     roles: Roles, feedback: Feedback, contents: Contents = HEADERS_ALONE
 ) -> dict[str, str]:
     """Find the unassigned columns that are named for an action, by action."""
-    found = {name: roles.find(name, [count_key(name), key(name)]) for name in feedback.countable}
+    chosen = {roles.keys.get(header) for header in roles.chosen}
+    names = [*feedback.countable, *(a.name for a in FAMILIAR_ACTIONS if key(a.name) in chosen)]
+    found = {name: roles.find(name, [count_key(name), key(name)]) for name in names}
     return {
         name: header
         for name, header in found.items()

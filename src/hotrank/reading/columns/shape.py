@@ -6,6 +6,7 @@ from typing import Self
 
 import polars as pl
 
+from hotrank.errors import InputError
 from hotrank.log.feedback import Feedback
 from hotrank.log.ids import plain_numbers, small_numbers
 from hotrank.log.meaning import Meaning
@@ -44,6 +45,13 @@ class SampledContents(Contents):
     def is_yes_or_no(self, header: str) -> bool:
         first = self.sample[header].drop_nulls().head(1).to_list()
         return bool(first) and str(first[0]).lower() in TRUTHS
+
+    def is_flag(self, header: str) -> bool:
+        try:
+            cells.flags(self.sample, header)
+        except InputError:
+            return False
+        return True
 
     def exceeds_one(self, header: str) -> bool:
         return (cells.truth(self.sample, header) > 1).any()

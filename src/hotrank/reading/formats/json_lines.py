@@ -64,7 +64,7 @@ def json_lines_table(source: str, blocks: Blocks, naming: Naming, unit: str = "l
         frame.columns = names
         if frame.height < len(lines):
             numbers = numbers[[bool(line.strip()) for line in block.split(b"\n")[:-1]]]
-        return Batch(trimmed(frame), place, numbers)
+        return Batch(trimmed(frame), place, numbers, decimal_point=True)
 
     def batches(_: object = ()) -> Iterator[Batch]:
         return map(parse, (each for each in blocks() if not each[1].isspace()))

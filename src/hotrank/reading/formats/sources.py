@@ -52,21 +52,29 @@ def open_file(file: "File", first: "File", naming: Naming, options: ReadOptions)
 
 
 def _together(name: str, parts: list[RowSource], first: RowSource) -> RowSource:
-    renames = [_matched(part, first) for part in parts]
-    remarks: dict[str, str] = {}
+    files, remarks = [_under_headers_of(first, part) for part in parts], dict[str, str]()
 
     def batches(integers: Collection[str] = ()) -> Iterator[Batch]:
-        for part, rename in zip(parts, renames, strict=True):
-            own = [header for header in part.headers if rename.get(header, header) in integers]
-            with reporting(part.name):
-                for batch in part.batches(own):
-                    if part.headers == first.headers:
-                        yield batch
-                    else:
-                        yield replace(batch, frame=batch.frame.rename(rename)[list(first.headers)])
-            remarks.update(part.remarks)
+        for file in files:
+            yield from (replace(batch, file=file) for batch in file.batches(integers))
+            remarks.update(file.remarks)
 
     return RowSource(name, first.headers, batches, remarks)
+
+
+def _under_headers_of(first: RowSource, part: RowSource) -> RowSource:
+    rename = _matched(part, first)
+
+    def batches(integers: Collection[str] = ()) -> Iterator[Batch]:
+        own = [header for header in part.headers if rename.get(header, header) in integers]
+        with reporting(part.name):
+            for batch in part.batches(own):
+                if part.headers == first.headers:
+                    yield batch
+                else:
+                    yield replace(batch, frame=batch.frame.rename(rename)[list(first.headers)])
+
+    return replace(part, headers=first.headers, batches=batches)
 
 
 def _open(source: Source | Query | Frames, naming: Naming, options: ReadOptions) -> list[RowSource]:

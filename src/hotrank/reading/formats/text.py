@@ -48,9 +48,13 @@ def text_pieces(stream: IO[bytes], encoding: str, source: str) -> Iterator[str]:
             yield piece
             piece = text.read(BLOCK_BYTES)
     except (LookupError, UnicodeError) as error:
+        cause, other = f"({error})", "cp1252" if encoding.startswith("utf") else "utf-8"
+        if isinstance(error, UnicodeDecodeError):  # its position is in a piece, and not the file
+            near = error.object[max(error.start - 30, 0) : error.end + 10]
+            cause = f"where it says {near.decode(error.encoding, 'replace')!r}"
         raise InputError(
-            f"{source} cannot be read as {encoding} ({error}). "
-            f"Name its encoding, as in {Option('encoding', 'gbk')}, or save it as UTF-8."
+            f"{source} cannot be read as {encoding} {cause}. "
+            f"Name its encoding, as in {Option('encoding', other)}, or save it as UTF-8."
         ) from error
 
 

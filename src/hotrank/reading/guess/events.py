@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from hotrank.log.feedback import FAMILIAR_ACTIONS
+from hotrank.reading.columns.spellings import bare
 from hotrank.reading.columns.vocabulary import Sense
 from hotrank.reading.guess import suitors
 from hotrank.reading.guess.draft import Draft
@@ -31,6 +33,9 @@ def guess_events(draft: Draft, item: Column) -> None:
         and set(vote.texts) == {"1", "-1"} - draft.feedback.declared
     ):
         draft.give("rating", vote)
+    if not (draft.holder("action") or draft.holder("rating")):
+        for column in _of_events((c for c in draft.free if _familiar_action(c)), item):
+            draft.give(_familiar_action(column), column)
     has_flags = any(c.is_within(-1, 1) or draft.is_given(c) for c in draft.counted.values())
     feedback = (
         has_flags or draft.holder("action") or draft.holder("rating") or _feedback(draft, item)
@@ -43,6 +48,14 @@ def guess_events(draft: Draft, item: Column) -> None:
         viewer = draft.holder("viewer")
         if viewer and not draft.is_given(viewer) and _is_household(viewer, item):
             draft.demote(viewer)
+
+
+def _familiar_action(column: Column) -> str:
+    """The action that a 0/1 column such as `purchase` or `is_shared` marks, or none."""
+    word = bare(column.header).removeprefix("is")
+    names = (a.name for a in FAMILIAR_ACTIONS if a.grade > 0)
+    found = next((n for n in names if word in (bare(n) + end for end in ("", "d", "ed"))), "")
+    return found if found and column.is_flag and column.numbers.is_between(0, 1).all() else ""
 
 
 def _is_household(viewer: Column, item: Column) -> bool:

@@ -83,7 +83,9 @@ def _demote_misfits(draft: Draft) -> None:
 
 def _is_no_date(draft: Draft, column: Column) -> bool:
     is_wording = column.is_constant and not column.mostly(r"\d")  # a report's "Lifetime"
-    return is_wording or (column.mostly(_CLOCK) and bool(suitors.times(draft.free)))
+    fuller = (c for c in suitors.times(draft.free) if len(c.texts) > 10 * len(column.texts))
+    is_clock = column.mostly(_CLOCK) and bool(suitors.times(draft.free))
+    return is_wording or is_clock or (not column.is_complete and any(fuller))
 
 
 def _doubt_a_coarse_item(draft: Draft) -> None:
