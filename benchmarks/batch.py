@@ -31,6 +31,7 @@ def run() -> Iterator[Result]:
     yield from _start_up()
     yield from _rank(train)
     yield from _rank_votes()
+    yield _rank_orders()
     yield from _compare(train)
     yield _ndcg(train)
 
@@ -63,6 +64,38 @@ def _rank_votes() -> Iterator[Result]:
             repeat=5,
         )
         yield _against(f"`rank -m cooling`, 10 M votes in {path.suffix}", ours, "DuckDB", peer, 1)
+
+
+def _rank_orders() -> Result:
+    ours, peer = race(
+        (*HOTRANK, "rank", _orders(), "-m", "net", *TOP),
+        (sys.executable, PEERS / "polars_orders.py", _orders()),
+        repeat=3,
+    )
+    return _against("`rank -m net`, 5 M orders in nine columns", ours, "Polars", peer, 1)
+
+
+def _orders():
+    """A shop's export, in which each row repeats its product's name, category and price."""
+    path = SCRATCH / f"orders-{SCALE:g}-{SEED}.csv"
+    if not path.exists():
+        chance, rows = np.random.default_rng(SEED), int(5_000_000 * SCALE)
+        appeal = chance.lognormal(0, 2, rows // 50)
+        item = chance.choice(len(appeal), rows, p=appeal / appeal.sum())
+        number, customer = pl.Series(item).cast(pl.String), chance.integers(rows // 5, size=rows)
+        orders = {
+            "order_id": np.arange(rows) // 3 + 10**7,
+            "customer_id": customer,
+            "sku": "SKU-" + number,
+            "product_name": "Café mug, no. " + number,
+            "category": pl.Series(["Kitchen", "Home and garden", "Gifts"]).gather(item % 3),
+            "quantity": chance.geometric(0.6, rows),
+            "price": item % 89 + 0.5,
+            "country": pl.Series(["France", "Germany", "United Kingdom"]).gather(customer % 3),
+            "ordered_at": pl.from_epoch(pl.Series(np.linspace(NOW - YEAR, NOW, rows).astype(int))),
+        }
+        pl.DataFrame(orders).write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S")
+    return path
 
 
 def _against(work, ours, name, peer, goal) -> Result:

@@ -73,6 +73,7 @@ def test_a_full_disk(run, write, tmp_path, suffix):
 def test_standard_output_on_a_full_disk(start):
     with Path("/dev/full").open("wb") as full:
         assert "standard output: cannot" in last_words(start("rank", "shop.csv", stdout=full))
+        assert "No space left" in last_words(start("--help", stdout=full))
 
 
 @on_linux

@@ -11,6 +11,7 @@ import re
 import signal
 import sys
 import threading
+from contextlib import suppress
 
 import click
 
@@ -85,6 +86,10 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         lines = _without_urls(spell(error.message, Option.as_flag), typed).split("\n")
         click.echo("Error: " + "\n".join(map(printable, lines)), err=True)
+    except OSError as error:  # as when click prints --help to a full disk
+        click.echo(f"Error: {_without_urls(str(error), typed)}", err=True)
+        with suppress(OSError):
+            sys.stdout.close()
     sys.exit(BAD_INPUT)
 
 
