@@ -7,6 +7,7 @@ from typing import Protocol, Self
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from hotrank.arrays import Ints, Mask
 from hotrank.errors import InputError
@@ -48,8 +49,13 @@ class Batch:
         """A row's place as messages give it, such as "votes.csv, line 7"."""
         return f"{self.place} {self.lines[row]}"
 
+    @property
+    def line_numbers(self) -> Ints:
+        lines = self.lines
+        return np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
+
     def filter(self, keep: pl.Series) -> Self:
-        lines = np.asarray(self.lines)[keep.to_numpy()]
+        lines = self.line_numbers[keep.to_numpy()]
         return replace(self, frame=self.frame.filter(keep), lines=lines)
 
     def refuse(self, bad: Mask | pl.Series, header: str, complaint: str) -> None:
@@ -97,7 +103,7 @@ class RowSource:
             replace(
                 run[0],
                 frame=pl.concat([batch.frame for batch in run], how="vertical_relaxed"),
-                lines=np.concatenate([batch.lines for batch in run]),
+                lines=np.concatenate([batch.line_numbers for batch in run]),
             )
             for run in files.values()
         ] or [self.sample]
@@ -110,19 +116,11 @@ def held(*batches: Batch) -> Batches:
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     """Strip the padding from text, and turn blanks into nulls."""
-    texts = (
-        cells.str.strip_chars()
-        for cells in frame
-        if cells.dtype == pl.String and not _has_plain_ends(cells)
-    )
+    # To see that every cell starts and ends with visible ASCII is quicker than to strip them.
+    ends = (cs.string().cast(pl.Binary).bin.get(place, null_on_oob=True) for place in (0, -1))
+    first, last = (each.is_between(ord("!"), ord("~")).sum() for each in ends)
+    are_plain = frame.select(first + last == 2 * cs.string().count())
+    texts = (frame[each.name].str.strip_chars() for each in are_plain if not each.item())
     return frame.with_columns(
         each.replace("", None) if (each == "").any() else each for each in texts
     )
-
-
-def _has_plain_ends(cells: pl.Series) -> bool:
-    """Whether every text starts and ends with visible ASCII. To look is quicker than to strip."""
-    if not cells.str.len_bytes().min():
-        return False
-    ends = (cells.cast(pl.Binary).bin.get(place) for place in (0, -1))
-    return all(each.is_between(ord("!"), ord("~")).all() for each in ends)

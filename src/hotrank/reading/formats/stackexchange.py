@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from hotrank.errors import InputError
+from hotrank.log.ids import Codebook
 from hotrank.options import ReadOptions
 from hotrank.reading.cells import values as cells
 from hotrank.reading.columns.roles import Naming
@@ -53,9 +54,11 @@ def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]
             f"{counted(fabricated, 'post')} that Stack Exchange fabricates for its dumps left out"
         )
     threads = [_threads(batch) for batch in everything]
-    posted, kept = (
-        pl.concat([cells.ids(batch, "Id") for batch in batches]).implode()
-        for batches in (everything, threads)
+    # Codes rise as ids are met: first the posts in threads, then the others, then unknown ones.
+    book = Codebook()
+    last_kept, last_posted = (
+        max((book.encode(cells.ids(batch, "Id")).max(initial=-1) for batch in batches), default=-1)
+        for batches in (threads, everything)
     )
     if others := sum(map(len, everything)) - sum(map(len, threads)):
         posts.remarks["others"] = f"{counted(others, 'post')} in no thread (wikis, mostly) left out"
@@ -65,11 +68,12 @@ def open_dump(folder: Path, options: ReadOptions) -> tuple[RowSource, RowSource]
         for batch in votes.batches():
             kind = cells.required_ids(batch, "VoteTypeId")
             post = cells.required_ids(batch, "PostId")
+            code = pl.Series(book.encode(post))
             keep = pl.repeat(True, len(batch), eager=True)
             for reason, passes in (
                 ("on fabricated posts", ~post.is_in(_FABRICATED)),
-                ("on deleted posts", post.is_in(posted)),
-                ("on posts in no thread", post.is_in(kept)),
+                ("on deleted posts", code <= last_posted),
+                ("on posts in no thread", code <= last_kept),
                 ("of other types than up and down", kind.is_in(list(VOTE_TYPES))),
             ):
                 left_out[reason] += int((keep & ~passes).sum())
