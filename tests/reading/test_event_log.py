@@ -182,3 +182,11 @@ def test_popular_says_what_guests_orders_count_for():
     told = " ".join(hotrank.explain(orders, "p", method="popular").summary)
     assert "3 approvals, and no named viewer approving" in told
     assert "a stronger response" in told
+
+
+def test_a_familiar_flag_joins_other_flags_but_does_not_turn_plays_into_impressions():
+    rows = {"user_id": list("abab"), "item_id": list("xxyy"), "is_download": [1, 0, 0, 0]}
+    shown = hotrank.read(pl.DataFrame(rows | {"is_click": [1, 0, 1, 1]}))
+    assert shown.feedback.present == {"impression", "click", "download"}
+    plays = hotrank.read(pl.DataFrame(rows | {"plays": [3, 9, 2, 4]}))
+    assert plays.feedback.present == {"approval"}

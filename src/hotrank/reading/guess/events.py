@@ -14,6 +14,7 @@ _TELLING_REPEATS = 20
 _HOUSEHOLD = 8
 _NARROW = 6
 _FLAGS = {("click",), ("like",), ("dislike",)}
+_SALES = ("purchase", "buy", "cart", "addtocart", "add_to_cart")
 _OTHER_ROLES = ("viewer", "time", "created", "position", "round")
 _OR_SKIP = "(if not, give it the role _)"
 
@@ -33,13 +34,12 @@ def guess_events(draft: Draft, item: Column) -> None:
         and set(vote.texts) == {"1", "-1"} - draft.feedback.declared
     ):
         draft.give("rating", vote)
-    if not (draft.holder("action") or draft.holder("rating")):
-        for column in _of_events((c for c in draft.free if _familiar_action(c)), item):
-            draft.give(_familiar_action(column), column)
     has_flags = any(c.is_within(-1, 1) or draft.is_given(c) for c in draft.counted.values())
     feedback = (
         has_flags or draft.holder("action") or draft.holder("rating") or _feedback(draft, item)
     )
+    if not (draft.holder("action") or draft.holder("rating")):
+        feedback = _familiar_flags(draft, item, beside_others=bool(feedback)) or feedback
     for column in draft.counted.values() if draft.holder("rating") else ():
         if not (column.is_within(0, 1) or draft.is_given(column)):
             draft.demote(column)  # the likes that a review has had
@@ -50,12 +50,21 @@ def guess_events(draft: Draft, item: Column) -> None:
             draft.demote(viewer)
 
 
-def _familiar_action(column: Column) -> str:
-    """The action that a 0/1 column such as `purchase` or `is_shared` marks, or none."""
-    word = bare(column.header).removeprefix("is")
-    names = (a.name for a in FAMILIAR_ACTIONS if a.grade > 0)
-    found = next((n for n in names if word in (bare(n) + end for end in ("", "d", "ed"))), "")
-    return found if found and column.is_flag and column.numbers.is_between(0, 1).all() else ""
+def _familiar_flags(draft: Draft, item: Column, *, beside_others: bool) -> bool:
+    """Take 0/1 columns such as `purchase` or `is_shared` for those actions.
+
+    Alone, only a sale will do: in a history of plays, a row with `downloaded` 0 is still a play.
+    """
+    is_alone_enough = not suitors.weights(draft.free)
+    names = [
+        action.name
+        for action in FAMILIAR_ACTIONS
+        if action.grade > 0 and (beside_others or (is_alone_enough and action.name in _SALES))
+    ]
+    spelt = {bare(name) + ending: name for name in names for ending in ("", "d", "ed")}
+    named = {c: spelt.get(bare(c.header).removeprefix("is")) for c in draft.free}
+    flags = (c for c in named if named[c] and c.is_flag and c.numbers.is_between(0, 1).all())
+    return bool([draft.give(named[c] or "", c) for c in _of_events(flags, item)])
 
 
 def _is_household(viewer: Column, item: Column) -> bool:
