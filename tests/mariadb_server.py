@@ -25,6 +25,8 @@ class _Server:
         self._settings = [
             "--no-defaults",
             f"--datadir={self.folder / 'data'}",
+            # A server that starts deletes any temporary tables in this folder, even another's.
+            f"--tmpdir={self.folder}",
             f"--user={getpass.getuser()}",
             "--innodb-flush-log-at-trx-commit=0",
             "--character-set-server=utf8mb4",
