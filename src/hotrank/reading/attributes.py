@@ -50,9 +50,9 @@ class LoggedAttribute:
         """A value or null for each item. With no values at all, the type is `blank`."""
         if not self._changes:
             return pl.repeat(None, items, dtype=blank, eager=True)
-        latest, places = self._latest(), np.full(items, np.nan)
+        latest, places = self._latest(), np.full(items, -1)
         places[latest["item"].to_numpy()] = np.arange(latest.height)
-        return latest["value"].gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32))
+        return latest["value"].gather(pl.Series(places).replace(-1, None))
 
     def _latest(self) -> pl.DataFrame:
         return pl.concat(self._changes).unique("item", keep="last")

@@ -137,7 +137,8 @@ def _checked_numbers(
     values = to_numbers(cells, decimal)
     unread = values.is_null() & ~is_blank(cells) & ~cells.str.contains(_NOT_YET)
     batch.refuse(unread, cells.name, "is not a number. Correct it.")
-    return (values * multiples).zip_with(multiples.abs() == 1, (values * multiples).round())
+    scaled = values * multiples
+    return scaled.zip_with(multiples.abs() == 1, scaled.round())
 
 
 def numbers(batch: Batch, header: str) -> Floats:
