@@ -190,3 +190,9 @@ def test_a_familiar_flag_joins_other_flags_but_does_not_turn_plays_into_impressi
     assert shown.feedback.present == {"impression", "click", "download"}
     plays = hotrank.read(pl.DataFrame(rows | {"plays": [3, 9, 2, 4]}))
     assert plays.feedback.present == {"approval"}
+
+
+def test_a_deleted_item_is_left_out_beside_a_hidden_one():
+    log = pl.DataFrame({"user": list("uvw"), "item": list("abc")})
+    posts = pl.DataFrame({"item": list("abc"), "hidden": [1, 0, 0], "is_deleted": [0, 1, 0]})
+    assert list(hotrank.rank(log, "net", items=posts).items) == ["c"]

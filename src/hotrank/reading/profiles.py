@@ -13,7 +13,7 @@ from hotrank.lists.tags import SEPARATOR, tag_lists
 from hotrank.log.ids import positions
 from hotrank.reading.cells import values as cells
 from hotrank.reading.cells.times import TimeColumn
-from hotrank.reading.columns.layout import fact_columns, may_be_tags
+from hotrank.reading.columns.layout import deleted_column, fact_columns, may_be_tags
 from hotrank.reading.columns.roles import Roles
 from hotrank.reading.columns.shape import SampledContents
 from hotrank.reading.rows import Batch, RowSource
@@ -45,6 +45,9 @@ def read_profiles(
         role: _fact(role, header, batches, TimeColumn(table, header, date_order))
         for role, header in fact_columns(roles, SampledContents(batches[0]), facts).items()
     }
+    if "hidden" in found and (deleted := deleted_column(roles, SampledContents(batches[0]))):
+        found["hidden"] |= _fact("hidden", deleted, batches, TimeColumn(table, deleted, None))
+        table.remarks["deleted"] = f"items with {deleted} set are hidden too"
     kept = {*roles.keys, *roles.taken.values()} - {id_header}
     headers = [header for header in table.headers if header in kept]
     rows = pl.concat([batch.frame.select(headers) for batch in batches], how="vertical_relaxed")

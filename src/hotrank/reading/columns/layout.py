@@ -113,14 +113,20 @@ def fact_columns(
         if role in ("created", "updated"):
             _time_column(roles, role, contents)
         elif role == "hidden":
-            if not roles.take(role) and (h := roles.find(role, _DELETED)) and contents.is_flag(h):
-                roles.assign(role, h)
+            if not roles.take(role) and (header := deleted_column(roles, contents)):
+                roles.assign(role, header)
         elif role != "position":
             roles.take(role)
         # Only numbers will do, since a position or a rank may be a person's job.
         elif (header := roles.find(role) or roles.find("rank")) and contents.is_numeric(header):
             roles.assign(role, header)
     return {role: roles.taken[role] for role in facts if role in roles.taken}
+
+
+def deleted_column(roles: Roles, contents: Contents) -> str | None:
+    """A free column that flags items as deleted."""
+    header = roles.find("hidden", _DELETED)
+    return header if header and contents.is_flag(header) else None
 
 
 def _time_column(roles: Roles, role: str, contents: Contents) -> str | None:
